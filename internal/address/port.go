@@ -1,0 +1,95 @@
+package address
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"net/netip"
+	"strings"
+
+	"ramswap/internal/fault"
+)
+
+// DefaultPrefix is the subnet prefix unless a subnet manager sets another.
+const DefaultPrefix uint64 = 0xfe80 << 48
+
+// GID is a port's full address.
+type GID struct {
+	Prefix uint64
+	GUID   GUID
+}
+
+// Hex returns the 32 digits alone.
+func (g GID) Hex() string { return fmt.Sprintf("%016x%s", g.Prefix, g.GUID.Hex()) }
+
+// Addr returns the GID as the IPv6 address that it is shaped like.
+func (g GID) Addr() netip.Addr {
+	var raw [16]byte
+	binary.BigEndian.PutUint64(raw[:], g.Prefix)
+	binary.BigEndian.PutUint64(raw[8:], uint64(g.GUID))
+	return netip.AddrFrom16(raw)
+}
+
+// String leaves the default prefix out.
+func (g GID) String() string {
+	if g.Prefix == DefaultPrefix {
+		return g.GUID.String()
+	}
+	return g.Addr().StringExpanded()
+}
+
+func readGID(text string) (GID, bool) {
+	text = normalize(text)
+	raw, _ := hex.DecodeString(hexDigits(text)) // hexDigits returns whole bytes or nothing
+	if ip, err := netip.ParseAddr(text); err == nil && ip.Is6() && ip.Zone() == "" && !isBytePairs(text) {
+		raw = ip.AsSlice()
+	}
+	switch len(raw) {
+	case 8:
+		return GID{DefaultPrefix, GUID(binary.BigEndian.Uint64(raw))}, true
+	case 16, 20: // an IPoIB link address is 4 bytes of queue pair, then the GID
+		raw = raw[len(raw)-16:]
+		return GID{binary.BigEndian.Uint64(raw), GUID(binary.BigEndian.Uint64(raw[8:]))}, true
+	}
+	return GID{}, false
+}
+
+// isBytePairs spots a GUID written as eight bytes, which is also valid IPv6.
+func isBytePairs(text string) bool {
+	return len(hexDigits(text)) == 16 && strings.Count(text, ":") == 7
+}
+
+// ParsePort reads a port spelled as a GUID, a GID, an IPoIB link address or a targetcli name.
+func ParsePort(text string) (GID, error) {
+	refuse := func(why string) (GID, error) {
+		return GID{}, fault.Input("%.80q %s", text, why).
+			WithFix("`ramswap-client id` or `ramswap-target id` on that host shows its ports, like 5849:560e:5915:0301")
+	}
+	gid, ok := readGID(text)
+	ip, notIP := netip.ParseAddr(strings.TrimSpace(text))
+	switch {
+	case notIP == nil && ip.Is4(), ok && gid.Addr().Is4In6():
+		return refuse("is an IP address, not a port")
+	case !ok && len(hexDigits(normalize(text))) == 12:
+		return refuse("is a MAC address, not a port")
+	case !ok:
+		return refuse("is not a port GUID or GID")
+	case gid.GUID == 0:
+		return refuse("has a zero GUID, so it names no port")
+	case gid.Addr().IsMulticast() || gid.GUID == math.MaxUint64:
+		return refuse("is a broadcast address, not a port")
+	case uint64(gid.GUID) == DefaultPrefix:
+		return refuse("is a subnet prefix, not a port")
+	}
+	if gid.Prefix == 0 { // copied from an ACL
+		gid.Prefix = DefaultPrefix
+	}
+	return gid, nil
+}
+
+// ParsePortGUID is ParsePort for callers that need no prefix.
+func ParsePortGUID(text string) (GUID, error) {
+	gid, err := ParsePort(text)
+	return gid.GUID, err
+}

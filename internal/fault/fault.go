@@ -1,0 +1,102 @@
+// Package fault is the one shape of a ramswap error: what happened, and what to do about it.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"os"
+)
+
+// Error is a failure with its fix.
+type Error struct {
+	Where  string // "file:line", where input is at fault
+	Cause  Cause
+	Reason string
+	Fix    string
+}
+
+// Cause is a stable word for a kind of failure. It appears in JSON.
+type Cause string
+
+// The causes. Scripts match on them, so they are only ever added to.
+const (
+	BadInput         Cause = "bad-input"
+	NotRoot          Cause = "not-root"
+	ModuleMissing    Cause = "module-missing"
+	NoRDMAPort       Cause = "no-rdma-port"
+	PortDown         Cause = "port-down"
+	NoRoute          Cause = "no-route"
+	Unreachable      Cause = "target-unreachable"
+	ACLMismatch      Cause = "acl-mismatch"
+	PortNotEnabled   Cause = "port-not-enabled"
+	WrongServiceGUID Cause = "wrong-service-guid"
+	NoListener       Cause = "no-listener"
+	PathLookupFailed Cause = "path-lookup-failed"
+	RequestTooLarge  Cause = "request-too-large"
+	PKeyMismatch     Cause = "pkey-mismatch"
+	SessionExists    Cause = "session-exists"
+	NoDisk           Cause = "no-disk"
+	ForeignDisk      Cause = "foreign-disk"
+	DiskInUse        Cause = "disk-in-use"
+	DiskGone         Cause = "disk-gone"
+	ForeignExport    Cause = "foreign-export"
+	LinkLost         Cause = "link-lost"
+	PagesDoNotFit    Cause = "pages-do-not-fit"
+	Failed           Cause = "failed"
+)
+
+// New returns an error with no fix yet; chain WithFix to give one.
+func New(cause Cause, format string, args ...any) *Error {
+	return &Error{Cause: cause, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Input returns an error in what the user typed or saved.
+func Input(format string, args ...any) *Error {
+	return New(BadInput, format, args...)
+}
+
+// WithFix says what to do next.
+func (e *Error) WithFix(format string, args ...any) *Error {
+	e.Fix = fmt.Sprintf(format, args...)
+	return e
+}
+
+// At returns a copy that names the place at fault.
+func (e *Error) At(where string) *Error {
+	placed := *e
+	placed.Where = where
+	return &placed
+}
+
+func (e *Error) Error() string {
+	text := e.Reason
+	if e.Where != "" {
+		text = e.Where + ": " + text
+	}
+	if e.Fix != "" {
+		text += "; " + e.Fix
+	}
+	return text
+}
+
+// From finds the Error in err, or makes one of its text.
+func From(err error) *Error {
+	var known *Error
+	if errors.As(err, &known) {
+		return known
+	}
+	return New(Failed, "%v", err)
+}
+
+// Is reports whether err has the given cause.
+func Is(err error, cause Cause) bool {
+	return err != nil && From(err).Cause == cause
+}
+
+// RequireRoot refuses to go on as another user.
+func RequireRoot() error {
+	if os.Geteuid() != 0 {
+		return New(NotRoot, "this command needs root").WithFix("run it with sudo")
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+// Package memory reads how much RAM the host has, and sets how much of it stays free.
+package memory
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"ramswap/internal/size"
+	"ramswap/internal/sysfs"
+)
+
+const proc sysfs.Dir = "/proc"
+
+// Info is what ramswap needs of /proc/meminfo.
+type Info struct {
+	Total, Free, Available, SwapCached size.Bytes
+}
+
+// PageSize is this host's page size.
+func PageSize() size.Bytes { return size.Bytes(os.Getpagesize()) }
+
+// Read returns the figures of this moment.
+func Read() (Info, error) {
+	text, err := proc.Read("meminfo")
+	if err != nil {
+		return Info{}, err
+	}
+	return parse(text)
+}
+
+func parse(text string) (Info, error) {
+	var info Info
+	wanted := map[string]*size.Bytes{
+		"MemTotal": &info.Total, "MemFree": &info.Free, "MemAvailable": &info.Available, "SwapCached": &info.SwapCached,
+	}
+	for line := range strings.Lines(text) {
+		key, rest, _ := strings.Cut(line, ":")
+		if field := wanted[key]; field != nil {
+			kib, err := strconv.ParseInt(strings.Trim(rest, " kB\n"), 10, 64)
+			if err != nil {
+				return info, fmt.Errorf("/proc/meminfo: %w", err)
+			}
+			*field = size.Bytes(kib) * size.KiB
+			delete(wanted, key)
+		}
+	}
+	if len(wanted) > 0 {
+		return info, fmt.Errorf("/proc/meminfo lacks %d of the usual lines", len(wanted))
+	}
+	return info, nil
+}
+
+// Control keeps its files open, so that it works when memory has run out.
+type Control struct {
+	meminfo, minFree sysfs.Attribute
+}
+
+// OpenControl needs root.
+func OpenControl() (*Control, error) {
+	meminfo, err := proc.Open("meminfo", os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	minFree, err := proc.Open("sys/vm/min_free_kbytes", os.O_RDWR)
+	return &Control{meminfo, minFree}, err
+}
+
+// Info returns the figures of this moment.
+func (c *Control) Info() (Info, error) {
+	text, err := c.meminfo.Read()
+	if err != nil {
+		return Info{}, err
+	}
+	return parse(text)
+}
+
+// MinFree returns vm.min_free_kbytes.
+func (c *Control) MinFree() (size.Bytes, error) {
+	text, err := c.minFree.Read()
+	if err != nil {
+		return 0, err
+	}
+	kib, err := strconv.ParseInt(text, 10, 64)
+	return size.Bytes(kib) * size.KiB, err
+}
+
+// SetMinFree sets vm.min_free_kbytes.
+func (c *Control) SetMinFree(amount size.Bytes) error {
+	return c.minFree.Write(int64(amount / size.KiB))
+}

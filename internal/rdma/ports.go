@@ -1,0 +1,107 @@
+// Package rdma finds this host's RDMA ports, and makes one in software where there is no card.
+package rdma
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ramswap/internal/address"
+	"ramswap/internal/fault"
+	"ramswap/internal/sysfs"
+)
+
+// Port is one port of an RDMA device. udev renames devices, so only its GUID lasts.
+type Port struct {
+	Device   string
+	Number   int
+	GID      address.GID // gids/0
+	Ethernet bool        // link_layer
+	State    string      // state, such as ACTIVE, DOWN or INIT
+	Netdev   string      // gid_attrs/ndevs/0, on RoCE
+	// ByIPOnly is set where ib_srpt has no IB CM listener: on RoCE, and on a card whose port 1 is Ethernet.
+	ByIPOnly bool
+	dir      sysfs.Dir
+}
+
+// Ports lists the ports that have a GUID.
+func Ports(sys sysfs.Dir) []Port {
+	var ports []Port
+	for _, device := range sys.Glob("class/infiniband/*") {
+		for _, dir := range device.Glob("ports/*") {
+			gid, err := address.ParsePort(dir.Text("gids/0"))
+			number, notNumber := strconv.Atoi(dir.Name())
+			if err != nil || notNumber != nil {
+				continue
+			}
+			_, state, _ := strings.Cut(dir.Text("state"), ": ")
+			ethernet := dir.Text("link_layer") == "Ethernet"
+			ports = append(ports, Port{
+				Device: device.Name(), Number: number, GID: gid, Ethernet: ethernet, State: state,
+				Netdev:   dir.Text("gid_attrs/ndevs/0"),
+				ByIPOnly: ethernet || device.Text("ports/1/link_layer") == "Ethernet",
+				dir:      dir,
+			})
+		}
+	}
+	return ports
+}
+
+// ErrNoPort is the error for a host without RDMA. Program is the command that the user runs here.
+func ErrNoPort(program string) *fault.Error {
+	return fault.New(fault.NoRDMAPort, "this host has no RDMA port").
+		WithFix("load the card's driver or, on plain Ethernet, run `%s init --soft-roce IFACE`", program)
+}
+
+// Find returns the port with a GUID.
+func Find(ports []Port, guid address.GUID) (Port, bool) {
+	i := slices.IndexFunc(ports, func(p Port) bool { return p.GID.GUID == guid })
+	if i < 0 {
+		return Port{}, false
+	}
+	return ports[i], true
+}
+
+// Active reports whether the port can carry traffic.
+func (p Port) Active() bool { return p.State == "ACTIVE" }
+
+func (p Port) String() string {
+	return fmt.Sprintf("%s (%s port %d)", p.GID.GUID, p.Device, p.Number)
+}
+
+// ErrDown says why a port is not active.
+func (p Port) ErrDown() *fault.Error {
+	switch {
+	case p.Ethernet:
+		return fault.New(fault.PortDown, "port %s is down", p).WithFix("check the cable, and that %s is up", p.Netdev)
+	case p.State == "INIT" || p.State == "ARMED":
+		return fault.New(fault.PortDown, "port %s has a link but no subnet manager", p).WithFix("run opensm on one host of the fabric")
+	}
+	return fault.New(fault.PortDown, "port %s is down", p).WithFix("check the cable")
+}
+
+// InPartition reports whether the subnet manager has put pkey in the port's table.
+func (p Port) InPartition(pkey address.PKey) bool {
+	return slices.ContainsFunc(p.dir.Glob("pkeys/*"), func(entry sysfs.Dir) bool {
+		member, err := address.ParsePKey(p.dir.Text("pkeys/" + entry.Name()))
+		return err == nil && member.SamePartition(pkey)
+	})
+}
+
+// netdevs lists the interfaces in a RoCE port's GID table: its own, and the VLANs and bonds on it.
+func (p Port) netdevs() []string {
+	// The table has up to 1024 slots and fills from the start.
+	const longestGap = 16
+	var names []string
+	for slot, gap := 0, 0; gap < longestGap; slot++ {
+		name := p.dir.Text("gid_attrs/ndevs/" + strconv.Itoa(slot))
+		if gap++; name == "" {
+			continue
+		}
+		if gap = 0; !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,46 @@
+package rdma
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+
+	"ramswap/internal/fault"
+	"ramswap/internal/kmod"
+	"ramswap/internal/sysfs"
+)
+
+// CheckSoftRoCE refuses an interface that Soft-RoCE cannot run on.
+func CheckSoftRoCE(iface string) error {
+	const arpTypeEthernet = 1
+	dir := sysfs.Sys.Sub("class/net", iface)
+	if !dir.Exists() {
+		return fault.Input("there is no network interface %s", iface).WithFix("`ip link` lists them")
+	}
+	if dir.Number("type") != arpTypeEthernet {
+		return fault.Input("%s is not an Ethernet interface", iface).WithFix("name the one that faces the other host")
+	}
+	return nil
+}
+
+// EnsureSoftRoCE gives an interface an RDMA port, unless it has one.
+func EnsureSoftRoCE(iface string) error {
+	hasPort := func() bool {
+		return slices.ContainsFunc(Ports(sysfs.Sys), func(p Port) bool { return p.Netdev == iface })
+	}
+	if hasPort() {
+		return nil
+	}
+	if err := CheckSoftRoCE(iface); err != nil {
+		return err
+	}
+	if err := kmod.Load("rdma_rxe"); err != nil {
+		return err
+	}
+	// With both packages on one host, the other side may get there first.
+	if err := netlink.RdmaLinkAdd("rxe_"+iface, "rxe", iface); err != nil && !hasPort() {
+		return fmt.Errorf("starting Soft-RoCE on %s: %w", iface, err)
+	}
+	return nil
+}

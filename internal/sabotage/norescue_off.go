@@ -1,0 +1,6 @@
+//go:build !sabotage_norescue
+
+package sabotage
+
+// NoRescue is off.
+const NoRescue = false

@@ -1,0 +1,112 @@
+// Package systemd starts units, and reports to the service manager.
+package systemd
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/coreos/go-systemd/v22/dbus"
+	godbus "github.com/godbus/dbus/v5"
+)
+
+// call talks to PID 1 over its private socket, which outlives the bus at shutdown.
+// It tries again, because a daemon-reexec drops every connection.
+func call(action func(context.Context, *dbus.Conn) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	for {
+		conn, err := dbus.NewSystemdConnectionContext(ctx)
+		if err == nil {
+			err = action(ctx, conn)
+			conn.Close()
+		}
+		_, refused := err.(godbus.Error) //nolint:errorlint // godbus returns PID 1's answer unwrapped
+		if err == nil || refused || ctx.Err() != nil || !Running() {
+			return err
+		}
+		time.Sleep(500 * time.Millisecond)
+	}
+}
+
+// Running reports whether systemd is this host's init. It is not in a chroot.
+func Running() bool {
+	_, err := os.Stat("/run/systemd/system")
+	return err == nil
+}
+
+// Start queues the start of a unit.
+func Start(unit string) error {
+	return describe("starting "+unit, call(func(ctx context.Context, conn *dbus.Conn) error {
+		_, err := conn.StartUnitContext(ctx, unit, "fail", nil)
+		return err
+	}))
+}
+
+// Stop stops a unit, and waits for that.
+func Stop(unit string) error {
+	return describe("stopping "+unit, call(func(ctx context.Context, conn *dbus.Conn) error {
+		if _, err := conn.StopUnitContext(ctx, unit, "replace", nil); err != nil {
+			return err
+		}
+		for {
+			state, err := conn.GetUnitPropertyContext(ctx, unit, "ActiveState")
+			if err != nil || state.Value.Value() == "inactive" || state.Value.Value() == "failed" {
+				return err
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+	}))
+}
+
+// Stopping reports whether the host has begun to shut down.
+func Stopping() (bool, error) {
+	var stopping bool
+	err := call(func(ctx context.Context, conn *dbus.Conn) error {
+		state, err := conn.SystemStateContext(ctx)
+		stopping = err == nil && state.Value.Value() == "stopping"
+		return err
+	})
+	return stopping, describe("asking systemd for its state", err)
+}
+
+// Reload has PID 1 read its unit files again.
+func Reload() error {
+	return describe("reloading systemd", call(func(ctx context.Context, conn *dbus.Conn) error {
+		return conn.ReloadContext(ctx)
+	}))
+}
+
+// Reexecute has PID 1 start afresh, and returns once it answers again.
+func Reexecute() error {
+	if output, err := exec.Command("/bin/systemctl", "daemon-reexec").CombinedOutput(); err != nil {
+		return fmt.Errorf("systemctl daemon-reexec: %w: %s", err, output)
+	}
+	_, err := Stopping()
+	return err
+}
+
+// Ready tells systemd that this service has started.
+func Ready() { notify(daemon.SdNotifyReady) }
+
+// Status sets the line that `systemctl status` shows.
+func Status(text string) { notify("STATUS=" + oneLine(text)) }
+
+// ExtendTimeout asks for more time to start or stop.
+func ExtendTimeout(more time.Duration) {
+	notify(fmt.Sprintf("EXTEND_TIMEOUT_USEC=%d", more.Microseconds()))
+}
+
+func notify(state string) {
+	_, _ = daemon.SdNotify(false, state) // outside a unit nobody listens
+}
+
+func describe(action string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", action, err)
+	}
+	return nil
+}
