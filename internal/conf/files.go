@@ -2,6 +2,7 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -93,11 +94,11 @@ func LoadTree(main string) (Tree, error) {
 	return tree, nil
 }
 
-// LoadNamedTree is LoadTree for a path that the user typed, which had better exist.
-func LoadNamedTree(main string) (Tree, error) {
-	tree, err := LoadTree(main)
-	if err == nil && len(tree.Files) == 0 {
-		err = unreadable(main, fs.ErrNotExist)
+// LoadTreeOr reads the tree that the user named, which had better exist, or else the standard one.
+func LoadTreeOr(named, standard string) (Tree, error) {
+	tree, err := LoadTree(cmp.Or(named, standard))
+	if err == nil && named != "" && len(tree.Files) == 0 {
+		err = unreadable(named, fs.ErrNotExist)
 	}
 	return tree, err
 }

@@ -42,6 +42,9 @@ const (
 	ForeignExport    Cause = "foreign-export"
 	LinkLost         Cause = "link-lost"
 	PagesDoNotFit    Cause = "pages-do-not-fit"
+	SwappedOff       Cause = "swapped-off"
+	NotRunning       Cause = "not-running"
+	NotApplied       Cause = "not-applied"
 	Failed           Cause = "failed"
 )
 

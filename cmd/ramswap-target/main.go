@@ -1,0 +1,165 @@
+// Command ramswap-target lends this host's spare RAM to other hosts as swap.
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ramswap/internal/cli"
+	"ramswap/internal/conf"
+	"ramswap/internal/fault"
+	"ramswap/target"
+)
+
+const program = "ramswap-target"
+
+func main() {
+	root := &cobra.Command{
+		Use:   program,
+		Short: "Lend this host's spare RAM to other hosts as swap",
+		Long: "Exports one RAM disk over SRP to each client that is declared in /etc/ramswap/target.toml\n" +
+			"or /etc/ramswap/target.d. The keys are described in /usr/share/doc/ramswap-target/config.md.",
+	}
+	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, initSoftRoCE), checkCommand(), addCommand(), setCommand(),
+		removeCommand(), planCommand(), applyCommand(), clientConfigCommand(), statusCommand(), serveCommand())
+	os.Exit(cli.Main(root))
+}
+
+func initSoftRoCE(iface string) error {
+	_, err := target.InitSoftRoCE(iface, target.Options{Progress: cli.Progress})
+	return err
+}
+
+// changer makes a command that changes the host.
+func changer(command *cobra.Command, work func([]string, target.Options) (target.Changes, error)) *cobra.Command {
+	options := target.Options{Progress: cli.Progress}
+	if command.Name() != "add" {
+		command.Flags().BoolVar(&options.Force, "force", false, "also change disks in use, killing the programs that have pages on them")
+	}
+	return cli.Reporter(command, func(args []string) (target.Changes, error) { return work(args, options) }, cli.Applied)
+}
+
+// expandPorts splits lists at commas. For "-" it takes the first word of each line of standard input.
+func expandPorts(args ...string) ([]string, error) {
+	var ports []string
+	for _, arg := range args {
+		if arg != "-" {
+			ports = append(ports, strings.Split(arg, ",")...)
+			continue
+		}
+		input, err := conf.Open("-")
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(string(input.Text)) {
+			if words := strings.Fields(line); len(words) > 0 {
+				ports = append(ports, words[0])
+			}
+		}
+		if len(ports) == 0 {
+			return nil, fault.Input("standard input names no port").WithFix("pipe in the output of `ramswap-client id`")
+		}
+	}
+	return ports, nil
+}
+
+func addCommand() *cobra.Command {
+	return changer(&cobra.Command{
+		Use: "add NAME PORT SIZE", Short: "Declare a client and export a disk to it", Args: cobra.ExactArgs(3),
+		Long: "PORT is what `ramswap-client id` shows on the client: one port, several joined by commas,\n" +
+			"or - to read that output from standard input. SIZE is like 16GiB, 25% or auto.",
+		Example: "  ramswap-target add node1 5849:560e:5915:0301 16GiB",
+	}, func(args []string, options target.Options) (target.Changes, error) {
+		ports, err := expandPorts(args[1])
+		if err != nil {
+			return target.Changes{}, err
+		}
+		return target.Add(args[0], target.Spec{Ports: ports, Size: args[2]}, options)
+	})
+}
+
+func setCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "set NAME", Short: "Change a client's size or ports", Args: cobra.ExactArgs(1),
+		Long: "A new size, or a wholly new list of ports, means a new disk. That waits until the client has swapped off.",
+	}
+	size := command.Flags().String("size", "", "the new `size`, like 16GiB, 25% or auto")
+	ports := command.Flags().StringArray("port", nil, "a `port` of the client; repeat it for a list")
+	command.MarkFlagsOneRequired("size", "port")
+	return changer(command, func(args []string, options target.Options) (target.Changes, error) {
+		ports, err := expandPorts(*ports...)
+		if err != nil {
+			return target.Changes{}, err
+		}
+		return target.Set(args[0], target.Spec{Ports: ports, Size: *size}, options)
+	})
+}
+
+func removeCommand() *cobra.Command {
+	return changer(&cobra.Command{Use: "remove NAME", Short: "Delete a client, and free its disk once it is unused", Args: cobra.ExactArgs(1)},
+		func(args []string, options target.Options) (target.Changes, error) { return target.Remove(args[0], options) })
+}
+
+func applyCommand() *cobra.Command {
+	return changer(&cobra.Command{Use: "apply", Short: "Make the changes that the config calls for", Args: cobra.NoArgs},
+		func(_ []string, options target.Options) (target.Changes, error) { return target.Apply(options) })
+}
+
+func planCommand() *cobra.Command {
+	return cli.Reporter(&cobra.Command{Use: "plan", Short: "Show the changes that the config calls for", Args: cobra.NoArgs},
+		func([]string) (target.Changes, error) { return target.Plan() }, cli.Planned)
+}
+
+func checkCommand() *cobra.Command {
+	var options target.CheckOptions
+	command := &cobra.Command{Use: "check", Short: "Validate a config and show what it means", Args: cobra.NoArgs}
+	command.Flags().StringVar(&options.Path, "config", "", "check this `file` and its drop-ins; - is standard input")
+	command.Flags().StringVar(&options.Memory, "memory", "", "check for a host with RAM of this `size`")
+	return cli.Reporter(command, func([]string) (target.Meaning, error) { return target.Check(options) }, printMeaning)
+}
+
+func clientConfigCommand() *cobra.Command {
+	var options target.ClientConfigOptions
+	command := &cobra.Command{
+		Use: "client-config NAME", Short: "Print the config that a client needs",
+		Example: "  ramswap-target client-config node1 | ssh node1 ramswap-client add -",
+		Args: func(command *cobra.Command, args []string) error {
+			if options.Shared {
+				return cobra.MaximumNArgs(1)(command, args)
+			}
+			return cobra.ExactArgs(1)(command, args)
+		},
+		RunE: cli.Run(func(args []string) error {
+			text, err := target.ClientConfig(strings.Join(args, ""), options)
+			fmt.Print(text)
+			return err
+		}),
+	}
+	command.Flags().BoolVar(&options.Shared, "shared", false, "one file for all clients; needs no NAME")
+	command.Flags().StringArrayVar(&options.Via, "via", nil, "the `port` or interface of this host that the client reaches; repeat it for a list")
+	command.Flags().StringVar(&options.PKey, "pkey", "", "the InfiniBand `partition`, like 0x8004")
+	command.Flags().StringVar(&options.Priority, "priority", "", "the swap's `priority`, from 0 to 32767")
+	return command
+}
+
+func statusCommand() *cobra.Command {
+	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each client's disk, and what is amiss", Args: cobra.NoArgs},
+		func([]string) (target.Report, error) {
+			status, err := target.Status()
+			if err == nil && !status.Healthy {
+				err = cli.ErrUnhealthy
+			}
+			return status, err
+		}, printStatus)
+}
+
+func serveCommand() *cobra.Command {
+	return &cobra.Command{Use: "serve", Hidden: true, Args: cobra.NoArgs, RunE: cli.Run(func([]string) error {
+		ctx, stop := cli.UntilStopped()
+		defer stop()
+		return target.Serve(ctx)
+	})}
+}

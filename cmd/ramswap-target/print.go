@@ -1,0 +1,51 @@
+package main
+
+import (
+	"strings"
+
+	"ramswap/internal/cli"
+	"ramswap/internal/size"
+	"ramswap/target"
+)
+
+const noClients = "no client is declared; `ramswap-target add` declares one"
+
+func printMeaning(meaning target.Meaning) {
+	rows := [][]string{{"CLIENT", "SIZE", "PORT", "ACL"}}
+	for _, client := range meaning.Clients {
+		rows = append(rows, []string{
+			client.Name, size.Bytes(client.SizeBytes).String(), strings.Join(client.Ports, ","), strings.Join(client.ACLs, ","),
+		})
+	}
+	if len(meaning.Clients) == 0 {
+		rows = [][]string{{noClients}}
+	}
+	cli.Table(rows)
+	cli.Line("%s may be lent, and %s is reserved", size.Bytes(meaning.LendableBytes), size.Bytes(meaning.ReserveBytes))
+}
+
+func printStatus(status target.Report) {
+	rows := [][]string{{"CLIENT", "STATE", "SIZE", "SESSION"}}
+	for _, client := range status.Clients {
+		session := "none"
+		if client.Connected {
+			session = "connected"
+		}
+		rows = append(rows, []string{client.Name, client.State, size.Bytes(client.SizeBytes).String(), session})
+	}
+	if len(status.Clients) == 0 {
+		rows = [][]string{{noClients}}
+	}
+	cli.Table(rows)
+	if len(status.Ports) > 0 {
+		cli.Line("lending %s of %s on %s", size.Bytes(status.LentBytes), size.Bytes(status.LendableBytes), strings.Join(status.Ports, ", "))
+	}
+	for _, client := range status.Clients {
+		if client.Reason != "" {
+			cli.Why(client.Name, client.Reason, client.Fix)
+		}
+	}
+	for _, problem := range status.Problems {
+		cli.Why("", problem.Reason, problem.Fix)
+	}
+}

@@ -1,0 +1,37 @@
+package dm
+
+import (
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// request is one ioctl's buffer: the kernel reads its payload, and writes any answer in the same place.
+type request struct {
+	unix.DmIoctl
+	payload [1024]byte
+}
+
+func newRequest(name string) *request {
+	r := &request{DmIoctl: unix.DmIoctl{
+		Version:    [3]uint32{unix.DM_VERSION_MAJOR, 0, 0},
+		Data_size:  uint32(unsafe.Sizeof(request{})),
+		Data_start: unix.SizeofDmIoctl,
+	}}
+	copy(r.Name[:len(r.Name)-1], name)
+	return r
+}
+
+func (r *request) target() *unix.DmTargetSpec {
+	return (*unix.DmTargetSpec)(unsafe.Pointer(&r.payload))
+}
+
+func (r *request) send(control *os.File, command uintptr, action string) error {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, control.Fd(), command, uintptr(unsafe.Pointer(r)))
+	if errno != 0 {
+		return fmt.Errorf("%s %s: %w", action, unix.ByteSliceToString(r.Name[:]), errno)
+	}
+	return nil
+}

@@ -1,0 +1,211 @@
+package lio
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"ramswap/internal/address"
+	"ramswap/internal/sysfs"
+)
+
+// Export is what one target port offers.
+type Export struct {
+	Port address.GUID
+	// Ours and Enabled describe our TPG.
+	Ours, Enabled bool
+	// Foreign is the path of someone else's TPG that has LUNs or ACLs.
+	Foreign string
+	// Bystander is set beside an empty TPG, such as `targetcli ls` leaves. Its removal disables the port.
+	Bystander bool
+	// ACLs gives each admitted client port's disk, or "" if none is mapped.
+	ACLs map[address.InitiatorID]string
+}
+
+const linkName = "disk"
+
+// portDirs lists a port's directories. They may be named by its GUID, or by its GID under any prefix.
+func portDirs() map[address.GUID][]sysfs.Dir {
+	dirs := map[address.GUID][]sysfs.Dir{}
+	for _, dir := range fabric.Glob("*") {
+		if guid, err := address.ParsePortGUID(dir.Name()); err == nil {
+			dirs[guid] = append(dirs[guid], dir)
+		}
+	}
+	return dirs
+}
+
+// Survey lists the ports that have a directory, without their ACLs. It is cheap enough to poll.
+func Survey() map[address.GUID]Export {
+	exports := map[address.GUID]Export{}
+	for guid, dirs := range portDirs() {
+		export := Export{Port: guid}
+		for _, dir := range dirs {
+			for _, luns := range dir.Glob("*/lun") {
+				switch tpg := luns.Sub(".."); {
+				case tpg.Name() == tpgName:
+					export.Ours, export.Enabled = true, tpg.Number("enable") == 1
+				case len(luns.Glob("*"))+len(tpg.Glob("acls/*")) > 0:
+					export.Foreign = string(tpg)
+				default:
+					export.Bystander = true
+				}
+			}
+		}
+		exports[guid] = export
+	}
+	return exports
+}
+
+// Exports is Survey with the ACLs.
+func Exports() map[address.GUID]Export {
+	exports := Survey()
+	for guid, export := range exports {
+		export.ACLs = map[address.InitiatorID]string{}
+		for _, acl := range TPGOf(guid).acls() {
+			if id, err := address.ParseInitiatorID(acl.Name()); err == nil {
+				export.ACLs[id] = diskBehind(acl.Glob("lun_*"))
+			}
+		}
+		exports[guid] = export
+	}
+	return exports
+}
+
+// diskBehind follows the links from a mapped LUN or a LUN to its disk.
+func diskBehind(luns []sysfs.Dir) string {
+	for _, lun := range luns {
+		target, err := filepath.EvalSymlinks(lun.Path(linkName))
+		if err != nil {
+			continue
+		}
+		if name, isDisk := strings.CutPrefix(target, string(diskDir(""))); isDisk {
+			return name
+		}
+		return diskBehind([]sysfs.Dir{sysfs.Dir(target)})
+	}
+	return ""
+}
+
+// TPG is our portal group on one port. The zero TPG has nothing in it.
+type TPG struct{ dir sysfs.Dir }
+
+// TPGOf finds our TPG on a port.
+func TPGOf(port address.GUID) TPG {
+	for _, dir := range portDirs()[port] {
+		if dir.Sub(tpgName).Exists() {
+			return TPG{dir.Sub(tpgName)}
+		}
+	}
+	return TPG{}
+}
+
+// TPGs lists ours on every port.
+func TPGs() []TPG {
+	var tpgs []TPG
+	for _, dir := range fabric.Glob("*/" + tpgName) {
+		tpgs = append(tpgs, TPG{dir})
+	}
+	return tpgs
+}
+
+// CreateTPG makes a port's TPG, still disabled. Only under the GID does ib_srpt match ACLs by initiator ID.
+func CreateTPG(port address.GID) error {
+	return os.MkdirAll(string(fabric.Sub("0x"+port.Hex(), tpgName)), 0o755)
+}
+
+func (t TPG) glob(pattern string) []sysfs.Dir {
+	if t.dir == "" {
+		return nil
+	}
+	return t.dir.Glob(pattern)
+}
+
+func (t TPG) acls() []sysfs.Dir { return t.glob("acls/*") }
+
+var errNoTPG = errors.New("the port is not exported")
+
+// Enable admits logins. It disables first, since the attribute still reads 1 when another TPG's removal
+// has disabled the port.
+func (t TPG) Enable() error {
+	if t.dir == "" {
+		return errNoTPG
+	}
+	return errors.Join(t.dir.Write("enable", 0), t.dir.Write("enable", 1))
+}
+
+// Grant shows a disk to one client port, and to that port nothing else.
+func (t TPG) Grant(disk Disk, client address.InitiatorID) error {
+	if t.dir == "" {
+		return errNoTPG
+	}
+	// The fence also serves as the TPG's own number for the disk, so no index has to be handed out.
+	name := fmt.Sprintf("lun_%d", disk.LUN)
+	lun := t.dir.Sub("lun", name)
+	if err := link(lun, diskDir(disk.Name)); err != nil {
+		return err
+	}
+	return link(t.dir.Sub("acls", client.String(), name), lun)
+}
+
+func link(dir, target sysfs.Dir) error {
+	if err := os.MkdirAll(string(dir), 0o755); err != nil {
+		return err
+	}
+	if err := os.Symlink(string(target), dir.Path(linkName)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+func unlink(luns []sysfs.Dir) error {
+	for _, lun := range luns {
+		if err := remove(lun.Sub(linkName), lun); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unmap makes a client port's I/O fail with the fence's error, and leaves its session.
+func (t TPG) Unmap(client address.InitiatorID) error {
+	return unlink(t.glob("acls/" + client.String() + "/lun_*"))
+}
+
+// Revoke closes a client port's session and refuses it from then on.
+func (t TPG) Revoke(client address.InitiatorID) error {
+	if err := t.Unmap(client); err != nil {
+		return err
+	}
+	return remove(t.glob("acls/" + client.String())...)
+}
+
+// Connected reports whether a client port has a session. A crashed client's lingers.
+func (t TPG) Connected(client address.InitiatorID) bool {
+	for _, lun := range t.glob("acls/" + client.String() + "/lun_*") {
+		if _, err := lun.Read("statistics/scsi_att_intr_port/port_ident"); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Drop takes away the LUN of a disk that no ACL maps.
+func (t TPG) Drop(disk Disk) error { return unlink(t.glob(fmt.Sprintf("lun/lun_%d", disk.LUN))) }
+
+// Remove closes every session on the port and deletes the TPG.
+func (t TPG) Remove() error {
+	if t.dir == "" {
+		return nil
+	}
+	// Disabled first: a client that saw its LUN go would take its pages for lost.
+	if err := errors.Join(t.dir.Write("enable", 0), unlink(t.glob("acls/*/lun_*")), remove(t.acls()...),
+		unlink(t.glob("lun/lun_*")), remove(t.dir)); err != nil {
+		return err
+	}
+	_ = remove(t.dir.Sub("..")) // stays if another TPG is in it
+	return nil
+}

@@ -1,0 +1,124 @@
+// Package srp drives the kernel's SRP initiator: logins, sessions and their timers.
+package srp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"net/netip"
+	"os"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ramswap/internal/address"
+	"ramswap/internal/rdma"
+	"ramswap/internal/sysfs"
+)
+
+// Tag marks a session as one swap area's. It travels as comp_vector, which ib_srp stores and shows but
+// does not use, so the kernel itself remembers whose session it is.
+type Tag uint32
+
+// TagOf returns an area's tag, which is far above any real completion vector.
+func TagOf(area string) Tag {
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(area)) // never fails
+	return Tag(hash.Sum32()>>2 | 1<<30)
+}
+
+// Login is one way to reach a target: by Port on InfiniBand, or else by Address.
+type Login struct {
+	Service   address.GUID
+	Port      address.GID
+	PKey      address.PKey
+	Address   netip.AddrPort
+	Extension address.Extension
+	Channels  int
+	Tag       Tag
+}
+
+// ByIP reports whether the login goes through the RDMA connection manager.
+func (l Login) ByIP() bool { return l.Address.IsValid() }
+
+// Destination names the far end for people.
+func (l Login) Destination() string {
+	if l.ByIP() {
+		return l.Address.String()
+	}
+	return l.Port.String()
+}
+
+// tuning lets a swap write be 512 KiB of scattered pages, where the default stops at 48 KiB.
+// With the default retry count of 7, Soft-RoCE never notices a silent peer.
+const tuning = "queue_size=127,sg_tablesize=128,tl_retry_count=6"
+
+// String is what add_target takes. The kernel would take a missing option for zero without a word.
+func (l Login) String() string {
+	options := []string{"id_ext=" + l.Service.Hex(), "ioc_guid=" + l.Service.Hex()}
+	if l.ByIP() {
+		options = append(options, "dest="+l.Address.String())
+	} else {
+		options = append(options, "dgid="+l.Port.Hex(), fmt.Sprintf("pkey=%04x", uint16(l.PKey)), "service_id="+l.Service.Hex())
+	}
+	if l.Extension != 0 {
+		options = append(options, fmt.Sprintf("initiator_ext=%016x", uint64(l.Extension)))
+	}
+	return strings.Join(append(options, fmt.Sprintf("ch_count=%d,%s,comp_vector=%d", l.Channels, tuning, l.Tag)), ",")
+}
+
+func addTargetPath(sys sysfs.Dir, from rdma.Port) string {
+	return sys.Sub("class/infiniband_srp", fmt.Sprintf("srp-%s-%d", from.Device, from.Number)).Path("add_target")
+}
+
+// Send logs in from a local port. Success does not mean that a disk will come.
+func (l Login) Send(ctx context.Context, from rdma.Port) error {
+	log := openKernelLog()
+	defer log.close()
+	err := writeUntilCanceled(ctx, addTargetPath(sysfs.Sys, from), l.String())
+	if errno := unix.Errno(0); ctx.Err() == nil && errors.As(err, &errno) {
+		return l.explain(from, errno, log.read())
+	}
+	return err
+}
+
+// writeUntilCanceled exists because a silent target blocks the write for over a minute, and a shutdown
+// cannot wait for that.
+func writeUntilCanceled(ctx context.Context, path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return fmt.Errorf("ib_srp does not offer this port yet: %v", err) //nolint:errorlint // not the login's errno
+	}
+	defer file.Close()
+	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+
+	// Any signal would start the login over, so this thread takes only the one that cancels.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var blocked, previous unix.Sigset_t
+	blocked.Val[0] = ^blocked.Val[0] &^ (1 << (unix.SIGUSR1 - 1))
+	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &blocked, &previous); err != nil {
+		return err
+	}
+	defer unix.PthreadSigmask(unix.SIG_SETMASK, &previous, nil) //nolint:errcheck // the same call has just worked
+
+	fd, thread, canceled := int(file.Fd()), unix.Gettid(), make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		// The kernel restarts an interrupted write, which then goes nowhere.
+		_ = unix.Dup3(int(null.Fd()), fd, unix.O_CLOEXEC)
+		_ = unix.Tgkill(os.Getpid(), thread, unix.SIGUSR1)
+		close(canceled)
+	})
+	_, err = unix.Write(fd, []byte(text))
+	if !stop() {
+		<-canceled
+		return ctx.Err()
+	}
+	return err
+}

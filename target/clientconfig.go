@@ -1,0 +1,146 @@
+package target
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"ramswap/internal/address"
+	"ramswap/internal/conf"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/swap"
+	"ramswap/target/internal/config"
+	"ramswap/target/internal/plan"
+)
+
+// ClientConfigOptions go into the client's file. Each is as the user typed it, or empty.
+type ClientConfigOptions struct {
+	// Shared asks for a file that suits every client, and so needs no name.
+	Shared bool
+	// Via lists the ports of this host that the client is to try.
+	Via            []string
+	PKey, Priority string
+}
+
+// ClientConfig returns the TOML that a client needs.
+func ClientConfig(name string, options ClientConfigOptions) (string, error) {
+	_, c, err := load()
+	if err != nil {
+		return "", err
+	}
+	clients := c.Clients
+	if name != "" || !options.Shared {
+		client, err := c.Find(name)
+		if err != nil {
+			return "", err
+		}
+		if !options.Shared {
+			clients = []config.Client{client}
+		}
+	}
+	host, planned, err := survey(c, false)
+	if err != nil {
+		return "", err
+	}
+	for _, refusal := range planned.Refusals {
+		if refusal.Name == "" || refusal.Name == name {
+			return "", refusal.Err()
+		}
+	}
+	hostName, err := os.Hostname()
+	if err != nil {
+		return "", err
+	}
+	hostName, _, _ = strings.Cut(hostName, ".")
+	return renderClientConfig(hostName, clients, host, planned.Ports, options)
+}
+
+func renderClientConfig(hostName string, clients []config.Client, host plan.Host, ports []rdma.Port, options ClientConfigOptions) (string, error) {
+	if len(clients) == 0 || host.Service == 0 || len(ports) == 0 {
+		return "", fault.New(fault.NotApplied, "this host exports nothing yet").WithFix("run `ramswap-target add`, or `ramswap-target apply`")
+	}
+	hostName, err := conf.ParseName(hostName)
+	if err != nil {
+		return "", err
+	}
+	way, err := wayIn(ports, options, cmp.Or(host.Listener, address.DefaultCMPort))
+	if err != nil {
+		return "", err
+	}
+	text := "[[target]]\n" + conf.Line("name", hostName) + way + conf.Line("service_guid", host.Service.String())
+	extension := clients[0].Extension
+	if slices.ContainsFunc(clients, func(c config.Client) bool { return c.Extension != extension }) {
+		return "", fault.Input("the clients differ in initiator_ext, so no one file suits them all").WithFix("leave out --shared")
+	}
+	if extension != 0 {
+		text += conf.Line("initiator_ext", extension.String())
+	}
+	if options.Priority != "" {
+		priority, err := conf.Between(0, swap.HighestPriority)(options.Priority)
+		if err != nil {
+			return "", err
+		}
+		text += fmt.Sprintf("priority = %d\n", priority)
+	}
+	return text, nil
+}
+
+// wayIn writes the lines that say where to log in.
+func wayIn(ports []rdma.Port, options ClientConfigOptions, cmPort int) (string, error) {
+	chosen, err := chooseVia(ports, options.Via)
+	if err != nil {
+		return "", err
+	}
+	byIP := slices.ContainsFunc(chosen, func(p rdma.Port) bool { return p.ByIPOnly })
+	if byIP && len(chosen) > 1 && len(options.Via) == 0 {
+		return "", fault.Input("this host exports on several ports: %s", strings.Join(address.Strings(chosen), ", ")).
+			WithFix("say which one the client reaches, with --via PORT")
+	}
+	if byIP && options.PKey != "" {
+		return "", fault.Input("a login by IP address takes its partition from the interface").WithFix("leave out --pkey")
+	}
+	var places []string
+	for _, port := range chosen {
+		if !byIP {
+			places = append(places, port.GID.Addr().String())
+			continue
+		}
+		ips := port.Addresses()
+		if len(ips) == 0 {
+			return "", fault.New(fault.NoRoute, "port %s takes logins by IP address, and its interface has none", port).WithFix("give it one")
+		}
+		places = append(places, netip.AddrPortFrom(ips[0], uint16(cmPort)).String())
+	}
+	if byIP {
+		return conf.Line("address", places...), nil
+	}
+	if options.PKey == "" {
+		return conf.Line("port", places...), nil
+	}
+	pkey, err := address.ParsePKey(options.PKey)
+	return conf.Line("port", places...) + conf.Line("pkey", pkey.String()), err
+}
+
+// chooseVia takes each port by its GUID or its interface.
+func chooseVia(ports []rdma.Port, via []string) ([]rdma.Port, error) {
+	if len(via) == 0 {
+		return ports, nil
+	}
+	var chosen []rdma.Port
+	for _, text := range via {
+		guid, _ := address.ParsePortGUID(text)
+		i := slices.IndexFunc(ports, func(p rdma.Port) bool { return p.GID.GUID == guid || p.Netdev == text && text != "" })
+		if i < 0 {
+			return nil, fault.Input("this host does not export on %.80q", text).
+				WithFix("choose from %s", strings.Join(address.Strings(ports), ", "))
+		}
+		if !slices.Contains(chosen, ports[i]) {
+			chosen = append(chosen, ports[i])
+		}
+	}
+	return chosen, nil
+}

@@ -1,0 +1,211 @@
+package target
+
+import (
+	"slices"
+	"strings"
+
+	"ramswap/internal/address"
+	"ramswap/internal/conf"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/report"
+	"ramswap/internal/size"
+	"ramswap/internal/systemd"
+	"ramswap/target/internal/config"
+)
+
+// edit is a change to the config files: one saved, one deleted, or neither.
+type edit struct {
+	save   *conf.File
+	delete string
+	// softRoCE is an interface to start Soft-RoCE on first.
+	softRoCE string
+}
+
+// change makes an edit and applies the result. It touches nothing unless the result can be served.
+func change(options Options, decide func(conf.Tree, config.Config) (edit, error)) (Changes, error) {
+	// Bad input is worth naming even to a user who is not root.
+	if _, _, err := propose(decide); err != nil {
+		return report.NoChanges(), err
+	}
+	if err := fault.RequireRoot(); err != nil {
+		return report.NoChanges(), err
+	}
+	unlock, err := state.Lock(lockName)
+	if err != nil {
+		return report.NoChanges(), err
+	}
+	defer unlock()
+	e, c, err := propose(decide)
+	if err == nil {
+		err = commit(e, c, options.Force)
+	}
+	if err != nil {
+		return report.NoChanges(), err
+	}
+	changes, err := converge(c, options)
+	if err == nil && systemd.Running() {
+		err = systemd.Start("ramswap-target.service")
+	}
+	return changes, err
+}
+
+func propose(decide func(conf.Tree, config.Config) (edit, error)) (edit, config.Config, error) {
+	tree, c, err := load()
+	if err != nil {
+		return edit{}, c, err
+	}
+	e, err := decide(tree, c)
+	if err != nil {
+		return e, c, err
+	}
+	if tree = tree.Without(e.delete); e.save != nil {
+		tree = tree.With(*e.save)
+	}
+	c, err = parse(tree)
+	return e, c, err
+}
+
+func commit(e edit, c config.Config, force bool) error {
+	if e.softRoCE != "" {
+		if err := rdma.EnsureSoftRoCE(e.softRoCE); err != nil {
+			return err
+		}
+	}
+	_, planned, err := survey(c, force)
+	if err != nil {
+		return err
+	}
+	// Removing a client may be the very cure for a refusal.
+	if len(planned.Refusals) > 0 && e.delete == "" {
+		return planned.Refusals[0].Err()
+	}
+	if err := loadModule(c); err != nil {
+		return err
+	}
+	if err := state.Mark(reloadMark); err != nil {
+		return err
+	}
+	switch {
+	case e.save != nil:
+		return e.save.Save()
+	case e.delete != "":
+		return conf.Delete(e.delete)
+	}
+	return nil
+}
+
+// Apply makes the changes that the config calls for.
+func Apply(options Options) (Changes, error) {
+	return change(options, func(_ conf.Tree, c config.Config) (edit, error) { return edit{softRoCE: c.SoftRoCE}, nil })
+}
+
+// InitSoftRoCE gives an Ethernet interface an RDMA port, now and at every boot.
+func InitSoftRoCE(iface string, options Options) (Changes, error) {
+	return change(options, func(tree conf.Tree, c config.Config) (edit, error) {
+		iface, err := conf.ParseInterface(iface)
+		if err != nil {
+			return edit{}, err
+		}
+		file, needed, err := tree.SoftRoCEFile(c.Top, iface)
+		if err != nil {
+			return edit{}, err
+		}
+		e := edit{softRoCE: iface}
+		if needed {
+			e.save = &file
+		}
+		return e, rdma.CheckSoftRoCE(iface)
+	})
+}
+
+// Spec is what a client is lent, as the user typed it.
+type Spec struct {
+	Ports []string
+	Size  string
+}
+
+// parse checks the fields that are set, and spells the ports the one way.
+func (s Spec) parse() (Spec, error) {
+	clean := Spec{Size: strings.TrimSpace(s.Size)}
+	for _, text := range s.Ports {
+		port, err := address.ParsePortGUID(text)
+		if err != nil {
+			return clean, err
+		}
+		clean.Ports = append(clean.Ports, port.String())
+	}
+	if s.Size == "" {
+		return clean, nil
+	}
+	_, err := size.ParseShare(s.Size)
+	return clean, err
+}
+
+// Add declares a client and applies that. Adding the same again changes nothing.
+func Add(name string, spec Spec, options Options) (Changes, error) {
+	return change(options, func(tree conf.Tree, c config.Config) (edit, error) {
+		name, err := conf.ParseName(name)
+		if err != nil {
+			return edit{}, err
+		}
+		spec, err := spec.parse()
+		if err != nil {
+			return edit{}, err
+		}
+		if old, err := c.Find(name); err == nil {
+			if slices.Equal(address.Strings(old.Ports), spec.Ports) && old.Size.String() == spec.Size {
+				return edit{}, nil
+			}
+			return edit{}, fault.Input("the name %s is already used here", name).
+				WithFix("change that client with `ramswap-target set`, or choose another name").At(old.Table.WhereIs("name"))
+		}
+		path := tree.DropIn(name)
+		if _, taken := tree.Find(path); taken {
+			return edit{}, fault.Input("this file exists and does not declare %s", name).WithFix("rename it, or choose another name").At(path)
+		}
+		text := "[[client]]\n" + conf.Line("name", name) + conf.Line("port", spec.Ports...) + conf.Line("size", spec.Size)
+		return edit{save: &conf.File{Path: path, Text: []byte(text)}}, nil
+	})
+}
+
+// Set changes a client's size or ports in the file that declares it, and applies that.
+func Set(name string, spec Spec, options Options) (Changes, error) {
+	return change(options, func(tree conf.Tree, c config.Config) (edit, error) {
+		spec, err := spec.parse()
+		if err != nil {
+			return edit{}, err
+		}
+		client, err := c.Find(name)
+		if err != nil {
+			return edit{}, err
+		}
+		file, _ := tree.Find(client.Table.Path)
+		// From the end of the file backwards, so that the other key stays where it was parsed.
+		for _, key := range slices.Backward(client.Table.Keys()) {
+			if key == "port" && len(spec.Ports) > 0 {
+				file = file.Replace(client.Table, key, spec.Ports...)
+			} else if key == "size" && spec.Size != "" {
+				file = file.Replace(client.Table, key, spec.Size)
+			}
+		}
+		return edit{save: &file}, nil
+	})
+}
+
+// Remove deletes a client's file and applies that.
+func Remove(name string, options Options) (Changes, error) {
+	return change(options, func(tree conf.Tree, c config.Config) (edit, error) {
+		client, err := c.Find(name)
+		if err == nil {
+			return edit{delete: client.Table.Path}, tree.RequireAlone(client.Table, name)
+		}
+		// An earlier remove may be pending.
+		if host, unreadable := observe(); unreadable == nil {
+			if _, pending := host.Disk(name); pending {
+				return edit{}, nil
+			}
+		}
+		return edit{}, err
+	})
+}

@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"ramswap/internal/address"
+	"ramswap/internal/lio"
+	"ramswap/internal/size"
+	"ramswap/target/internal/config"
+)
+
+// lentTo reports whether a disk was made for this client, and not for another host of the same name.
+func lentTo(disk lio.Disk, client config.Client) bool {
+	return slices.ContainsFunc(client.IDs(), func(id address.InitiatorID) bool { return slices.Contains(disk.Owners, id) })
+}
+
+// planDisks frees disks and chooses the fresh ones, which planExports creates one by one.
+func (p *planner) planDisks() {
+	taken, available := size.Bytes(0), p.host.Memory.Available
+	for _, disk := range p.host.Disks {
+		declared := slices.ContainsFunc(p.config.Clients, func(c config.Client) bool { return c.Name == disk.Name })
+		if !p.busy(disk) && (!declared || !disk.Ready()) {
+			p.do(Step{Action: Free, Client: disk.Name, Size: disk.Size})
+			available += cost(disk.Size)
+			continue
+		}
+		if !declared {
+			p.waitForUse(disk.Name, "%s is no longer declared, but has pages on its disk", disk.Name)
+		}
+		p.kept[disk.Name] = disk
+		taken += disk.Size
+	}
+
+	// Shrinking comes first, since it may make the room for the rest.
+	shrinks := func(c config.Client) size.Bytes { return min(p.Budget.SizeOf(c)-p.kept[c.Name].Size, 0) }
+	for _, client := range slices.SortedStableFunc(slices.Values(p.config.Clients), func(a, b config.Client) int {
+		return cmp.Compare(shrinks(a), shrinks(b))
+	}) {
+		old, exists := p.kept[client.Name]
+		amount := p.Budget.SizeOf(client)
+		if exists && lentTo(old, client) && (client.Size.IsAuto() || old.Size == amount) {
+			continue
+		}
+		if err := p.Budget.Admit(client, taken-old.Size); err != nil {
+			p.refuse(client.Name, err)
+			continue
+		}
+		if p.busy(old) {
+			p.waitForUse(client.Name, "%s is to get a new disk of %s, but has pages on the old one", client.Name, amount)
+			taken += max(amount-old.Size, 0)
+			continue
+		}
+		if err := AdmitNow(client.Name, amount, available+cost(old.Size)); err != nil {
+			p.refuse(client.Name, err.At(client.Table.WhereIs("size")))
+			continue
+		}
+		if exists {
+			p.do(Step{Action: Free, Client: old.Name, Size: old.Size})
+			delete(p.kept, old.Name)
+		}
+		taken, available = taken+amount-old.Size, available-cost(amount)+cost(old.Size)
+		p.fresh = append(p.fresh, client)
+	}
+
+	for _, disk := range p.host.Disks {
+		if _, stays := p.kept[disk.Name]; stays && disk.Closing {
+			p.do(Step{Action: Reopen, Client: disk.Name})
+		}
+	}
+}

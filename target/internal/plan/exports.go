@@ -1,0 +1,184 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"ramswap/internal/address"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/target/internal/config"
+)
+
+func (p *planner) choosePorts() {
+	if len(p.config.Clients) == 0 {
+		return
+	}
+	for _, guid := range p.config.Ports {
+		if _, here := rdma.Find(p.host.Ports, guid); !here {
+			p.warn(fault.New(fault.NoRDMAPort, "this host has no port %s now", guid).
+				WithFix("`ramswap-target id` lists its ports").At(p.config.Top.WhereIs("ports")))
+		}
+	}
+	var taken []error
+	for _, port := range p.host.Ports {
+		switch foreign := p.host.Exports[port.GID.GUID].Foreign; {
+		case len(p.config.Ports) > 0 && !slices.Contains(p.config.Ports, port.GID.GUID):
+		case foreign != "":
+			taken = append(taken, fault.New(fault.ForeignExport, "port %s carries someone else's export, %s, and cannot be shared", port, foreign).
+				WithFix("remove that export with the tool that made it, or list other ports under `ports`"))
+		default:
+			p.Ports = append(p.Ports, port)
+		}
+	}
+	for _, err := range taken {
+		if len(p.Ports) > 0 && len(p.config.Ports) == 0 {
+			p.warn(err)
+		} else {
+			p.refuse("", err)
+		}
+	}
+	if len(p.host.Ports) == 0 {
+		p.refuse("", rdma.ErrNoPort("ramswap-target"))
+	}
+}
+
+func (p *planner) planService() {
+	if len(p.Ports) == 0 {
+		return
+	}
+	live, wanted := p.host.Service, p.host.WantedService(p.config)
+	if wanted != p.host.Pinned {
+		p.do(Step{Action: Pin, GUID: wanted})
+	}
+	if live != 0 && live != wanted {
+		p.warn(fault.New(fault.WrongServiceGUID, "the service GUID is %s until ib_srpt is next loaded, and %s from then on", live, wanted).
+			WithFix("reboot this host, then give each client a new `ramswap-target client-config`"))
+	}
+	infiniBand := slices.ContainsFunc(p.Ports, func(port rdma.Port) bool { return !port.ByIPOnly })
+	// With 02 first, ib_srpt drops every InfiniBand card. For the other two, ib_srp sends another initiator ID.
+	if hex := wanted.Hex(); infiniBand && hex[:2] == "02" || strings.HasPrefix(hex, "0005ad") || strings.HasPrefix(hex, "001b0d") {
+		p.refuse("", fault.New(fault.WrongServiceGUID, "the kernel cannot serve clients under a service GUID that starts like %s", wanted).
+			WithFix(`set service_guid = "5%s" in %s, and reboot`, wanted.String()[1:], config.Path))
+	}
+
+	switch port, byIP := p.config.CMPort, slices.ContainsFunc(p.Ports, func(port rdma.Port) bool { return port.ByIPOnly }); {
+	case port == 0 && byIP && p.host.Listener == 0:
+		p.do(Step{Action: Listen, Number: address.DefaultCMPort})
+	case port == 0 || port == p.host.Listener:
+	case p.host.Listener != 0 && p.anyBusy():
+		p.waitForUse("", "rdma_cm_port is to change, but clients with pages here would reconnect to port %d", p.host.Listener)
+	default:
+		p.do(Step{Action: Listen, Number: port})
+	}
+}
+
+// WantedService returns the service GUID for the next load of ib_srpt.
+func (h Host) WantedService(c config.Config) address.GUID {
+	for _, guid := range []address.GUID{c.ServiceGUID, h.Pinned} {
+		if guid != 0 {
+			return guid
+		}
+	}
+	return h.Service
+}
+
+func (p *planner) planExports() {
+	held := p.planRevocations()
+	grant := func(client config.Client, port rdma.Port) {
+		for _, id := range client.IDs() {
+			_, stays := p.kept[client.Name]
+			mapped := stays && p.host.Exports[port.GID.GUID].ACLs[id] == client.Name
+			if holder, isHeld := held[id]; !mapped && (!isHeld || holder == client.Name) {
+				p.do(Step{Action: Grant, Client: client.Name, Port: port.GID, ID: id})
+			}
+		}
+	}
+
+	var served []config.Client
+	for _, client := range p.config.Clients {
+		if disk, stays := p.kept[client.Name]; stays && lentTo(disk, client) {
+			served = append(served, client)
+			if !slices.Equal(disk.Owners, client.IDs()) {
+				p.do(Step{Action: Relabel, Client: client.Name, Owners: client.IDs()})
+			}
+		}
+		for _, id := range client.IDs() {
+			if holder, isHeld := held[id]; isHeld && holder != client.Name {
+				p.waitForUse(client.Name, "%s is to get port %s, which has pages on the disk of %s", client.Name, id.Port, holder)
+			}
+		}
+	}
+	for _, port := range p.Ports {
+		export := p.host.Exports[port.GID.GUID]
+		if !export.Ours {
+			p.do(Step{Action: Open, Port: port.GID})
+		}
+		for _, client := range served {
+			grant(client, port)
+		}
+		if !export.Enabled || p.host.HadBystander[port.GID.GUID] && !export.Bystander {
+			p.do(Step{Action: Enable, Port: port.GID})
+		}
+	}
+	// Each disk is exported as soon as it is ready, since the next may take minutes.
+	for _, client := range p.fresh {
+		p.do(Step{Action: Create, Client: client.Name, Size: p.Budget.SizeOf(client), Owners: client.IDs()})
+		for _, port := range p.Ports {
+			grant(client, port)
+		}
+	}
+}
+
+// planRevocations takes away what the config no longer grants. It returns the client ports that keep a disk
+// all the same, because they have pages on it.
+func (p *planner) planRevocations() (held map[address.InitiatorID]string) {
+	held = map[address.InitiatorID]string{}
+	granted := map[address.InitiatorID]string{}
+	for _, client := range p.config.Clients {
+		for _, id := range client.IDs() {
+			granted[id] = client.Name
+		}
+	}
+	for _, guid := range slices.Sorted(maps.Keys(p.host.Exports)) {
+		export, port := p.host.Exports[guid], address.GID{GUID: guid}
+		_, wanted := rdma.Find(p.Ports, guid)
+		// Removing our TPG would disable the port for the other export too.
+		if export.Ours && !wanted && export.Foreign == "" {
+			if !p.anyBusy() {
+				p.do(Step{Action: Withdraw, Port: port})
+				continue
+			}
+			if len(p.config.Clients) > 0 {
+				p.waitForUse("", "port %s is to stop exporting, but clients have pages on this host", guid)
+			}
+		}
+		for _, id := range slices.SortedFunc(maps.Keys(export.ACLs), func(a, b address.InitiatorID) int {
+			return strings.Compare(a.String(), b.String())
+		}) {
+			name := export.ACLs[id]
+			disk, stays := p.kept[name]
+			switch {
+			case name != "" && (!stays || granted[id] == name): // Free takes its disk's ACLs with it
+			case p.busy(disk) && slices.Contains(disk.Users, id):
+				if _, known := held[id]; !known && !p.isPending(name) {
+					p.waitForUse(name, "%s is to lose port %s, by which it has pages here", name, id.Port)
+				}
+				held[id] = name
+			default:
+				p.do(Step{Action: Revoke, Client: name, Port: port, ID: id})
+			}
+		}
+	}
+	return held
+}
+
+func (p *planner) isPending(name string) bool {
+	for _, note := range p.Pending {
+		if note.Name == name {
+			return true
+		}
+	}
+	return false
+}

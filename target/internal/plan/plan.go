@@ -1,0 +1,87 @@
+// Package plan decides what the target must change. It touches nothing.
+package plan
+
+import (
+	"slices"
+
+	"ramswap/internal/address"
+	"ramswap/internal/fault"
+	"ramswap/internal/lio"
+	"ramswap/internal/memory"
+	"ramswap/internal/rdma"
+	"ramswap/internal/report"
+	"ramswap/internal/size"
+	"ramswap/target/internal/config"
+)
+
+// Host is what was read from the kernel.
+type Host struct {
+	Memory   memory.Info
+	PageSize size.Bytes
+	Ports    []rdma.Port
+	Disks    []lio.Disk
+	Exports  map[address.GUID]lio.Export
+	// HadBystander marks the ports that had an empty TPG beside ours when we last looked.
+	HadBystander    map[address.GUID]bool
+	Service, Pinned address.GUID
+	Listener        int
+}
+
+// Disk returns a client's disk.
+func (h Host) Disk(name string) (lio.Disk, bool) {
+	if i := slices.IndexFunc(h.Disks, func(d lio.Disk) bool { return d.Name == name }); i >= 0 {
+		return h.Disks[i], true
+	}
+	return lio.Disk{}, false
+}
+
+// Plan is the way from a host's state to its config.
+type Plan struct {
+	Steps   []Step
+	Pending []report.Note
+	// Refusals are parts of the config that cannot be served. The steps serve the rest.
+	Refusals []report.Note
+	Warnings []report.Note
+	Budget   Budget
+	// Ports are those that export once the steps are done.
+	Ports []rdma.Port
+}
+
+type planner struct {
+	Plan
+	config config.Config
+	host   Host
+	force  bool
+	// kept are the disks that stay, and fresh the clients that get a new one.
+	kept  map[string]lio.Disk
+	fresh []config.Client
+}
+
+// Make plans. With force, a disk in use is treated like any other.
+func Make(c config.Config, host Host, force bool) Plan {
+	p := &planner{config: c, host: host, force: force, kept: map[string]lio.Disk{}}
+	p.Budget = NewBudget(c, host.Memory.Total, host.PageSize)
+	p.choosePorts()
+	p.planService()
+	p.planDisks()
+	p.planExports()
+	return p.Plan
+}
+
+func (p *planner) do(step Step) { p.Steps = append(p.Steps, step) }
+
+func (p *planner) refuse(name string, err error) {
+	p.Refusals = append(p.Refusals, report.NoteOf(name, err))
+}
+
+func (p *planner) warn(err error) { p.Warnings = append(p.Warnings, report.NoteOf("", err)) }
+
+// waitForUse records a change that live swap stands in the way of.
+func (p *planner) waitForUse(name, format string, args ...any) {
+	p.Pending = append(p.Pending, report.NoteOf(name, fault.New(fault.DiskInUse, format, args...).
+		WithFix("run `ramswap-client down` on the client; or use --force, which kills the programs that have pages here")))
+}
+
+func (p *planner) busy(disk lio.Disk) bool { return disk.InUse() && !p.force }
+
+func (p *planner) anyBusy() bool { return slices.ContainsFunc(p.host.Disks, p.busy) }

@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"fmt"
+
+	"ramswap/internal/address"
+	"ramswap/internal/size"
+)
+
+// Action is a kind of step.
+type Action int
+
+// The actions. Each can be cut short and done again.
+const (
+	Pin      Action = iota // keep GUID as the service GUID
+	Listen                 // take logins by IP address on Number
+	Free                   // unexport Client's disk and give back its memory
+	Create                 // make Client a disk of Size for Owners
+	Relabel                // lend Client's disk to Owners
+	Reopen                 // let Client swap on again, after an interrupted Free
+	Open                   // make our TPG on Port
+	Grant                  // map Client's disk for ID on Port
+	Revoke                 // remove ID's ACL on Port, which maps Client's disk if any
+	Enable                 // admit logins on Port
+	Withdraw               // remove our TPG from Port
+)
+
+// Step is one change to the kernel.
+type Step struct {
+	Action Action
+	Client string
+	Size   size.Bytes
+	Owners []address.InitiatorID
+	Port   address.GID
+	ID     address.InitiatorID
+	GUID   address.GUID
+	Number int
+}
+
+func (s Step) String() string {
+	switch port := s.Port.GUID; s.Action {
+	case Pin:
+		return fmt.Sprintf("keep the service GUID %s for later boots", s.GUID)
+	case Listen:
+		return fmt.Sprintf("listen for logins by IP address on port %d", s.Number)
+	case Free:
+		return fmt.Sprintf("%s: free its disk of %s", s.Client, s.Size)
+	case Create:
+		return fmt.Sprintf("%s: allocate a disk of %s", s.Client, s.Size)
+	case Relabel:
+		return fmt.Sprintf("%s: record its new list of ports", s.Client)
+	case Reopen:
+		return fmt.Sprintf("%s: let it swap on again", s.Client)
+	case Open:
+		return fmt.Sprintf("prepare port %s", port)
+	case Grant:
+		return fmt.Sprintf("%s: export its disk to %s on port %s", s.Client, s.ID.Port, port)
+	case Revoke:
+		return fmt.Sprintf("stop admitting %s on port %s", s.ID.Port, port)
+	case Enable:
+		return fmt.Sprintf("admit logins on port %s", port)
+	default:
+		return fmt.Sprintf("stop exporting on port %s", port)
+	}
+}
+
+// DependsOn reports whether the step must be left out when an earlier one has failed.
+func (s Step) DependsOn(earlier Step) bool {
+	switch earlier.Action {
+	case Free:
+		// Its ACLs may still map it, so no port of that disk can be granted another.
+		return s.Action == Create || s.Action == Grant
+	case Create, Relabel:
+		return s.Client == earlier.Client
+	case Open:
+		return s.Port == earlier.Port
+	case Revoke:
+		return s.ID == earlier.ID
+	default:
+		return false
+	}
+}

@@ -1,0 +1,169 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"ramswap/internal/address"
+	"ramswap/internal/conf"
+	"ramswap/internal/lio"
+	"ramswap/internal/memory"
+	"ramswap/target/internal/plan"
+)
+
+var errCameIntoUse = errors.New("the disk has just come into use")
+
+func run(step plan.Step, options Options) error {
+	tpg := lio.TPGOf(step.Port.GUID)
+	switch step.Action {
+	case plan.Pin:
+		return conf.File{Path: lio.PinFile, Text: lio.PinText(step.GUID)}.Save()
+	case plan.Listen:
+		return lio.Listen(step.Number)
+	case plan.Create:
+		return create(step, options.Progress)
+	case plan.Reopen:
+		return lio.SetClosing(step.Client, false)
+	case plan.Open:
+		return lio.CreateTPG(step.Port)
+	case plan.Enable:
+		if err := tpg.Enable(); err != nil {
+			return err
+		}
+		return state.Remove(bystanderPrefix + step.Port.GUID.Hex())
+	case plan.Withdraw:
+		return withdraw(tpg, options.Force)
+	}
+	if step.Client == "" {
+		return tpg.Revoke(step.ID)
+	}
+	disk, err := lio.ReadDisk(step.Client)
+	if err != nil {
+		return err
+	}
+	switch step.Action {
+	case plan.Relabel:
+		return lio.Relabel(disk.Name, lio.Label{LUN: disk.LUN, Owners: step.Owners})
+	case plan.Grant:
+		return tpg.Grant(disk, step.ID)
+	case plan.Revoke:
+		return revoke(tpg, disk, step.ID, options.Force)
+	default:
+		return free(disk, options.Force)
+	}
+}
+
+// closeDisk sets the bit and then reads the keys. A client registers and then reads the bit, so the two cannot cross.
+func closeDisk(disk lio.Disk) (users []address.InitiatorID, err error) {
+	if !disk.Ready() {
+		return nil, nil
+	}
+	if err := lio.SetClosing(disk.Name, true); err != nil {
+		return nil, err
+	}
+	disk, err = lio.ReadDisk(disk.Name)
+	return disk.Users, err
+}
+
+// fenceWait lets a client's heartbeat meet the unmapped LUN. Without that it would wait for ever for its pages.
+const fenceWait = 5 * time.Second
+
+func revoke(tpg lio.TPG, disk lio.Disk, id address.InitiatorID, force bool) error {
+	users, err := closeDisk(disk)
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(users, id) && !force:
+		return errCameIntoUse
+	case slices.Contains(users, id):
+		if err := tpg.Unmap(id); err != nil {
+			return err
+		}
+		time.Sleep(fenceWait)
+	}
+	return errors.Join(tpg.Revoke(id), lio.SetClosing(disk.Name, false))
+}
+
+func free(disk lio.Disk, force bool) error {
+	users, err := closeDisk(disk)
+	if err != nil {
+		return err
+	}
+	if len(users) > 0 && !force {
+		return errCameIntoUse
+	}
+	exports := lio.Exports()
+	eachACL := func(act func(lio.TPG, address.InitiatorID) error) error {
+		var errs []error
+		for port, export := range exports {
+			for id, name := range export.ACLs {
+				if name == disk.Name {
+					errs = append(errs, act(lio.TPGOf(port), id))
+				}
+			}
+		}
+		return errors.Join(errs...)
+	}
+	if len(users) > 0 {
+		if err := eachACL(lio.TPG.Unmap); err != nil {
+			return err
+		}
+		time.Sleep(fenceWait)
+	}
+	if err := eachACL(lio.TPG.Revoke); err != nil {
+		return err
+	}
+	for _, tpg := range lio.TPGs() {
+		if err := tpg.Drop(disk); err != nil {
+			return err
+		}
+	}
+	return lio.FreeDisk(disk.Name)
+}
+
+func withdraw(tpg lio.TPG, force bool) error {
+	disks, err := lio.Disks()
+	if err != nil {
+		return err
+	}
+	for _, disk := range disks {
+		if users, err := closeDisk(disk); err != nil {
+			return err
+		} else if len(users) > 0 && !force {
+			return errCameIntoUse
+		}
+	}
+	errs := []error{tpg.Remove()}
+	for _, disk := range disks {
+		errs = append(errs, lio.SetClosing(disk.Name, false))
+	}
+	return errors.Join(errs...)
+}
+
+// create reports progress from the fall in free memory, as the kernel gives none.
+func create(step plan.Step, progress func(string)) error {
+	before, err := memory.Read()
+	if err != nil {
+		return err
+	}
+	// Earlier disks may have taken minutes, so the plan's figure can be stale.
+	if err := plan.AdmitNow(step.Client, step.Size, before.Available); err != nil {
+		return err
+	}
+	done := make(chan error)
+	go func() { done <- lio.CreateDisk(step.Client, step.Size, step.Owners) }()
+	ticker := time.NewTicker(2 * time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-ticker.C:
+			now, _ := memory.Read() // it has just worked
+			so := min(max(before.Available-now.Available, 0), step.Size)
+			progress(fmt.Sprintf("%s: %s of %s allocated", step.Client, so, step.Size))
+		}
+	}
+}
