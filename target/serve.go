@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	"ramswap/internal/fault"
 	"ramswap/internal/lio"
 	"ramswap/internal/rdma"
 	"ramswap/internal/sysfs"
@@ -28,12 +27,11 @@ type service struct {
 	said      map[string]bool
 }
 
-// Serve is the resident service. It exports on each port as it appears, and carries out pending changes.
+// serve is the resident service. It exports on each port as it appears, and carries out pending changes.
 // It tears nothing down when it returns.
-func Serve(ctx context.Context) error {
-	if err := fault.RequireRoot(); err != nil {
-		return err
-	}
+func serve() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
 	s := &service{journal: systemd.NewJournal(os.Stderr)}

@@ -24,7 +24,7 @@ func main() {
 			"or /etc/ramswap/target.d. The keys are described in /usr/share/doc/ramswap-target/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, initSoftRoCE), checkCommand(), addCommand(), setCommand(),
-		removeCommand(), planCommand(), applyCommand(), clientConfigCommand(), statusCommand(), serveCommand())
+		removeCommand(), planCommand(), applyCommand(), clientConfigCommand(), statusCommand(), hookCommand())
 	os.Exit(cli.Main(root))
 }
 
@@ -100,7 +100,9 @@ func setCommand() *cobra.Command {
 
 func removeCommand() *cobra.Command {
 	return changer(&cobra.Command{Use: "remove NAME", Short: "Delete a client, and free its disk once it is unused", Args: cobra.ExactArgs(1)},
-		func(args []string, options target.Options) (target.Changes, error) { return target.Remove(args[0], options) })
+		func(args []string, options target.Options) (target.Changes, error) {
+			return target.Remove(args[0], options)
+		})
 }
 
 func applyCommand() *cobra.Command {
@@ -156,10 +158,8 @@ func statusCommand() *cobra.Command {
 		}, printStatus)
 }
 
-func serveCommand() *cobra.Command {
-	return &cobra.Command{Use: "serve", Hidden: true, Args: cobra.NoArgs, RunE: cli.Run(func([]string) error {
-		ctx, stop := cli.UntilStopped()
-		defer stop()
-		return target.Serve(ctx)
+func hookCommand() *cobra.Command {
+	return &cobra.Command{Use: "hook NAME", Hidden: true, Args: cobra.ExactArgs(1), RunE: cli.Run(func(args []string) error {
+		return target.Hook(args[0])
 	})}
 }

@@ -2,14 +2,11 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -33,11 +30,6 @@ func Run(work func(args []string) error) func(*cobra.Command, []string) error {
 		}
 		return nil
 	}
-}
-
-// UntilStopped returns the context of a resident process.
-func UntilStopped() (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 }
 
 // buildOnly holds commands that only the package build has.

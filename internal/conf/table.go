@@ -93,6 +93,15 @@ func List[T comparable](t *Table, key string, parse func(string) (T, error)) []T
 	return list
 }
 
+// Set is List for a key where an empty list is as good as none.
+func Set[T comparable](t *Table, key string, parse func(string) (T, error)) []T {
+	if e := t.find(key); e != nil && len(e.values) == 0 {
+		t.known = append(t.known, key)
+		return nil
+	}
+	return List(t, key, parse)
+}
+
 // Get reads a key that holds one value.
 func Get[T comparable](t *Table, key string, fallback T, parse func(string) (T, error)) T {
 	if e := t.find(key); e != nil && e.isList {

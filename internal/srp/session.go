@@ -62,6 +62,9 @@ func (s Session) Scan() error { return s.host.Write("scan", "- - -") }
 // Delete starts the logout and returns. It does not check that the disk is unused.
 func (s Session) Delete() error { return s.remote.Write("delete", 1) }
 
+// Gone reports whether a logout has finished.
+func (s Session) Gone() bool { return !s.host.Exists() }
+
 // Disk is a disk that hangs off a session.
 type Disk struct {
 	Name    string // such as sda
@@ -73,6 +76,9 @@ type Disk struct {
 
 // Disks lists the session's disks that have finished arriving.
 func (s Session) Disks() []Disk {
+	if s.host == "" {
+		return nil
+	}
 	var disks []Disk
 	for _, block := range s.host.Glob("device/target*/*:*/block/*") {
 		for _, generic := range block.Sub("../..").Glob("scsi_generic/*") {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -73,20 +72,42 @@ func Stopping() (bool, error) {
 	return stopping, describe("asking systemd for its state", err)
 }
 
+// MainName returns the name that a unit's cgroup has, which an alias does not give.
+func MainName(unit string) string {
+	_ = call(func(ctx context.Context, conn *dbus.Conn) error { // a template or an unknown unit keeps its name
+		id, err := conn.GetUnitPropertyContext(ctx, unit, "Id")
+		if err == nil {
+			unit = fmt.Sprint(id.Value.Value())
+		}
+		return err
+	})
+	return unit
+}
+
+// JoinSlice moves this process into a scope of its own in a slice.
+func JoinSlice(slice string) error {
+	return describe("joining "+slice, call(func(ctx context.Context, conn *dbus.Conn) error {
+		done := make(chan string, 1)
+		properties := []dbus.Property{
+			dbus.PropSlice(slice), dbus.PropPids(uint32(os.Getpid())),
+			{Name: "DefaultDependencies", Value: godbus.MakeVariant(false)},
+		}
+		if _, err := conn.StartTransientUnitContext(ctx, fmt.Sprintf("ramswap-%d.scope", os.Getpid()), "fail", properties, done); err != nil {
+			return err
+		}
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	}))
+}
+
 // Reload has PID 1 read its unit files again.
 func Reload() error {
 	return describe("reloading systemd", call(func(ctx context.Context, conn *dbus.Conn) error {
 		return conn.ReloadContext(ctx)
 	}))
-}
-
-// Reexecute has PID 1 start afresh, and returns once it answers again.
-func Reexecute() error {
-	if output, err := exec.Command("/bin/systemctl", "daemon-reexec").CombinedOutput(); err != nil {
-		return fmt.Errorf("systemctl daemon-reexec: %w: %s", err, output)
-	}
-	_, err := Stopping()
-	return err
 }
 
 // Ready tells systemd that this service has started.

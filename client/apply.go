@@ -1,0 +1,126 @@
+package client
+
+import (
+	"errors"
+	"slices"
+
+	"ramswap/client/internal/area"
+	"ramswap/client/internal/config"
+	"ramswap/internal/fault"
+	"ramswap/internal/report"
+)
+
+type action int
+
+const (
+	nothing action = iota
+	start          // start an owner
+	reload         // have the owner read the config again
+	relogin        // swap off, and log in as the config now says
+	remove         // swap off, and forget the area
+)
+
+// decide compares one area with the config. One that was taken down by command stays down.
+func decide(name string, c config.Config, s area.Snapshot) action {
+	target, declared := c.Find(name)
+	switch {
+	case !declared:
+		return remove
+	case s.MarkedDown:
+		return nothing
+	case !s.Owned:
+		return start
+	case s.On && s.Fingerprint != target.Fingerprint():
+		return relogin
+	case s.On && s.Settings != c.Settings():
+		return reload
+	}
+	return nothing
+}
+
+var stepTexts = map[action]string{
+	start:   "start logging in",
+	reload:  "apply give_up_after and essential",
+	relogin: "swap off, and log in as the config now says",
+	remove:  "swap off and log out",
+}
+
+func pendingRelogin(name string) Note {
+	return report.NoteOf(name, fault.New(fault.DiskInUse, "the config of %s has changed, and its swap is in use", name).
+		WithFix("it applies from the next login: run `ramswap-client down %[1]s`, then `ramswap-client up %[1]s`", name))
+}
+
+// converge lists the changes, and makes them unless act is nil.
+func converge(c config.Config, force bool, act func(name string, a action) error) (Changes, error) {
+	changes := report.NoChanges()
+	var errs []error
+	names := allAreas(c)
+	// Removals first, since a renamed area needs the old one's session gone.
+	for _, name := range slices.Concat(names[len(c.Targets):], names[:len(c.Targets)]) {
+		s, err := area.Look(name)
+		if err != nil {
+			return changes, err
+		}
+		a := decide(name, c, s)
+		if a == relogin && !force {
+			changes.Pending = append(changes.Pending, pendingRelogin(name))
+			if a = nothing; s.Settings != c.Settings() {
+				a = reload
+			}
+		}
+		if a == nothing {
+			continue
+		}
+		if act != nil {
+			err = act(name, a)
+		}
+		switch {
+		case err == nil:
+			changes.Add(name + ": " + stepTexts[a])
+		case fault.Is(err, fault.PagesDoNotFit) || fault.Is(err, fault.LinkLost):
+			changes.Pending = append(changes.Pending, report.NoteOf(name, err))
+		default:
+			errs = append(errs, err)
+		}
+	}
+	return changes, errors.Join(errs...)
+}
+
+// Plan lists the changes that the config calls for. It needs no root.
+func Plan() (Changes, error) {
+	_, c, err := config.Load()
+	if err != nil {
+		return report.NoChanges(), err
+	}
+	return converge(c, false, nil)
+}
+
+// Apply makes the changes that the config calls for. It does not wait for swap to come on.
+func Apply(options Options) (Changes, error) {
+	_, c, err := config.Load()
+	if err == nil {
+		err = fault.RequireRoot()
+	}
+	if err == nil && (len(c.Targets) > 0 || c.SoftRoCE != "") {
+		err = requireHost(c)
+	}
+	if err != nil {
+		return report.NoChanges(), err
+	}
+	return converge(c, options.Force, func(name string, a action) error {
+		options.say(name + ": " + stepTexts[a])
+		if a == relogin || a == remove {
+			if err := takeDown([]string{name}, options.Force); err != nil {
+				return err
+			}
+		}
+		if a == remove {
+			return area.Forget(name)
+		}
+		if err := area.RequestUp(name); err != nil {
+			return err
+		}
+		area.AwaitWoken(name)
+		return nil
+	})
+}

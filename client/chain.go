@@ -1,0 +1,99 @@
+package client
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"ramswap/client/internal/area"
+	"ramswap/client/internal/config"
+	"ramswap/internal/conf"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/srp"
+	"ramswap/internal/sysfs"
+	"ramswap/internal/systemd"
+)
+
+// Hook runs one link of the udev and systemd chain, and returns what it prints. Only the package's own
+// units and rules call it, so the links and their arguments may change with them.
+func Hook(link string, args []string) (string, error) {
+	if err := fault.RequireRoot(); err != nil {
+		return "", err
+	}
+	switch {
+	case link == "prepare":
+		return "", prepare()
+	case link == "start":
+		return "", startAreas()
+	case link == "identify" && len(args) == 1:
+		return identify(args[0]), nil
+	case link == "teardown":
+		return "", teardown()
+	case (link == "own" || link == "stand-in") && len(args) == 1:
+		name, err := conf.ParseName(args[0])
+		if err != nil {
+			return "", err
+		}
+		return "", area.Own(name, link == "stand-in")
+	}
+	return "", fault.Input("there is no hook %.80q with %d arguments", link, len(args))
+}
+
+// prepare runs at boot, and nothing waits for it.
+func prepare() error {
+	_, c, err := config.Load()
+	if err != nil {
+		return err
+	}
+	if c.SoftRoCE != "" {
+		for systemd.Status("waiting for " + c.SoftRoCE); rdma.CheckSoftRoCE(c.SoftRoCE) != nil; {
+			time.Sleep(time.Second)
+		}
+		if err := rdma.EnsureSoftRoCE(c.SoftRoCE); err != nil {
+			return err
+		}
+	}
+	if len(c.Targets) == 0 {
+		return nil
+	}
+	if err := area.LoadModules(); err != nil || len(rdma.Ports(sysfs.Sys)) == 0 {
+		return err
+	}
+	// udev does this too, but not for a port that was there before the package.
+	return systemd.Start("ramswap-client.service")
+}
+
+// startAreas runs whenever an RDMA device appears.
+func startAreas() error {
+	if stopping, err := systemd.Stopping(); stopping || err != nil {
+		return err
+	}
+	_, c, err := config.Load()
+	errs := []error{err, area.ClearShutdown()}
+	for _, name := range c.Names() {
+		errs = append(errs, area.Wake(name))
+	}
+	return errors.Join(errs...)
+}
+
+// identify tells udev which area's session a disk hangs off, if any.
+func identify(devicePath string) string {
+	for _, name := range area.Known() {
+		if session, found := srp.Find(sysfs.Sys, srp.TagOf(name)); found && strings.Contains(devicePath, "/"+session.Host()+"/") {
+			return "RAMSWAP_AREA=" + name + "\n"
+		}
+	}
+	return ""
+}
+
+// teardown acts only at shutdown, so that stopping or restarting its unit touches no swap.
+func teardown() error {
+	if stopping, err := systemd.Stopping(); !stopping && err == nil {
+		return nil
+	}
+	if err := area.RequestShutdown(); err != nil {
+		return err
+	}
+	return area.AwaitDown(area.Known(), func() { systemd.ExtendTimeout(time.Minute) })
+}

@@ -1,0 +1,100 @@
+// Package client swaps to the RAM of other hosts. Each exported function is one command of ramswap-client,
+// and those that take swap down or own it start the running program again, so they suit no other.
+package client
+
+import (
+	"runtime"
+	"slices"
+	"time"
+
+	"ramswap/client/internal/area"
+	"ramswap/client/internal/config"
+	"ramswap/internal/conf"
+	"ramswap/internal/fault"
+	"ramswap/internal/report"
+)
+
+// Changes is what Plan would do, or what another command did.
+type Changes = report.Changes
+
+// Note is a reason and its fix.
+type Note = report.Note
+
+// Options are for the commands that change the host.
+type Options struct {
+	// Force gives up pages that cannot come back, which kills the programs that they belong to.
+	Force bool
+	// Timeout bounds the wait for swap to come on.
+	Timeout time.Duration
+	// Progress, if set, is told of each step.
+	Progress func(line string)
+}
+
+func (o Options) say(line string) {
+	if o.Progress != nil {
+		o.Progress(line)
+	}
+}
+
+// ParseTimeout reads a time such as "90s" or "2min". A bare number counts seconds.
+func ParseTimeout(text string) (time.Duration, error) {
+	if seconds, err := conf.Between(0, 1<<30)(text); err == nil {
+		return time.Duration(seconds) * time.Second, nil
+	}
+	return config.ParseDuration(text)
+}
+
+// Meaning is what a config would log in to.
+type Meaning struct {
+	Targets []TargetMeaning `json:"targets"`
+}
+
+// TargetMeaning is one swap area. AddTarget is the first of AddTargets, which are tried in order.
+type TargetMeaning struct {
+	Name       string   `json:"name"`
+	Priority   int      `json:"priority"`
+	AddTarget  string   `json:"add_target"`
+	AddTargets []string `json:"add_targets"`
+}
+
+// Check validates the config at path, or this host's if that is "". It needs no root and no hardware.
+func Check(path string) (Meaning, error) {
+	meaning := Meaning{[]TargetMeaning{}}
+	tree, err := conf.LoadTreeOr(path, config.Path)
+	if err != nil {
+		return meaning, err
+	}
+	c, err := config.Parse(tree, config.ThisHost())
+	for _, target := range c.Targets {
+		var logins []string
+		for _, login := range target.Logins(runtime.NumCPU()) {
+			logins = append(logins, login.String())
+		}
+		meaning.Targets = append(meaning.Targets, TargetMeaning{target.Name, target.Priority, logins[0], logins})
+	}
+	return meaning, err
+}
+
+// allAreas lists the declared areas, then those that only the running host knows.
+func allAreas(c config.Config) []string {
+	names := c.Names()
+	for _, name := range area.Known() {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// choose returns the one name, or all for "".
+func choose(name string, all []string) ([]string, error) {
+	switch {
+	case name == "":
+		return all, nil
+	case slices.Contains(all, name):
+		return []string{name}, nil
+	case len(all) == 0:
+		return nil, fault.Input("there is no target %.80q", name).WithFix("store one with `ramswap-client add`")
+	}
+	return nil, fault.Input("there is no target %.80q", name).WithFix("did you mean %q?", conf.Nearest(name, all))
+}

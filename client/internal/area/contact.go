@@ -1,0 +1,93 @@
+package area
+
+import (
+	"context"
+	"fmt"
+
+	"ramswap/internal/address"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/scsi"
+	"ramswap/internal/srp"
+	"ramswap/internal/sysfs"
+)
+
+// contact is the means to talk to a session's disk.
+type contact struct {
+	scsi.Device
+	link *srp.Link
+	// key is the local port's GUID, so that a key left by a crash can be told from another host's.
+	key uint64
+}
+
+func openContact(session srp.Session, disk srp.Disk) (*contact, error) {
+	link, err := session.OpenLink(disk)
+	if err != nil {
+		return nil, err
+	}
+	device, err := scsi.Open(disk.Generic)
+	if err != nil {
+		link.Close()
+		return nil, err
+	}
+	return &contact{device, link, uint64(session.LocalPort())}, nil
+}
+
+func (c *contact) Close() {
+	if c != nil {
+		c.Device.Close()
+		c.link.Close()
+	}
+}
+
+// within stops waiting for commands when ctx ends. On a dead link they take minutes to fail.
+func within(ctx context.Context, commands func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- commands() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// register returns the key of some other host, or 0.
+func (c *contact) register() (stranger address.GUID, err error) {
+	if err := c.Register(c.key); err != nil {
+		return 0, fmt.Errorf("registering with the target: %w", err)
+	}
+	keys, err := c.Keys()
+	ports := rdma.Ports(sysfs.Sys)
+	for _, key := range keys {
+		if _, ours := rdma.Find(ports, address.GUID(key)); !ours {
+			stranger = address.GUID(key)
+		}
+	}
+	return stranger, err
+}
+
+// claim registers and then reads the bit. The target sets the bit and then reads the keys, so the two cannot cross.
+func (c *contact) claim() error {
+	stranger, err := c.register()
+	if err != nil {
+		return err
+	}
+	if stranger != 0 {
+		return fault.New(fault.DiskInUse, "port %s, which is not on this host, has pages on this disk", stranger).
+			WithFix("give each host a client of its own on the target; if that port is gone for good, remove this client there with --force and add it again")
+	}
+	closing, err := c.Heartbeat()
+	if err == nil && closing {
+		return fault.New(fault.NoDisk, "the target is taking this disk back").WithFix("see `ramswap-target status` there")
+	}
+	return err
+}
+
+// release also clears the keys that a crash left under this host's other ports.
+func (c *contact) release() error {
+	if stranger, err := c.register(); err != nil || stranger != 0 {
+		return c.Register(0)
+	}
+	return c.ClearKeys(c.key)
+}

@@ -1,0 +1,57 @@
+package area
+
+import (
+	"slices"
+
+	"ramswap/internal/cgroup"
+	"ramswap/internal/dm"
+	"ramswap/internal/fault"
+	"ramswap/internal/memory"
+	"ramswap/internal/size"
+	"ramswap/internal/swap"
+	"ramswap/internal/sysfs"
+)
+
+func errNoRoom(format string, args ...any) error {
+	return fault.New(fault.PagesDoNotFit, format, args...).
+		WithFix("stop some programs first, or use --force, which kills those that have pages there")
+}
+
+// checkFit refuses a swapoff that would call the OOM killer.
+func checkFit(name string, area swap.Area) error {
+	info, err := memory.Read()
+	if err != nil {
+		return err
+	}
+	areas, err := swap.List()
+	if err != nil {
+		return err
+	}
+	leaving := []string{area.Number}
+	for _, queue := range dm.Queues(sysfs.Sys) {
+		if queue.Area != name && markedDown(queue.Area) {
+			leaving = append(leaving, queue.Number)
+		}
+	}
+	group, excess := cgroup.Host.Overflow()
+	return fit(areas, leaving, info, group, excess)
+}
+
+// fit takes the device numbers of all the areas that are leaving, since none of them can take another's pages.
+func fit(areas []swap.Area, leaving []string, info memory.Info, limited cgroup.Group, excess size.Bytes) error {
+	var coming, elsewhere size.Bytes
+	for _, area := range areas {
+		if slices.Contains(leaving, area.Number) {
+			coming += area.Used
+		} else {
+			elsewhere += area.Size - area.Used
+		}
+	}
+	switch {
+	case coming-info.SwapCached > info.Available+elsewhere:
+		return errNoRoom("%s of pages do not fit in the %s that is free", coming, info.Available+elsewhere)
+	case min(excess, coming) > elsewhere:
+		return errNoRoom("the pages of %s do not fit under its memory limit", limited.Unit())
+	}
+	return nil
+}

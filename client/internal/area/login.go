@@ -1,0 +1,124 @@
+package area
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"time"
+
+	"ramswap/client/internal/config"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/srp"
+	"ramswap/internal/sysfs"
+)
+
+// route is one local port and one way to reach the target from it.
+type route struct {
+	from  rdma.Port
+	login srp.Login
+}
+
+// routes lists what is worth trying. If that is nothing, the error says why.
+func routes(target config.Target, ports []rdma.Port) ([]route, error) {
+	if len(ports) == 0 {
+		return nil, rdma.ErrNoPort("ramswap-client")
+	}
+	if target.LocalPort != 0 {
+		port, here := rdma.Find(ports, target.LocalPort)
+		if !here {
+			return nil, fault.New(fault.NoRDMAPort, "this host has no port %s", target.LocalPort).
+				WithFix("set local_port to one that `ramswap-client id` lists")
+		}
+		ports = []rdma.Port{port}
+	}
+	var found []route
+	var obstacles []error
+	for _, login := range target.Logins(runtime.NumCPU()) {
+		candidates, err := localPorts(login, ports)
+		if err != nil {
+			obstacles = append(obstacles, err)
+		}
+		for _, port := range candidates {
+			switch {
+			case !port.Active():
+				obstacles = append(obstacles, port.ErrDown())
+			case !login.ByIP() && !port.InPartition(login.PKey):
+				obstacles = append(obstacles, login.ErrNotInPartition(port))
+			default:
+				found = append(found, route{port, login})
+			}
+		}
+	}
+	if len(found) == 0 {
+		return nil, mostTelling(obstacles)
+	}
+	return found, nil
+}
+
+func localPorts(login srp.Login, ports []rdma.Port) ([]rdma.Port, error) {
+	if login.ByIP() {
+		port, err := rdma.PortToward(ports, login.Address.Addr())
+		if err != nil {
+			return nil, err
+		}
+		return []rdma.Port{port}, nil
+	}
+	ports = slices.DeleteFunc(slices.Clone(ports), func(p rdma.Port) bool { return p.Ethernet })
+	if len(ports) == 0 {
+		return nil, fault.New(fault.NoRDMAPort, "the target is named by an InfiniBand port, and this host has only RoCE").
+			WithFix("use address in place of port, as `ramswap-target client-config` prints it for RoCE")
+	}
+	return ports, nil
+}
+
+// mostTelling prefers the try that got furthest: an uncabled spare port is not why a login failed.
+func mostTelling(errs []error) error {
+	vague := []fault.Cause{fault.PKeyMismatch, fault.Unreachable, fault.PathLookupFailed, fault.PortDown, fault.NoRoute}
+	return slices.MinFunc(errs, func(a, b error) int {
+		return slices.Index(vague, fault.From(a).Cause) - slices.Index(vague, fault.From(b).Cause)
+	})
+}
+
+// logIn tries each route until one gives a session.
+func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, route, error) {
+	found, err := routes(target, rdma.Ports(sysfs.Sys))
+	if err != nil {
+		return srp.Session{}, route{}, err
+	}
+	var errs []error
+	for _, r := range found {
+		o.edit(func(record *Record) {
+			// A local obstacle has gone, and is no longer the reason.
+			if slices.Contains([]fault.Cause{fault.NoRDMAPort, fault.PortDown, fault.NoRoute}, fault.Cause(record.Why.Cause)) {
+				record.set(Waiting, errLoggingIn)
+			}
+		})
+		err := r.login.Send(ctx, r.from)
+		if session, made := srp.Find(sysfs.Sys, r.login.Tag); made && err == nil {
+			o.journal.Printf("logged in to %s from port %s as %s", r.login.Destination(), r.from, session)
+			return session, r, nil
+		}
+		if err == nil {
+			err = fault.New(fault.LinkLost, "the link to %s broke during the login", r.login.Destination()).WithFix("check the cable")
+		}
+		if errs = append(errs, err); ctx.Err() != nil {
+			break
+		}
+	}
+	return srp.Session{}, route{}, mostTelling(errs)
+}
+
+var errLoggingIn = fault.New(fault.LoggingIn, "logging in").WithFix("wait; a silent target takes over a minute to time out")
+
+// untilMarkedDown returns a context that `down` and a shutdown cancel.
+func (o *owner) untilMarkedDown() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		for ctx.Err() == nil && !markedDown(o.name) {
+			time.Sleep(pollInterval)
+		}
+		cancel()
+	}()
+	return ctx, cancel
+}

@@ -1,0 +1,161 @@
+// Package config reads the client's config files.
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"ramswap/internal/address"
+	"ramswap/internal/conf"
+	"ramswap/internal/fault"
+	"ramswap/internal/srp"
+	"ramswap/internal/swap"
+)
+
+// Path is the main file. Its drop-ins are in client.d.
+const Path = "/etc/ramswap/client.toml"
+
+const (
+	defaultPriority = 50 // below zram's 100, above disks
+	mostChannels    = 4  // each costs memory that a rescue must find again
+	mostTargets     = 16 // the kernel has fewer than 32 swap areas for all users
+)
+
+// Config is what the admin asked for.
+type Config struct {
+	GiveUpAfter time.Duration // 0 waits for ever
+	Essential   []string
+	SoftRoCE    string
+	Targets     []Target
+	Top         *conf.Table
+}
+
+// Settings changes with the keys that apply to live swap.
+func (c Config) Settings() string { return fmt.Sprint(c.GiveUpAfter, c.Essential) }
+
+// Target is where one swap area lives. It has Ports or Addresses.
+type Target struct {
+	Name      string
+	Ports     []address.GID
+	Addresses []netip.AddrPort
+	Service   address.GUID
+	LocalPort address.GUID // 0 for any
+	PKey      address.PKey
+	Extension address.Extension
+	Priority  int
+	Table     *conf.Table
+}
+
+// Fingerprint changes with the keys that need a fresh login.
+func (t Target) Fingerprint() string {
+	return fmt.Sprint(t.Ports, t.Addresses, t.Service, t.LocalPort, t.PKey, t.Extension, t.Priority)
+}
+
+// Logins lists the ways to reach the target, in the order to try them.
+func (t Target) Logins(cpus int) []srp.Login {
+	common := srp.Login{Service: t.Service, PKey: t.PKey, Extension: t.Extension, Channels: min(cpus, mostChannels), Tag: srp.TagOf(t.Name)}
+	var logins []srp.Login
+	for _, common.Port = range t.Ports {
+		logins = append(logins, common)
+	}
+	for _, common.Address = range t.Addresses {
+		logins = append(logins, common)
+	}
+	return logins
+}
+
+var (
+	topKeys    = []string{"give_up_after", "essential", "soft_roce"}
+	targetKeys = []string{"name", "port", "address", "service_guid", "local_port", "pkey", "initiator_ext", "priority"}
+)
+
+// Parse validates a tree. No target may be the host that self describes.
+func Parse(tree conf.Tree, self Self) (Config, error) {
+	doc, err := tree.Parse("target")
+	if err != nil {
+		return Config{}, err
+	}
+	config := Config{
+		GiveUpAfter: conf.Get(doc.Top, "give_up_after", 0, ParseDuration),
+		Essential:   conf.Set(doc.Top, "essential", parseUnit),
+		SoftRoCE:    conf.Get(doc.Top, "soft_roce", "", conf.ParseInterface),
+		Top:         doc.Top,
+	}
+	doc.Top.Unsupported("profile")
+	if err := doc.Top.Err(targetKeys...); err != nil {
+		return Config{}, err
+	}
+	if len(doc.Sections) > mostTargets {
+		return Config{}, fault.Input("there are more than %d targets", mostTargets).
+			WithFix("use fewer and larger ones").At(doc.Sections[mostTargets].Where)
+	}
+	names, tags, disks := conf.Unique[string]{}, conf.Unique[srp.Tag]{}, conf.Unique[string]{}
+	for _, table := range doc.Sections {
+		target := parseTarget(table)
+		self.refuse(target)
+		names.Claim(table, "name", strings.ToLower(target.Name), "the name "+target.Name, "give each target its own")
+		tags.Claim(table, "name", srp.TagOf(target.Name), "the session tag that "+target.Name+" hashes to", "rename one of the two")
+		disks.Claim(table, "service_guid", fmt.Sprint(target.Service, target.Extension), "the target "+target.Service.String(),
+			"list all its ports in one [[target]]; for a second disk there, set another initiator_ext on both hosts")
+		if err := table.Err(topKeys...); err != nil {
+			return Config{}, err
+		}
+		config.Targets = append(config.Targets, target)
+	}
+	return config, nil
+}
+
+func parseTarget(table *conf.Table) Target {
+	target := Target{
+		Name:      conf.Get(table, "name", "", conf.ParseName),
+		Ports:     conf.List(table, "port", address.ParsePort),
+		Addresses: conf.List(table, "address", address.ParseEndpoint),
+		Service:   conf.GetHex(table, "service_guid", 0, address.ParseGUID),
+		LocalPort: conf.GetHex(table, "local_port", 0, address.ParsePortGUID),
+		PKey:      conf.GetHex(table, "pkey", address.DefaultPKey, address.ParsePKey),
+		Extension: conf.GetHex(table, "initiator_ext", 0, address.ParseExtension),
+		Priority:  conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),
+		Table:     table,
+	}
+	table.Unsupported("encrypt")
+	table.Require("name", "store1")
+	switch hasPort, hasAddress := table.Has("port"), table.Has("address"); {
+	case hasPort == hasAddress:
+		table.Fail("address", fault.Input("a [[target]] needs either port (InfiniBand) or address (RoCE)").
+			WithFix("keep the one that `ramswap-target client-config` prints"))
+	case hasAddress && table.Has("pkey"):
+		table.Fail("pkey", fault.Input("a login by IP address takes its partition from the interface").WithFix("remove pkey"))
+	}
+	table.Require("service_guid", "5849:560e:53b7:0b01")
+	return target
+}
+
+// Find returns the target with a name.
+func (c Config) Find(name string) (Target, bool) {
+	if i := slices.IndexFunc(c.Targets, func(t Target) bool { return t.Name == name }); i >= 0 {
+		return c.Targets[i], true
+	}
+	return Target{}, false
+}
+
+// Names lists the targets.
+func (c Config) Names() []string {
+	var names []string
+	for _, target := range c.Targets {
+		names = append(names, target.Name)
+	}
+	return names
+}
+
+// Load reads this host's config.
+func Load() (conf.Tree, Config, error) {
+	tree, err := conf.LoadTree(Path)
+	if err != nil {
+		return tree, Config{}, err
+	}
+	config, err := Parse(tree, ThisHost())
+	return tree, config, err
+}

@@ -1,0 +1,121 @@
+// Package guard makes a host safe for remote swap: a process that can act when memory has run out,
+// essential units that never swap, and the rescue that lets a reconnect find memory.
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"ramswap/internal/cgroup"
+	"ramswap/internal/sysfs"
+	"ramswap/internal/systemd"
+)
+
+const (
+	slice = "ramswap.slice"
+	// Enough for every call that may be stuck in the kernel at once.
+	spareThreads = 12
+)
+
+// BecomeRescuer lets this process run, and allocate a little, while all others wait for swap.
+// It starts the program afresh once, so it must come first.
+func BecomeRescuer() error {
+	if err := reexecuteAsFlusher(); err != nil {
+		return err
+	}
+	// Only files written from the slice are sure to stay out of swap.
+	if !strings.HasPrefix(string(cgroup.Own()), "/"+slice+"/") {
+		if err := systemd.JoinSlice(slice); err != nil {
+			return err
+		}
+	}
+	if err := sysfs.Dir("/proc/self").Write("oom_score_adj", -1000); err != nil {
+		return err
+	}
+	// A thread that is stuck on a page fault keeps its P, so one would not do.
+	runtime.GOMAXPROCS(4)
+	var started sync.WaitGroup
+	started.Add(spareThreads)
+	for range spareThreads {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			started.Done()
+			started.Wait()
+		}()
+	}
+	started.Wait()
+	return lockMemory()
+}
+
+// reexecuteAsFlusher exists because both settings are per thread, and only a new thread inherits them.
+func reexecuteAsFlusher() error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if flusher, err := unix.PrctlRetInt(unix.PR_GET_IO_FLUSHER, 0, 0, 0, 0); err != nil || flusher == 1 {
+		return err
+	}
+	// A real-time task may allocate below the watermark, and a flusher never waits for swap I/O to do so.
+	if err := setThread(1, unix.SchedAttr{Policy: unix.SCHED_RR, Priority: 1}); err != nil {
+		return fmt.Errorf("becoming a real-time task: %w", err)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return unix.Exec(self, os.Args, os.Environ())
+}
+
+func setThread(flusher uintptr, scheduling unix.SchedAttr) error {
+	return errors.Join(unix.Prctl(unix.PR_SET_IO_FLUSHER, flusher, 0, 0, 0), unix.SchedSetAttr(0, &scheduling, 0))
+}
+
+// lockMemory loads the whole program, but not Go's large and mostly unused anonymous mappings.
+func lockMemory() error {
+	if err := unix.Mlockall(unix.MCL_CURRENT | unix.MCL_FUTURE | unix.MCL_ONFAULT); err != nil {
+		return fmt.Errorf("mlockall: %w", err)
+	}
+	for line := range strings.Lines(sysfs.Dir("/proc/self").Text("maps")) {
+		var start, end uintptr
+		if _, err := fmt.Sscanf(line, "%x-%x r", &start, &end); err != nil || !strings.Contains(line, " /") {
+			continue
+		}
+		if _, _, errno := unix.Syscall(unix.SYS_MLOCK, start, end-start, 0); errno != 0 {
+			return fmt.Errorf("mlock: %w", errno)
+		}
+	}
+	return nil
+}
+
+// Run runs a program as an ordinary task, which may wait for memory like any other.
+func Run(command *exec.Cmd) error {
+	var output strings.Builder
+	command.Stdout, command.Stderr = &output, &output
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // never unlocked, so the thread ends with its settings
+		// A fork that is stuck on swap would hold up a collection, and so every goroutine.
+		percent := debug.SetGCPercent(-1)
+		err := setThread(0, unix.SchedAttr{Policy: unix.SCHED_NORMAL})
+		if err == nil {
+			err = command.Start()
+		}
+		debug.SetGCPercent(percent)
+		started <- err
+	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	if err := command.Wait(); err != nil {
+		return fmt.Errorf("%s: %w: %s", command, err, strings.TrimSpace(output.String()))
+	}
+	return nil
+}

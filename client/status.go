@@ -1,0 +1,104 @@
+package client
+
+import (
+	"time"
+
+	"ramswap/client/internal/area"
+	"ramswap/client/internal/config"
+	"ramswap/client/internal/guard"
+	"ramswap/internal/dm"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/report"
+	"ramswap/internal/sysfs"
+)
+
+// Report is the client's state. It is healthy when every swap is active and looked after.
+type Report struct {
+	Healthy bool   `json:"healthy"`
+	Swaps   []Swap `json:"swaps"`
+	// ReserveBytes is the memory kept free for a reconnect. ReserveReleased says that it is being spent.
+	ReserveBytes    int64 `json:"reserve_bytes"`
+	ReserveReleased bool  `json:"reserve_released"`
+	// Held lists the units that are frozen until the swap is back.
+	Held []string `json:"held"`
+	// Problems are about the host, and not about one swap.
+	Problems []Note `json:"problems"`
+}
+
+// Swap is one swap area. State is waiting, active, stalled, draining, lost or down.
+type Swap struct {
+	Name      string `json:"name"`
+	Target    string `json:"target"`
+	State     string `json:"state"`
+	Device    string `json:"device"`
+	SizeBytes int64  `json:"size_bytes"`
+	UsedBytes int64  `json:"used_bytes"`
+	Cause     string `json:"cause"`
+	Reason    string `json:"reason"`
+	Fix       string `json:"fix"`
+	LastLoss  *Loss  `json:"last_loss"`
+}
+
+// Loss is the last time since boot that a swap's pages were lost.
+type Loss struct {
+	Time   time.Time `json:"time"`
+	Bytes  int64     `json:"bytes"`
+	Cause  string    `json:"cause"`
+	Reason string    `json:"reason"`
+}
+
+// Status needs no root.
+func Status() (Report, error) {
+	shared, err := guard.ReadShared()
+	if err != nil {
+		return Report{}, err
+	}
+	r := Report{true, []Swap{}, int64(shared.Reserve()), shared.Holding, []string{}, []Note{}}
+	for _, group := range shared.Held {
+		r.Held = append(r.Held, group.Unit())
+	}
+	_, c, badConfig := config.Load()
+	if badConfig != nil {
+		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", badConfig))
+	}
+	for _, name := range allAreas(c) {
+		s, err := area.Look(name)
+		if err != nil {
+			return r, err
+		}
+		swap := describe(name, c, badConfig == nil, s, len(rdma.Ports(sysfs.Sys)) > 0)
+		r.Swaps, r.Healthy = append(r.Swaps, swap), r.Healthy && swap.State == area.Active && s.Owned
+	}
+	return r, nil
+}
+
+func describe(name string, c config.Config, configRead bool, s area.Snapshot, hasPort bool) Swap {
+	swap := Swap{Name: name, Target: s.Target, State: s.State, LastLoss: (*Loss)(s.LastLoss)}
+	target, declared := c.Find(name)
+	if s.On {
+		swap.Device, swap.SizeBytes, swap.UsedBytes = dm.Path(name), int64(s.Swap.Size), int64(s.Swap.Used)
+	} else if declared {
+		swap.Target = target.Logins(1)[0].Destination()
+	}
+	why := s.Why
+	switch {
+	case !s.On && s.MarkedDown && s.State == area.Down:
+	case !s.Owned && s.On:
+		why = report.NoteOf(name, area.ErrNoOwner(name))
+		why.Reason += ", so nothing would rescue this swap in an outage"
+	case !s.Owned && !hasPort:
+		swap.State, why = area.Waiting, report.NoteOf(name, rdma.ErrNoPort("ramswap-client"))
+	case !s.Owned:
+		swap.State, why = area.Waiting, report.NoteOf(name, area.ErrNoOwner(name))
+	case s.State == "" || s.State == area.Active && !s.On:
+		swap.State, why = area.Waiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
+	case s.State != area.Active || !configRead:
+	case !declared:
+		why = report.NoteOf(name, fault.New(fault.NotApplied, "the config no longer has this target").WithFix("run `ramswap-client apply`"))
+	case s.Fingerprint != target.Fingerprint():
+		why = pendingRelogin(name)
+	}
+	swap.Cause, swap.Reason, swap.Fix = why.Cause, why.Reason, why.Fix
+	return swap
+}

@@ -1,0 +1,87 @@
+package client
+
+import (
+	"errors"
+	"time"
+
+	"ramswap/client/internal/area"
+	"ramswap/client/internal/config"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/sysfs"
+	"ramswap/internal/systemd"
+)
+
+// requireHost refuses a host that could not swap, before anything is changed.
+func requireHost(c config.Config) error {
+	if !systemd.Running() {
+		return fault.New(fault.NotRunning, "systemd is not running here").WithFix("run this on a booted host")
+	}
+	if c.SoftRoCE != "" {
+		if err := rdma.EnsureSoftRoCE(c.SoftRoCE); err != nil {
+			return err
+		}
+	}
+	if len(rdma.Ports(sysfs.Sys)) == 0 {
+		return rdma.ErrNoPort("ramswap-client")
+	}
+	return area.LoadModules()
+}
+
+// Up returns when the named swap is on, or all for "". After an error the area keeps trying.
+func Up(name string, options Options) error {
+	_, c, err := config.Load()
+	if err != nil {
+		return err
+	}
+	names, err := choose(name, c.Names())
+	if err != nil {
+		return err
+	}
+	if err := fault.RequireRoot(); err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		return fault.New(fault.NotApplied, "no target is configured").WithFix("store one with `ramswap-client add`")
+	}
+	if err := requireHost(c); err != nil {
+		return err
+	}
+	return bringUp(names, options)
+}
+
+func bringUp(names []string, options Options) error {
+	deadline := time.Now().Add(options.Timeout)
+	for _, name := range names {
+		if err := area.RequestUp(name); err != nil {
+			return err
+		}
+	}
+	var errs []error
+	for _, name := range names {
+		errs = append(errs, area.AwaitUp(name, deadline, options.say))
+	}
+	return errors.Join(errs...)
+}
+
+// Down returns when the named swap, or all for "", is off and logged out. It stays so until Up or a reboot.
+func Down(name string, options Options) error {
+	_, c, _ := config.Load() // a bad config must not keep swap from going
+	names, err := choose(name, allAreas(c))
+	if err != nil {
+		return err
+	}
+	if err := fault.RequireRoot(); err != nil {
+		return err
+	}
+	return takeDown(names, options.Force)
+}
+
+func takeDown(names []string, force bool) error {
+	for _, name := range names {
+		if err := area.RequestDown(name, force); err != nil {
+			return err
+		}
+	}
+	return area.AwaitDown(names, func() {})
+}

@@ -1,0 +1,108 @@
+// Command ramswap-client swaps to the RAM of other hosts.
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ramswap/client"
+	"ramswap/internal/cli"
+)
+
+const program = "ramswap-client"
+
+func main() {
+	root := &cobra.Command{
+		Use:   program,
+		Short: "Swap to the RAM of other hosts",
+		Long: "Keeps one swap area on each target that is named in /etc/ramswap/client.toml\n" +
+			"or /etc/ramswap/client.d. The keys are described in /usr/share/doc/ramswap-client/config.md.",
+	}
+	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, client.InitSoftRoCE), checkCommand(), addCommand(),
+		removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), statusCommand(), hookCommand())
+	os.Exit(cli.Main(root))
+}
+
+func withForce(command *cobra.Command) *client.Options {
+	options := &client.Options{Progress: cli.Progress}
+	command.Flags().BoolVar(&options.Force, "force", false, "give up pages that cannot come back, killing the programs that they belong to")
+	return options
+}
+
+func withTimeout(command *cobra.Command) *client.Options {
+	options := &client.Options{Progress: cli.Progress, Timeout: time.Minute}
+	command.Flags().Func("timeout", "wait this `long` for the swap to come on (default 60s)", func(text string) (err error) {
+		options.Timeout, err = client.ParseTimeout(text)
+		return err
+	})
+	return options
+}
+
+func checkCommand() *cobra.Command {
+	command := &cobra.Command{Use: "check", Short: "Validate a config and show what it means", Args: cobra.NoArgs}
+	path := command.Flags().String("config", "", "check this `file` and its drop-ins; - is standard input")
+	return cli.Reporter(command, func([]string) (client.Meaning, error) { return client.Check(*path) }, printMeaning)
+}
+
+func addCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "add FILE", Short: "Store a target, in place of one of that name, and bring its swap up", Args: cobra.ExactArgs(1),
+		Example: "  ramswap-target client-config node1 | ssh node1 ramswap-client add -",
+	}
+	options := withTimeout(command)
+	return cli.Reporter(command, func(args []string) (client.Changes, error) { return client.Add(args[0], *options) }, cli.Applied)
+}
+
+func removeCommand() *cobra.Command {
+	command := &cobra.Command{Use: "remove NAME", Short: "Take a swap down and delete its target", Args: cobra.ExactArgs(1)}
+	options := withForce(command)
+	return cli.Reporter(command, func(args []string) (client.Changes, error) { return client.Remove(args[0], *options) }, cli.Applied)
+}
+
+func planCommand() *cobra.Command {
+	return cli.Reporter(&cobra.Command{Use: "plan", Short: "Show the changes that the config calls for", Args: cobra.NoArgs},
+		func([]string) (client.Changes, error) { return client.Plan() }, cli.Planned)
+}
+
+func applyCommand() *cobra.Command {
+	command := &cobra.Command{Use: "apply", Short: "Make the changes that the config calls for", Args: cobra.NoArgs}
+	options := withForce(command)
+	return cli.Reporter(command, func([]string) (client.Changes, error) { return client.Apply(*options) }, cli.Applied)
+}
+
+func upCommand() *cobra.Command {
+	command := &cobra.Command{Use: "up [NAME]", Short: "Log in, and return when the swap is on", Args: cobra.MaximumNArgs(1)}
+	options := withTimeout(command)
+	command.RunE = cli.Run(func(args []string) error { return client.Up(strings.Join(args, ""), *options) })
+	return command
+}
+
+func downCommand() *cobra.Command {
+	command := &cobra.Command{Use: "down [NAME]", Short: "Swap off and log out, until up or a reboot", Args: cobra.MaximumNArgs(1)}
+	options := withForce(command)
+	command.RunE = cli.Run(func(args []string) error { return client.Down(strings.Join(args, ""), *options) })
+	return command
+}
+
+func statusCommand() *cobra.Command {
+	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each swap, and why one is not on", Args: cobra.NoArgs},
+		func([]string) (client.Report, error) {
+			status, err := client.Status()
+			if err == nil && !status.Healthy {
+				err = cli.ErrUnhealthy
+			}
+			return status, err
+		}, printStatus)
+}
+
+func hookCommand() *cobra.Command {
+	return &cobra.Command{Use: "hook LINK [ARG]", Hidden: true, Args: cobra.MinimumNArgs(1), RunE: cli.Run(func(args []string) error {
+		output, err := client.Hook(args[0], args[1:])
+		fmt.Print(output)
+		return err
+	})}
+}

@@ -1,0 +1,189 @@
+package rig
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// A guest's place here gives its MAC and its address on the fabric. image/base.sh has the same table.
+var hostNames = []string{"store1", "node1", "node2", "store2"}
+
+// Spec describes a guest.
+type Spec struct {
+	Name, Release string
+	MemoryMiB     int
+	CPUs          int // 1 if unset
+	// Bare leaves ramswap's packages out of the image.
+	Bare bool
+}
+
+// Guest is one virtual host.
+type Guest struct {
+	Spec
+	// MayCrash is for a scenario that breaks the guest on purpose.
+	MayCrash bool
+	lab      *Lab
+	image    string
+	mac      net.HardwareAddr
+	qemu     *exec.Cmd
+	exited   chan struct{}
+	sshPort  int
+	client   *ssh.Client
+}
+
+// Add powers a new guest on, and does not wait for it.
+func (l *Lab) Add(spec Spec) *Guest {
+	l.T.Helper()
+	args := []string{spec.Release}
+	if !spec.Bare {
+		args = append(args, l.Packages()...)
+	}
+	g := &Guest{Spec: spec, lab: l, image: l.host(nil, l.Source("lab/image/image.sh"), args...)}
+	g.mac = net.HardwareAddr{0x52, 0x54, 0, 0, 1, byte(slices.Index(hostNames, spec.Name) + 1)}
+	l.host(nil, "qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", filepath.Join(g.image, "disk.img"), g.file("disk"))
+	l.must(l.fabric.plug(g.mac, g.file("switch"), g.file("nic")))
+	l.guests = append(l.guests, g)
+	g.PowerOn()
+	return g
+}
+
+func (g *Guest) file(kind string) string { return filepath.Join(g.lab.dir, g.Name+"."+kind) }
+
+// PowerOn does not wait for the boot.
+func (g *Guest) PowerOn() {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	g.lab.must(err)
+	g.sshPort = listener.Addr().(*net.TCPAddr).Port
+	g.lab.must(listener.Close())
+	accelerator := "tcg"
+	if os.Getenv("RAMSWAP_LAB_KVM") == "1" {
+		accelerator = "kvm"
+	}
+	g.qemu = exec.Command("qemu-system-x86_64", "-accel", accelerator, "-nodefaults", "-display", "none",
+		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
+		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
+		"-append", "root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled "+
+			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 systemd.hostname="+g.Name,
+		"-drive", "if=virtio,cache=unsafe,file="+g.file("disk"),
+		"-chardev", "file,id=console,append=on,path="+g.file("console"), "-serial", "chardev:console",
+		"-qmp", "unix:"+g.file("monitor")+",server=on,wait=off",
+		"-device", "virtio-rng-pci",
+		// With restrict=on the guest reaches nothing outside.
+		"-netdev", fmt.Sprintf("user,id=control,restrict=on,hostfwd=tcp:127.0.0.1:%d-:22", g.sshPort),
+		"-device", "virtio-net-pci,netdev=control,romfile=",
+		"-netdev", "dgram,id=fabric,local.type=unix,local.path="+g.file("nic")+",remote.type=unix,remote.path="+g.file("switch"),
+		"-device", "virtio-net-pci,id=cable,netdev=fabric,romfile=,mac="+g.mac.String())
+	g.qemu.Stderr, g.qemu.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	g.lab.must(g.qemu.Start())
+	g.exited = make(chan struct{})
+	go func(qemu *exec.Cmd, exited chan struct{}) {
+		_ = qemu.Wait()
+		close(exited)
+	}(g.qemu, g.exited)
+}
+
+func (g *Guest) isOff() bool {
+	select {
+	case <-g.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// PowerOff shuts the guest down as its admin would, and returns how long that took.
+func (g *Guest) PowerOff() time.Duration {
+	g.lab.T.Helper()
+	g.connect()
+	start := time.Now()
+	_, _, _ = g.exec("systemctl poweroff", nil, time.Minute) // the connection may go before the answer
+	g.lab.Await(g.Name+" to power off", 4*time.Minute, g.isOff)
+	g.disconnect()
+	return time.Since(start)
+}
+
+// monitor sends QEMU one command of its human monitor.
+func (g *Guest) monitor(line string) {
+	g.lab.T.Helper()
+	conn, err := net.Dial("unix", g.file("monitor"))
+	g.lab.must(err)
+	defer conn.Close()
+	_, err = fmt.Fprintf(conn, `{"execute":"qmp_capabilities"}{"execute":"human-monitor-command","id":"ours","arguments":{"command-line":%q}}`, line)
+	g.lab.must(err)
+	for decoder := json.NewDecoder(conn); ; {
+		var reply struct {
+			ID     string
+			Return any
+		}
+		if g.lab.must(decoder.Decode(&reply)); reply.ID == "ours" {
+			if reply.Return != "" {
+				g.lab.T.Fatalf("%s: %s: %v", g.Name, line, reply.Return)
+			}
+			return
+		}
+	}
+}
+
+// Reset is a crash: the guest boots again with no shutdown.
+func (g *Guest) Reset() {
+	g.monitor("system_reset")
+	g.disconnect()
+}
+
+// PullCable takes the guest off the fabric.
+func (g *Guest) PullCable() { g.monitor("set_link cable off") }
+
+// PlugCable puts it back.
+func (g *Guest) PlugCable() { g.monitor("set_link cable on") }
+
+// BlockedTasks has the kernel print the stacks of its blocked tasks, which works even when all else is frozen.
+func (g *Guest) BlockedTasks() string {
+	before := len(g.Console())
+	for _, key := range []string{"9", "w"} {
+		g.monitor("sendkey alt-sysrq-" + key)
+		time.Sleep(5 * time.Second)
+	}
+	return g.Console()[before:]
+}
+
+// Console returns all that the guest has printed, over all its boots.
+func (g *Guest) Console() string {
+	text, _ := os.ReadFile(g.file("console")) // not there before QEMU has started
+	return string(text)
+}
+
+var alarming = regexp.MustCompile(`.*(WARNING:|BUG:|Oops|Kernel panic|[Oo]rdering cycle).*`)
+
+// finish ends the guest, fails the scenario over anything alarming in its logs, and returns its journal.
+func (g *Guest) finish() (journal string) {
+	if !g.isOff() && !g.MayCrash {
+		if g.client == nil {
+			g.client, _ = g.dial()
+		}
+		if g.client != nil {
+			journal, _, _ = g.exec("journalctl --no-pager --merge -o short-monotonic", nil, time.Minute)
+		}
+		if journal == "" {
+			g.lab.T.Errorf("%s does not answer at the end", g.Name)
+			g.BlockedTasks()
+		}
+	}
+	g.disconnect()
+	_ = g.qemu.Process.Kill()
+	<-g.exited
+	if line := alarming.FindString(g.Console() + journal); line != "" && !g.MayCrash {
+		g.lab.T.Errorf("%s logged: %s", g.Name, line)
+	}
+	return journal
+}

@@ -1,0 +1,118 @@
+// Package rig runs stock Debian guests under QEMU, joined by one Ethernet.
+package rig
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// T is the part of testing.T that the rig needs. The demo has its own.
+type T interface {
+	Helper()
+	Name() string
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Failed() bool
+	Cleanup(func())
+}
+
+// The Debian releases.
+const (
+	Debian12 = "bookworm"
+	Debian13 = "trixie"
+)
+
+// Lab is a fabric and the guests on it. None outlives T.
+type Lab struct {
+	// T may be pointed at a subtest for as long as that runs.
+	T      T
+	source string
+	dir    string
+	fabric *fabric
+	guests []*Guest
+}
+
+// New makes a lab with no guests yet.
+func New(t T) *Lab {
+	l := &Lab{T: t}
+	l.source = filepath.Dir(l.host(nil, "go", "env", "GOMOD"))
+	var err error
+	l.dir, err = os.MkdirTemp("", "ramswap-lab-")
+	l.must(err)
+	l.fabric = &fabric{}
+	t.Cleanup(func() {
+		l.T = t
+		l.close()
+	})
+	return l
+}
+
+func (l *Lab) must(err error) {
+	l.T.Helper()
+	if err != nil {
+		l.T.Fatalf("%v", err)
+	}
+}
+
+// host runs a program on this machine.
+func (l *Lab) host(env []string, name string, args ...string) string {
+	l.T.Helper()
+	command := exec.Command(name, args...)
+	command.Dir, command.Stderr, command.Env = l.source, os.Stderr, append(os.Environ(), env...)
+	output, err := command.Output()
+	if err != nil {
+		l.T.Fatalf("%s: %v", command, err)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+// Source returns the path of a file in the source tree.
+func (l *Lab) Source(path string) string { return filepath.Join(l.source, path) }
+
+// Packages lists the built .debs.
+func (l *Lab) Packages() []string {
+	packages, _ := filepath.Glob(l.Source("dist/ramswap-*.deb"))
+	if len(packages) != 2 {
+		l.T.Fatalf("dist/ does not hold the two packages; run `make deb`")
+	}
+	return packages
+}
+
+// Build compiles one of the project's programs for the guests.
+func (l *Lab) Build(program, tags string) string {
+	path := filepath.Join(l.dir, filepath.Base(program)+tags)
+	l.host([]string{"CGO_ENABLED=0"}, "go", "build", "-trimpath", "-ldflags=-s -w", "-tags="+tags, "-o", path, "./"+program)
+	return path
+}
+
+// Await polls until done says so.
+func (l *Lab) Await(what string, limit time.Duration, done func() bool) {
+	l.T.Helper()
+	for start := time.Now(); !done(); time.Sleep(time.Second) {
+		if time.Since(start) > limit {
+			l.T.Fatalf("waited %s for %s", limit, what)
+		}
+	}
+}
+
+func (l *Lab) close() {
+	logs := l.Source(filepath.Join("build/lab", strings.ReplaceAll(l.T.Name(), "/", "-")))
+	_ = os.RemoveAll(logs)
+	journals := map[string]string{}
+	for _, guest := range l.guests {
+		journals[guest.Name] = guest.finish()
+	}
+	l.fabric.close()
+	if l.T.Failed() && os.MkdirAll(logs, 0o755) == nil {
+		for _, guest := range l.guests {
+			_ = os.WriteFile(filepath.Join(logs, guest.Name+".console"), []byte(guest.Console()), 0o644)
+			_ = os.WriteFile(filepath.Join(logs, guest.Name+".journal"), []byte(journals[guest.Name]), 0o644)
+		}
+		l.T.Logf("the guests' consoles and journals are in %s", logs)
+	}
+	_ = os.RemoveAll(l.dir)
+}
