@@ -31,7 +31,7 @@ func listPorts(program string) (portList, error) {
 		if p.Ethernet {
 			fabric = "RoCE"
 		}
-		list.Ports = append(list.Ports, port{p.GID.GUID.String(), p.Active(), p.Device, p.Number, fabric, p.Netdev, p.State})
+		list.Ports = append(list.Ports, port{p.GID.GUID.String(), p.Active(), p.Device, p.Number, fabric, p.Netdev, p.State()})
 	}
 	if len(list.Ports) == 0 {
 		return list, rdma.ErrNoPort(program)

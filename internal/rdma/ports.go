@@ -18,7 +18,6 @@ type Port struct {
 	Number   int
 	GID      address.GID // gids/0
 	Ethernet bool        // link_layer
-	State    string      // state, such as ACTIVE, DOWN or INIT
 	Netdev   string      // gid_attrs/ndevs/0, on RoCE
 	// ByIPOnly is set where ib_srpt has no IB CM listener: on RoCE, and on a card whose port 1 is Ethernet.
 	ByIPOnly bool
@@ -35,10 +34,9 @@ func Ports(sys sysfs.Dir) []Port {
 			if err != nil || notNumber != nil {
 				continue
 			}
-			_, state, _ := strings.Cut(dir.Text("state"), ": ")
 			ethernet := dir.Text("link_layer") == "Ethernet"
 			ports = append(ports, Port{
-				Device: device.Name(), Number: number, GID: gid, Ethernet: ethernet, State: state,
+				Device: device.Name(), Number: number, GID: gid, Ethernet: ethernet,
 				Netdev:   dir.Text("gid_attrs/ndevs/0"),
 				ByIPOnly: ethernet || device.Text("ports/1/link_layer") == "Ethernet",
 				dir:      dir,
@@ -63,8 +61,14 @@ func Find(ports []Port, guid address.GUID) (Port, bool) {
 	return ports[i], true
 }
 
+// State is ACTIVE, DOWN, INIT or the like. It is read only on demand, as that can make the kernel log a line.
+func (p Port) State() string {
+	_, state, _ := strings.Cut(p.dir.Text("state"), ": ")
+	return state
+}
+
 // Active reports whether the port can carry traffic.
-func (p Port) Active() bool { return p.State == "ACTIVE" }
+func (p Port) Active() bool { return p.State() == "ACTIVE" }
 
 func (p Port) String() string {
 	return fmt.Sprintf("%s (%s port %d)", p.GID.GUID, p.Device, p.Number)
@@ -72,10 +76,10 @@ func (p Port) String() string {
 
 // ErrDown says why a port is not active.
 func (p Port) ErrDown() *fault.Error {
-	switch {
+	switch state := p.State(); {
 	case p.Ethernet:
 		return fault.New(fault.PortDown, "port %s is down", p).WithFix("check the cable, and that %s is up", p.Netdev)
-	case p.State == "INIT" || p.State == "ARMED":
+	case state == "INIT" || state == "ARMED":
 		return fault.New(fault.PortDown, "port %s has a link but no subnet manager", p).WithFix("run opensm on one host of the fabric")
 	}
 	return fault.New(fault.PortDown, "port %s is down", p).WithFix("check the cable")

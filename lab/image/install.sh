@@ -13,8 +13,13 @@ mkdir "$root"
 tar -C "$root" -xf "$base/rootfs.tar"
 
 cp "$@" "$root/tmp"
-chroot "$root" sh -c 'apt-get install -qq -y --no-install-recommends /tmp/*.deb && rm /tmp/*.deb'
+# systemctl complains of the missing /proc, so the output is shown only on failure.
+if ! chroot "$root" sh -c \
+	'DEBIAN_FRONTEND=noninteractive apt-get -o Dpkg::Use-Pty=0 install -qq -y --no-install-recommends /tmp/*.deb && rm /tmp/*.deb' >"$work/log" 2>&1; then
+	cat "$work/log"
+	exit 1
+fi
 
-mke2fs -q -t ext4 -E lazy_itable_init=0 -d "$root" "$work/disk.img" 2G
+mke2fs -q -t ext4 -E lazy_itable_init=0 -d "$root" "$work/disk.img" 2G >/dev/null
 chown --reference="$base" "$work/disk.img"
 mv "$work/disk.img" "$image"

@@ -26,6 +26,8 @@ type Spec struct {
 	CPUs          int // 1 if unset
 	// Bare leaves ramswap's packages out of the image.
 	Bare bool
+	// LookAlikeDisk is a file that the guest gets as a local SCSI disk, with ramswap's vendor and model.
+	LookAlikeDisk string
 }
 
 // Guest is one virtual host.
@@ -84,6 +86,10 @@ func (g *Guest) PowerOn() {
 		"-device", "virtio-net-pci,netdev=control,romfile=",
 		"-netdev", "dgram,id=fabric,local.type=unix,local.path="+g.file("nic")+",remote.type=unix,remote.path="+g.file("switch"),
 		"-device", "virtio-net-pci,id=cable,netdev=fabric,romfile=,mac="+g.mac.String())
+	if g.LookAlikeDisk != "" {
+		g.qemu.Args = append(g.qemu.Args, "-drive", "if=none,id=local,format=raw,file="+g.LookAlikeDisk,
+			"-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=local,vendor=LIO-ORG,product=ramswap")
+	}
 	g.qemu.Stderr, g.qemu.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	g.lab.must(g.qemu.Start())
 	g.exited = make(chan struct{})

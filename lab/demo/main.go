@@ -1,0 +1,78 @@
+// Command demo shows ramswap's main job on two emulated hosts.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"ramswap/lab/internal/rig"
+)
+
+// stage stands in for a test, which the rig expects.
+type stage struct {
+	failed   bool
+	cleanups []func()
+}
+
+func (*stage) Helper()                         {}
+func (*stage) Name() string                    { return "demo" }
+func (*stage) Logf(format string, args ...any) { fmt.Printf(format+"\n", args...) }
+func (s *stage) Failed() bool                  { return s.failed }
+func (s *stage) Cleanup(cleanup func())        { s.cleanups = append(s.cleanups, cleanup) }
+
+func (s *stage) Errorf(format string, args ...any) {
+	s.failed = true
+	fmt.Fprintf(os.Stderr, format+"\n", args...)
+}
+
+func (s *stage) Fatalf(format string, args ...any) {
+	s.Errorf(format, args...)
+	runtime.Goexit()
+}
+
+func main() {
+	s := &stage{}
+	defer func() {
+		for _, cleanup := range s.cleanups {
+			cleanup()
+		}
+		if s.failed {
+			os.Exit(1)
+		}
+	}()
+	play(rig.New(s))
+}
+
+func show(host, command, output string) { fmt.Printf("%s# %s\n%s\n", host, command, output) }
+
+func play(lab *rig.Lab) {
+	const nodeMiB, witnessMiB = 384, 448
+	start := time.Now()
+	tell := func(format string, args ...any) {
+		fmt.Printf("\n== [%s] %s\n", time.Since(start).Round(time.Second), fmt.Sprintf(format, args...))
+	}
+	tell("Booting store1 (Debian 13, 1.5 GiB) and node1 (Debian 12, %d MiB), joined by plain Ethernet.", nodeMiB)
+	store := lab.Add(rig.Spec{Name: "store1", Release: rig.Debian13, MemoryMiB: 1536, Bare: true})
+	node := lab.Add(rig.Spec{Name: "node1", Release: rig.Debian12, MemoryMiB: nodeMiB, Bare: true})
+	node.Run("true")
+	tell("Installing the two packages with apt.")
+	node.Install("ramswap-client")
+	store.Install("ramswap-target")
+	tell("Lending 512 MiB of store1's RAM to node1.")
+	lab.FollowREADME(store, node, "512MiB", show)
+
+	tell("Running a program of %d MiB on node1, which is more than its RAM.", witnessMiB)
+	witness := node.StartWitness(witnessMiB, 0)
+	for filled := 64; filled <= witnessMiB; filled += 64 {
+		witness.AwaitFilled(filled)
+		fmt.Printf("filled %d MiB\n", filled)
+	}
+	tell("Reading every page back. Under emulation this takes a few minutes.")
+	fmt.Println(witness.RequireIntact(witnessMiB - nodeMiB))
+
+	tell("Both sides, with the program still running.")
+	show(store.Name, "ramswap-target status", store.Run("ramswap-target status"))
+	show(node.Name, "ramswap-client status", node.Run("ramswap-client status"))
+}

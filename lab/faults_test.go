@@ -1,0 +1,117 @@
+//go:build lab
+
+package lab
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"ramswap/lab/internal/rig"
+)
+
+// pullWhileFilling starts a witness of twice the client's RAM, under no limit, and pulls the cable once it pages.
+func (p pair) pullWhileFilling(t *testing.T, duringOutage func(*rig.Witness)) *rig.Witness {
+	const outage = 40 * time.Second
+	p.lend("800MiB")
+	witness := p.node.StartWitness(2*nodeMiB, 0)
+	witness.AwaitFilled(nodeMiB)
+	p.node.PullCable()
+	pulled := time.Now()
+	time.Sleep(outage / 2)
+	stuckAt := witness.FilledMiB()
+	duringOutage(witness)
+	time.Sleep(time.Until(pulled.Add(outage)))
+	if filled := witness.FilledMiB(); filled != stuckAt || filled == 2*nodeMiB {
+		t.Fatalf("memory did not run out: the witness went from %d to %d MiB", stuckAt, filled)
+	}
+	p.node.PlugCable()
+	t.Logf("the cable was out for %s, with the witness at %d MiB", time.Since(pulled).Round(time.Second), stuckAt)
+	return witness
+}
+
+func TestOutageWithNoFreeMemory(t *testing.T) {
+	inBothPairings(t, func(t *testing.T, releases pairing) {
+		p := boot(t, releases)
+		witness := p.pullWhileFilling(t, func(witness *rig.Witness) {
+			p.node.LogInAgain()
+			status := p.node.ClientStatus()
+			t.Logf("held: %v", status.Held)
+			if status.Swaps[0].State != "stalled" || !slices.Contains(status.Held, witness.Unit()) {
+				t.Errorf("during the outage: %+v", status)
+			}
+		})
+		plugged := time.Now()
+		witness.AwaitFilled(witness.FilledMiB() + 32)
+		t.Logf("the witness had filled more %s after the cable was back", time.Since(plugged).Round(time.Second))
+		witness.AwaitFilled(0)
+		t.Log(witness.RequireIntact(nodeMiB))
+		if status := p.node.ClientStatus(); !status.Healthy || len(status.Held) > 0 || status.Swaps[0].LastLoss != nil {
+			t.Errorf("afterwards: %+v", status)
+		}
+		t.Log(p.node.Run("journalctl -u ramswap@store1 -o short-monotonic --no-hostname"))
+		expect(t, p.node, "grep VmSwap /proc/1/status; journalctl -k -o cat | grep -c 'Out of memory' || true", 0, `\s0 kB\n0$`)
+	})
+}
+
+// The same outage must freeze a client that has no rescue, or the test above would prove nothing.
+func TestOutageFreezesWithoutRescue(t *testing.T) {
+	inBothPairings(t, func(t *testing.T, releases pairing) {
+		p := boot(t, releases)
+		p.node.MayCrash = true
+		p.node.Put(p.Build("cmd/ramswap-client", "sabotage_norescue"), "/usr/sbin/ramswap-client")
+		witness := p.pullWhileFilling(t, func(*rig.Witness) {})
+		stuckAt := witness.FilledMiB()
+		time.Sleep(2 * time.Minute)
+		if filled := witness.FilledMiB(); filled != stuckAt {
+			t.Fatalf("the witness went on from %d to %d MiB", stuckAt, filled)
+		}
+		deadlock := regexp.MustCompile(`(?s)(blk_mq_get_tag|mempool_alloc).*swap_writepage.*try_to_free_pages.*srp_create_ch_ib.*srp_reconnect_work`)
+		for task := range strings.SplitSeq(p.node.BlockedTasks(), "task:") {
+			if stack := deadlock.FindString(task); stack != "" {
+				t.Log(strings.Join(regexp.MustCompile(`\w+\+0x`).FindAllString(stack+"+0x", -1), " "))
+				return
+			}
+		}
+		t.Error("no task has the stack of the reconnect deadlock")
+	})
+}
+
+// With a fixed LUN the reset of TestMainJob must corrupt memory, or that test would prove nothing.
+func TestResetCorruptsWithFixedLUN(t *testing.T) {
+	inBothPairings(t, func(t *testing.T, releases pairing) {
+		p := boot(t, releases)
+		p.node.MayCrash = true
+		p.store.Put(p.Build("cmd/ramswap-target", "sabotage_fixedlun"), "/usr/sbin/ramswap-target")
+		p.store.Run("systemctl restart ramswap-target")
+		p.lend("128MiB")
+		_, found := p.readAcrossReset()
+		if t.Log(found); found.Wrong == 0 {
+			t.Error("the witness read no wrong bytes")
+		}
+	})
+}
+
+func TestShutdownEndsWithTheTargetGone(t *testing.T) {
+	inBothPairings(t, func(t *testing.T, releases pairing) {
+		p := boot(t, releases)
+		p.lend("128MiB")
+		// These pages outlast every service, so swapoff itself meets the dead link.
+		p.node.Run("systemd-run -q --wait -p MemoryMax=32M dd if=/dev/urandom of=/run/filler bs=1M count=24 status=none")
+		witness := p.node.StartWitness(64, 32)
+		witness.AwaitFilled(0)
+		p.node.PullCable()
+		p.node.AwaitState("store1", "stalled")
+		expect(t, p.node, "ramswap-client down", 1, "store1 stays on: the target does not answer")
+		took := p.node.PowerOff()
+		if t.Logf("the client powered off in %s", took.Round(time.Second)); took > 90*time.Second {
+			t.Error("something ran into systemd's timeout")
+		}
+		// The key that it could not take back must not keep it out.
+		p.node.PowerOn()
+		p.node.AwaitState("store1", "active")
+		t.Log(p.node.Run("journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname"))
+	})
+}

@@ -1,0 +1,104 @@
+package rig
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"ramswap/client"
+	"ramswap/target"
+)
+
+// Install installs one of the built packages with apt.
+func (g *Guest) Install(name string) {
+	g.lab.T.Helper()
+	for _, path := range g.lab.Packages() {
+		if strings.HasPrefix(filepath.Base(path), name+"_") {
+			g.Put(path, "/tmp/"+name+".deb")
+		}
+	}
+	g.Run("apt-get install -qq -y /tmp/" + name + ".deb")
+}
+
+// FollowREADME types the set-up as the README has it, but with the client's real port and a size that the
+// lab can spare. It shows each command and its output.
+func (l *Lab) FollowREADME(store, node *Guest, size string, show func(host, command, output string)) {
+	l.T.Helper()
+	readme, err := os.ReadFile(l.Source("README.md"))
+	l.must(err)
+	typeIn := func(g *Guest, command string) string {
+		l.T.Helper()
+		output := g.Run(command)
+		show(g.Name, command, output)
+		return output
+	}
+	typeIn(store, "ramswap-target init --soft-roce eth1")
+	typeIn(node, "ramswap-client init --soft-roce eth1")
+	const commands = 4
+	lines := regexp.MustCompile(`(?m)^(store1|node1)# +(.*)$`).FindAllStringSubmatch(string(readme), commands)
+	if len(lines) != commands {
+		l.T.Fatalf("the README has %d of the %d set-up commands", len(lines), commands)
+	}
+	hosts, port := map[string]*Guest{"store1": store, "node1": node}, ""
+	for _, line := range lines {
+		output := typeIn(hosts[line[1]], strings.NewReplacer("5849:560e:5915:0301", port, "16GiB", size).Replace(line[2]))
+		if port == "" {
+			port = strings.Fields(output)[0]
+		}
+	}
+}
+
+func (g *Guest) decode(command string, into any) {
+	g.lab.T.Helper()
+	if output, _ := g.Try(command); json.Unmarshal([]byte(output), into) != nil {
+		g.lab.T.Fatalf("%s# %s\n%s", g.Name, command, output)
+	}
+}
+
+// ClientStatus runs ramswap-client status.
+func (g *Guest) ClientStatus() (status client.Report) {
+	g.lab.T.Helper()
+	g.decode("ramswap-client status --json", &status)
+	return status
+}
+
+// AwaitSwap returns once the named swap meets a condition.
+func (g *Guest) AwaitSwap(name, what string, met func(client.Swap) bool) (last client.Swap) {
+	g.lab.T.Helper()
+	defer func() {
+		if !met(last) {
+			g.lab.T.Logf("%s last showed %+v", g.Name, last)
+		}
+	}()
+	g.lab.Await(g.Name+"'s swap to be "+what, 4*time.Minute, func() bool {
+		for _, swap := range g.ClientStatus().Swaps {
+			if swap.Name == name {
+				last = swap
+			}
+		}
+		return met(last)
+	})
+	return last
+}
+
+// AwaitState is AwaitSwap for a state.
+func (g *Guest) AwaitState(name, state string) client.Swap {
+	g.lab.T.Helper()
+	return g.AwaitSwap(name, state, func(swap client.Swap) bool { return swap.State == state })
+}
+
+// TargetClient returns one client's part of ramswap-target status.
+func (g *Guest) TargetClient(name string) target.ClientReport {
+	g.lab.T.Helper()
+	var status target.Report
+	g.decode("ramswap-target status --json", &status)
+	for _, found := range status.Clients {
+		if found.Name == name {
+			return found
+		}
+	}
+	return target.ClientReport{}
+}

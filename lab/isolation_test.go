@@ -1,0 +1,131 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"ramswap/lab/internal/rig"
+)
+
+func (p pair) secondClient(t *testing.T, other *rig.Guest) {
+	// Its image got both packages in a chroot, and must carry nothing of any one host.
+	other.Run("test ! -e /etc/ramswap; test ! -e /etc/modprobe.d/ramswap-target.conf; ramswap-client init --soft-roce eth1")
+	expect(t, p.store, "ramswap-target client-config --shared | ssh node2 ramswap-client add --timeout 10s -", 1, "keeps trying")
+	t.Log(expect(t, other, "ramswap-client status", 1, "waiting", "ramswap-target add node2 "+node2Port+" SIZE"))
+	if disks := remoteDisks(other); len(disks) != 0 {
+		t.Errorf("the undeclared client sees %v", disks)
+	}
+
+	const sessions = "ls /sys/class/srp_remote_ports; journalctl -k -o cat | grep -c ib_srp"
+	before := p.node.Run(sessions)
+	p.store.Run("ramswap-target add node2 " + node2Port + " 10%")
+	other.AwaitState("store1", "active")
+	const rescan = "for host in /sys/class/srp_host/*; do echo '- - -' >$host/device/scsi_host/*/scan; done"
+	p.node.Run(rescan)
+	other.Run(rescan)
+	first, second := remoteDisks(p.node), remoteDisks(other)
+	own := func(name string) []string {
+		return []string{p.store.Run("cut -d: -f2 /sys/kernel/config/target/core/*/ramswap-" + name + "/wwn/vpd_unit_serial")}
+	}
+	if !slices.Equal(first, own("node1")) || !slices.Equal(second, own("node2")) || slices.Equal(first, second) {
+		t.Errorf("node1 sees %v and node2 sees %v", first, second)
+	}
+
+	expect(t, p.store, "ramswap-target set node2 --size 32MiB", 0, "pending")
+	other.Run("ramswap-client down")
+	p.Await("the pending change", time.Minute, func() bool { return p.store.TargetClient("node2").SizeBytes == 32<<20 })
+	other.Run("ramswap-client up")
+	p.store.Run("ramswap-target remove --force node2")
+	if swap := other.AwaitState("store1", "waiting"); swap.LastLoss == nil {
+		t.Errorf("node2 was not told of its loss: %+v", swap)
+	}
+	other.Run("ramswap-client remove store1")
+	if after := p.node.Run(sessions); after != before {
+		t.Errorf("node1's session was disturbed: %q, then %q", before, after)
+	}
+}
+
+func (p pair) diskInUse(t *testing.T) {
+	expect(t, p.store, "ramswap-target remove node1", 0, "pending: node1 is no longer declared")
+	p.store.Run("systemctl restart ramswap-target; ramswap-target apply")
+	if got := p.store.TargetClient("node1"); got.State != "pending" || got.SizeBytes != lentMiB<<20 {
+		t.Errorf("the target shows %+v", got)
+	}
+	expect(t, p.store, fmt.Sprintf("ramswap-target add --json node1 %s %dMiB", node1Port, lentMiB), 0, `"changed": false`)
+}
+
+func (p pair) replays(t *testing.T) {
+	before := swapUUID(p.node, "store1")
+	p.node.Run(`for action in add change; do udevadm trigger --settle --action=$action -s block -s infiniband; done
+		systemctl start ramswap-client.service ramswap@store1.service
+		systemctl restart ramswap-client-prepare.service ramswap-teardown.service ramswap@store1.service
+		ramswap-client up
+		systemctl kill -s KILL ramswap@store1.service
+		sleep 2
+		ramswap-client up`)
+	p.store.Run("ramswap-target client-config node1 | ssh node1 ramswap-client add -")
+	if after := swapUUID(p.node, "store1"); after != before {
+		t.Errorf("the swap's UUID went from %s to %s", before, after)
+	}
+	expect(t, p.node, "journalctl -k -o cat | grep -c '^Adding .* swap'", 0, "^1$")
+}
+
+// handMade exports two sparse files on node2 as ramswap would, to node1 under two initiator extensions.
+// Only the first has a serial like ramswap's.
+const handMade = `modprobe -a ib_srpt target_core_file; cd /sys/kernel/config/target
+	tpg=srpt/0xfe80000000000000505400fffe000103/tpgt_1
+	for n in 1 2; do
+		disk=core/fileio_0/disk$n acl=$tpg/acls/0x000000000000000${n}505400fffe000102/lun_0
+		truncate -s 128M /var/tmp/disk$n
+		mkdir -p $disk $tpg/lun/lun_$n $acl
+		echo fd_dev_name=/var/tmp/disk$n,fd_dev_size=134217728 >$disk/control; echo 1 >$disk/enable
+		echo ramswap >$disk/wwn/product_id
+		echo 0123456789abcdef0123456789abcdef-ramswap | cut -c $n- >$disk/wwn/vpd_unit_serial
+		ln -s $PWD/$disk $tpg/lun/lun_$n/link; ln -s $PWD/$tpg/lun/lun_$n $acl/link
+	done
+	echo 5555 >srpt/discovery_auth/rdma_cm_port; echo 1 >$tpg/enable`
+
+func (p pair) lookAlikes(t *testing.T, other *rig.Guest) {
+	other.Run(handMade)
+	p.node.Run(`echo id_ext=505400fffe000103,ioc_guid=505400fffe000103,dest=192.0.2.3:5555,initiator_ext=1 >/sys/class/infiniband_srp/*/add_target`)
+	p.Await("the hand-made disk", time.Minute, func() bool { return len(remoteDisks(p.node)) == 2 })
+	expect(t, p.node, "udevadm trigger --settle --action=add -s block; lsblk -dbno SIZE,VENDOR,MODEL /dev/sd? | tr -s ' ' | uniq -c", 0,
+		"^3 +134217728 LIO-ORG ramswap$")
+
+	// Not even when the config points at them: one is someone else's session, and the other has no ramswap serial.
+	for extension, reason := range map[int]string{1: "already has a session", 2: "not an export of ramswap's"} {
+		expect(t, p.node, fmt.Sprintf(`printf '[[target]]\nname="hand"\naddress="192.0.2.3"\nservice_guid="%s"\ninitiator_ext="%d"' |
+			ramswap-client add --timeout 12s -`, node2Port, extension), 1, reason)
+		p.node.Run("ramswap-client remove hand")
+	}
+	if disks := remoteDisks(p.node); len(disks) != 2 {
+		t.Errorf("the hand-made session must stay: %v", disks)
+	}
+	expect(t, other, "sync; stat -c %b /var/tmp/disk[12]", 0, `^0\n0$`)
+
+	other.Run(`echo 'reserve = "256MiB"' >/etc/ramswap/target.toml`)
+	expect(t, other, "ramswap-target add node1 "+node1Port+" 32MiB", 1, "carries someone else's export, .*/tpgt_1")
+	p.node.Run(`echo 1 >$(dirname $(grep -l ':01:03$' /sys/class/srp_remote_ports/*/port_id))/delete`)
+}
+
+func (p pair) secondTarget(t *testing.T, other *rig.Guest) {
+	// An empty tpgt_1 stays, as `targetcli ls` would leave it.
+	const tpg = "/sys/kernel/config/target/srpt/0xfe80000000000000505400fffe000103/tpgt_1"
+	other.Run("cd " + tpg + "; echo 0 >enable; rm acls/*/lun_0/link; rmdir acls/*/lun_0 acls/*; rm lun/*/link; rmdir lun/*")
+	other.Run("ramswap-target add node1 " + node1Port + " auto; rmdir " + tpg)
+	other.Run("ramswap-target client-config node1 --priority 60 | ssh node1 ramswap-client add -")
+	t.Log(expect(t, p.node, "ramswap-client status", 0, "node2 .* active", "store1 .* active", "rescue reserve: 32 MiB"))
+	witness := p.node.StartWitness(48, 32)
+	witness.AwaitFilled(0)
+	if swap := p.node.AwaitState("node2", "active"); swap.UsedBytes < 16<<20 {
+		t.Errorf("the swap of higher priority has %+v", swap)
+	}
+	p.node.Run("ramswap-client remove node2")
+	witness.RequireIntact(16)
+	witness.Stop()
+	expect(t, p.node, "ramswap-client status", 0, "rescue reserve: 28 MiB")
+}

@@ -1,0 +1,86 @@
+//go:build lab
+
+package lab
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"ramswap/lab/internal/rig"
+)
+
+const (
+	node1Port = "5054:00ff:fe00:0102"
+	node2Port = "5054:00ff:fe00:0103"
+	nodeMiB   = 384
+)
+
+type pairing struct{ target, client string }
+
+// pair is a lab with store1 and node1 in it.
+type pair struct {
+	*rig.Lab
+	store, node *rig.Guest
+}
+
+func inBothPairings(t *testing.T, scenario func(*testing.T, pairing)) {
+	t.Run("13serves12", func(t *testing.T) { scenario(t, pairing{rig.Debian13, rig.Debian12}) })
+	t.Run("12serves13", func(t *testing.T) { scenario(t, pairing{rig.Debian12, rig.Debian13}) })
+}
+
+// boot starts both from the image with the packages in it.
+func boot(t *testing.T, releases pairing) pair {
+	p := pair{Lab: rig.New(t)}
+	p.store = p.Add(rig.Spec{Name: "store1", Release: releases.target, MemoryMiB: 1536})
+	p.node = p.Add(rig.Spec{Name: "node1", Release: releases.client, MemoryMiB: nodeMiB})
+	return p
+}
+
+func (p pair) lend(size string) {
+	p.FollowREADME(p.store, p.node, size, func(string, string, string) {})
+}
+
+// chapter runs part of a story. Later chapters build on it, so its failure ends the story.
+func (p pair) chapter(t *testing.T, name string, run func(*testing.T)) {
+	passed := t.Run(name, func(t *testing.T) {
+		p.T = t
+		run(t)
+	})
+	if p.T = t; !passed {
+		t.FailNow()
+	}
+}
+
+// expect runs a command, and checks its exit code and that its output matches each pattern.
+func expect(t *testing.T, g *rig.Guest, command string, code int, patterns ...string) string {
+	t.Helper()
+	output, got := g.Try(command)
+	if got != code {
+		t.Fatalf("%s# %s\n%s\nexit %d, want %d", g.Name, command, output, got, code)
+	}
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(output) {
+			t.Fatalf("%s# %s\n%s\nlacks %s", g.Name, command, output, pattern)
+		}
+	}
+	return output
+}
+
+// diskOf returns the sdX under a swap area.
+func diskOf(g *rig.Guest, area string) string {
+	return g.Run("ls /sys/block/$(basename $(readlink -e /dev/mapper/ramswap-" + area + "))/slaves")
+}
+
+// remoteDisks lists the serial of each disk that a guest has over SRP.
+func remoteDisks(g *rig.Guest) []string {
+	return strings.Fields(g.Run(`shopt -s nullglob
+		for host in /sys/class/srp_host/*; do
+			for disk in $host/device/target*/*:*/block; do tail -c +5 $disk/../vpd_pg80 | tr -d '\0'; echo; done
+		done`))
+}
+
+// swapUUID changes with every mkswap. It is read from the disk, past the page cache.
+func swapUUID(g *rig.Guest, area string) string {
+	return g.Run("dd if=/dev/mapper/ramswap-" + area + " bs=4096 count=1 iflag=direct status=none | od -An -tx1 -j1036 -N16")
+}
