@@ -1,0 +1,25 @@
+version: "2"
+run:
+  build-tags: [lab, manpages]
+linters:
+  default: standard
+  enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
+  settings:
+    depguard:
+      rules:
+        deciding-is-pure:
+          files: ["**/target/internal/**", "**/client/internal/config/**", "**/cmd/**"]
+          deny:
+            - pkg: golang.org/x/sys/unix
+              desc: system calls belong in the package of their kernel interface
+    errcheck:
+      # Only for what was opened to be read, or is already written.
+      exclude-functions: ["(*os.File).Close", "(net.Conn).Close", "(*golang.org/x/crypto/ssh.Session).Close"]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

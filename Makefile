@@ -1,0 +1,52 @@
+# Every target does its own set-up on Debian 12 and 13. docs/lab.md says what they cost.
+
+export CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ramswap
+# scripts/setup.sh puts a Go here only if the host's is too old.
+export PATH := $(CACHE)/go/usr/lib/go-1.24/bin:$(PATH)
+
+BUILD_PACKAGES := ca-certificates build-essential debhelper mmdebstrap debian-archive-keyring
+LAB_PACKAGES := qemu-system-x86 qemu-utils e2fsprogs openssh-client
+LINT_PACKAGES := lintian shellcheck
+GOLANGCI := v2.15.0
+LAB_TEST := go test -tags lab ./lab -count=1 -v
+FUZZTIME ?= 20s
+
+.PHONY: deb demo test test-unit test-faults fuzz lint clean setup-build setup-lab
+.NOTPARALLEL:
+
+deb: setup-build
+	packaging/build.sh
+
+demo: setup-lab deb
+	@go run ./lab/demo
+
+test: test-unit setup-lab deb
+	$(LAB_TEST) -timeout 35m -run 'TestMainJob/13serves12'
+
+test-unit: setup-build
+	go test ./...
+
+test-faults: setup-lab deb
+	$(LAB_TEST) -timeout 3h -skip 'TestMainJob/13serves12'
+
+fuzz: setup-build
+	scripts/fuzz.sh $(FUZZTIME)
+
+lint: deb
+	@scripts/setup.sh $(LINT_PACKAGES)
+	@test -x '$(CACHE)/lint-$(GOLANGCI)/golangci-lint' || GOTOOLCHAIN=auto GOBIN='$(CACHE)/lint-$(GOLANGCI)' \
+		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI)
+	go vet -tags lab,manpages ./...
+	go vet -tags sabotage_fixedlun,sabotage_norescue ./cmd/...
+	'$(CACHE)/lint-$(GOLANGCI)/golangci-lint' run
+	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/deb/*.p*rm lab/image/*.sh
+	lintian --allow-root --fail-on error dist/*.deb
+
+clean:
+	rm -rf build dist
+
+setup-build:
+	@scripts/setup.sh $(BUILD_PACKAGES)
+
+setup-lab:
+	@scripts/setup.sh $(BUILD_PACKAGES) $(LAB_PACKAGES)

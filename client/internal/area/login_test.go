@@ -1,0 +1,44 @@
+package area
+
+import (
+	"fmt"
+	"testing"
+
+	"ramswap/client/internal/config"
+	"ramswap/internal/address"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/testkit"
+)
+
+func TestTheCabledPortIsFoundByGUID(t *testing.T) {
+	const first, second = 0x5849560e59150301, 0x5849560e59150302
+	for _, c := range []struct {
+		firstState string
+		local      address.GUID
+		pkey       address.PKey
+		want       string
+	}{
+		{"4: ACTIVE", 0, 0xffff, "ibp1s0/1 ibp1s0/2 "},
+		{"1: DOWN", 0, 0xffff, "ibp1s0/2 "},
+		{"4: ACTIVE", second, 0x8004, "ibp1s0/2 "},
+		{"2: INIT", first, 0xffff, string(fault.PortDown)},
+		{"1: DOWN", 0, 0x8005, string(fault.PKeyMismatch)},
+		{"4: ACTIVE", 9, 0xffff, string(fault.NoRDMAPort)},
+	} {
+		ports := rdma.Ports(testkit.Tree(t,
+			testkit.InfiniBandPort("ibp1s0", 1, "5849:560e:5915:0301", c.firstState),
+			testkit.InfiniBandPort("ibp1s0", 2, "5849:560e:5915:0302", "4: ACTIVE")))
+		found, err := routes(config.Target{Ports: []address.GID{{GUID: 1}}, LocalPort: c.local, PKey: c.pkey}, ports)
+		got := ""
+		for _, r := range found {
+			got += fmt.Sprintf("%s/%d ", r.from.Device, r.from.Number)
+		}
+		if err != nil {
+			got = string(fault.From(err).Cause)
+		}
+		if got != c.want {
+			t.Errorf("%+v gives %q", c, got)
+		}
+	}
+}

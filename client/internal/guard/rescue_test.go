@@ -1,0 +1,105 @@
+package guard
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"ramswap/internal/cgroup"
+	"ramswap/internal/memory"
+	"ramswap/internal/runstate"
+	"ramswap/internal/size"
+	"ramswap/internal/sysfs"
+	"ramswap/internal/testkit"
+)
+
+const base = 3 * size.MiB
+
+type fakeHost struct {
+	*testing.T
+	info    memory.Info
+	minFree size.Bytes
+	cgroups sysfs.Dir
+	state   runstate.Dir
+}
+
+func (h *fakeHost) Info() (memory.Info, error)   { return h.info, nil }
+func (h *fakeHost) MinFree() (size.Bytes, error) { return h.minFree, nil }
+func (h *fakeHost) SetMinFree(amount size.Bytes) error {
+	h.minFree = amount
+	return nil
+}
+
+func newHost(t *testing.T) *fakeHost {
+	files := map[string]string{}
+	for group := range strings.FieldsSeq(`init.scope ramswap.slice ramswap.slice/ramswap@a.service system.slice system.slice/ssh.service
+		system.slice/ifup@eth0.service system.slice/dev-dm.swap system.slice/job.service system.slice/paused.service
+		user.slice user.slice/session-1.scope`) {
+		files[group+"/cgroup.freeze"], files[group+"/cgroup.events"] = "0", "populated 1"
+	}
+	files["system.slice/paused.service/cgroup.freeze"] = "1"
+	return &fakeHost{t, memory.Info{Free: size.GiB, Available: size.GiB}, base, testkit.Tree(t, files), runstate.Dir(t.TempDir())}
+}
+
+func (h *fakeHost) must(_ bool, err error) {
+	h.Helper()
+	if err != nil {
+		h.Fatal(err)
+	}
+}
+
+func (h *fakeHost) join(area string, channels int) *Rescue {
+	r := &Rescue{area: area, memory: h, state: h.state, cgroups: cgroup.Tree(h.cgroups)}
+	h.must(true, r.Join(channels))
+	return r
+}
+
+func (h *fakeHost) expect(reserve size.Bytes, frozen string) {
+	h.Helper()
+	var got []string
+	for _, dir := range slices.Concat(h.cgroups.Glob("*"), h.cgroups.Glob("*/*")) {
+		if dir.Text("cgroup.freeze") == "1" {
+			got = append(got, dir.Name())
+		}
+	}
+	if h.minFree != base+reserve || strings.Join(got, " ") != frozen {
+		h.Fatalf("min_free is %s and %v are frozen; want %s and %s", h.minFree, got, base+reserve, frozen)
+	}
+}
+
+const (
+	byTheAdmin = "paused.service"
+	workload   = "job.service paused.service session-1.scope"
+)
+
+func TestTheHoldWaitsForShortageAndTheReserveReturnsInSteps(t *testing.T) {
+	h := newHost(t)
+	r := h.join("a", 2)
+	h.must(r.Recover())
+	h.must(r.DuringStall())
+	h.expect(32*size.MiB, byTheAdmin)
+	h.info = memory.Info{Free: 10 * size.MiB, Available: 63 * size.MiB}
+	h.must(r.DuringStall())
+	h.expect(0, workload)
+	h.must(r.Recover())
+	h.expect(6*size.MiB, workload)
+
+	// The owner crashes, and the next one thaws exactly what was held.
+	r, h.info.Free = h.join("a", 2), size.GiB
+	h.must(r.Recover())
+	h.expect(32*size.MiB, byTheAdmin)
+	h.must(true, r.Leave())
+	h.expect(0, byTheAdmin)
+}
+
+func TestTheLastAreaToRecoverEndsTheHold(t *testing.T) {
+	h := newHost(t)
+	a, b := h.join("a", 1), h.join("b", 1)
+	h.info.Available = 0
+	h.must(a.DuringStall())
+	h.must(b.DuringStall())
+	h.must(a.Recover())
+	h.expect(0, workload)
+	h.must(true, b.Leave())
+	h.expect(28*size.MiB, byTheAdmin)
+}

@@ -1,0 +1,11 @@
+package main
+
+import (
+	"testing"
+
+	"ramswap/internal/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.Main(m, program, main) }
+
+func TestCommandLine(t *testing.T) { testkit.Scripts(t, program) }

@@ -1,0 +1,71 @@
+package address
+
+import (
+	"strings"
+	"testing"
+
+	"ramswap/internal/fault"
+)
+
+var spellings = []string{
+	"5849:560e:5915:0301", "5849:560E:5915:0301", "0x5849560e59150301", "5849560e59150301", " 58:49:56:0e:59:15:03:01\n",
+	"fe80::5849:560e:5915:301", "fe80:0000:0000:0000:5849:560e:5915:0301", "0xfe800000000000005849560e59150301",
+	"ib.fe800000000000005849560e59150301", "0x00000000000000005849560e59150301",
+	"80:00:02:08:fe:80:00:00:00:00:00:00:58:49:56:0e:59:15:03:01",
+}
+
+func TestEverySpellingNamesTheSamePort(t *testing.T) {
+	for _, text := range spellings {
+		if got, err := ParsePort(text); err != nil || got != (GID{DefaultPrefix, 0x5849560e59150301}) {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestWhatIsNoPortIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"": "not a port", "5849:560e:5915": "MAC address", "5849:560e:5915:301": "not a port", "0000:0000:0000:0000": "zero GUID",
+		"fe80::": "zero GUID", "192.0.2.1": "IP address", "::ffff:192.0.2.1": "IP address", "fe80:0000:0000:0000": "subnet prefix",
+		"00:ff:ff:ff:ff:12:40:1b:ff:ff:00:00:00:00:00:00:ff:ff:ff:ff": "broadcast",
+	} {
+		if _, err := ParsePort(text); !fault.Is(err, fault.BadInput) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestEndpoints(t *testing.T) {
+	for text, want := range map[string]string{
+		"192.0.2.1": "192.0.2.1:5555", "192.0.2.1:7": "192.0.2.1:7", "2001:db8::1": "[2001:db8::1]:5555", "[2001:db8::1]:7": "[2001:db8::1]:7",
+		"store1": "", "192.0.2.1:0": "", "0.0.0.0": "", "fe80::1": "", "192.0.2.1:5555,ch_count=9": "",
+	} {
+		if got, err := ParseEndpoint(text); (err != nil) != (want == "") || err == nil && got.String() != want {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+}
+
+func roundTrip[T interface {
+	comparable
+	String() string
+}](t *testing.T, text string, parse func(string) (T, error)) {
+	if value, err := parse(text); err == nil {
+		if again, err := parse(value.String()); err != nil || again != value {
+			t.Errorf("%q gives %v, which reads back as %v, %v", text, value, again, err)
+		}
+	}
+}
+
+func FuzzWhatIsPrintedReadsBack(f *testing.F) {
+	for _, text := range append(spellings, "0x8004", "[2001:db8::1]:7", "fec0::1:2:3:4") {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		roundTrip(t, text, ParsePort)
+		roundTrip(t, text, ParseGUID)
+		roundTrip(t, text, ParsePKey)
+		roundTrip(t, text, ParseExtension)
+		roundTrip(t, text, ParseInitiatorID)
+		roundTrip(t, text, ParseEndpoint)
+	})
+}

@@ -1,0 +1,49 @@
+package target
+
+import (
+	"strings"
+	"testing"
+
+	"ramswap/client"
+	"ramswap/internal/rdma"
+	"ramswap/internal/testkit"
+	"ramswap/target/internal/config"
+	"ramswap/target/internal/plan"
+)
+
+// From an InfiniBand card's sysfs, through client-config, to the client's login.
+func TestInfiniBandLogins(t *testing.T) {
+	const first = "id_ext=5849560e53b70b01,ioc_guid=5849560e53b70b01,dgid=fe800000000000005849560e53b70b01,pkey=ffff,service_id=5849560e53b70b01,"
+	second := strings.Replace(first, "0b01,pkey", "0b02,pkey", 1)
+	ports := rdma.Ports(testkit.Tree(t,
+		testkit.InfiniBandPort("mlx5_0", 1, "5849:560e:53b7:0b01", "4: ACTIVE"),
+		testkit.InfiniBandPort("mlx5_0", 2, "5849:560e:53b7:0b02", "4: ACTIVE")))
+	for _, c := range []struct {
+		options ClientConfigOptions
+		want    []string
+	}{
+		{ClientConfigOptions{}, []string{first, second}},
+		{ClientConfigOptions{Via: []string{"0x5849560e53b70b02"}}, []string{second}},
+		{ClientConfigOptions{Via: []string{"5849:560e:53b7:0b01"}, PKey: "0x8004"}, []string{strings.Replace(first, "ffff", "8004", 1)}},
+	} {
+		text, err := renderClientConfig("store1", []config.Client{{}}, plan.Host{Service: 0x5849560e53b70b01}, ports, c.options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		meaning, err := client.Check(testkit.Tree(t, map[string]string{"client.toml": text}).Path("client.toml"))
+		if err != nil || len(meaning.Targets[0].AddTargets) != len(c.want) {
+			t.Fatalf("%s gives %+v, %v", text, meaning, err)
+		}
+		for i, want := range c.want {
+			if got := meaning.Targets[0].AddTargets[i]; !strings.HasPrefix(got, want) {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+	}
+}
+
+func TestSeveralRoCEPortsNeedVia(t *testing.T) {
+	if _, err := wayIn([]rdma.Port{{ByIPOnly: true}, {ByIPOnly: true}}, ClientConfigOptions{}, 5555); err == nil || !strings.Contains(err.Error(), "--via") {
+		t.Errorf("got %v", err)
+	}
+}

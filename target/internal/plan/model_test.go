@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"ramswap/internal/address"
+	"ramswap/internal/lio"
+)
+
+// perform does to a host what a step does to the kernel, and refuses what would be unsafe there.
+func (h *Host) perform(step Step, force bool) error {
+	i := slices.IndexFunc(h.Disks, func(d lio.Disk) bool { return d.Name == step.Client })
+	export := h.Exports[step.Port.GUID]
+	switch step.Action {
+	case Pin:
+		h.Pinned = step.GUID
+	case Listen:
+		h.Listener = step.Number
+	case Free:
+		if h.Disks[i].InUse() && !force {
+			return fmt.Errorf("%s, which is in use", step)
+		}
+		for _, export := range h.Exports {
+			maps.DeleteFunc(export.ACLs, func(_ address.InitiatorID, name string) bool { return name == step.Client })
+		}
+		h.Memory.Available += cost(h.Disks[i].Size)
+		h.Disks = slices.Delete(h.Disks, i, i+1)
+	case Create:
+		if h.Memory.Available -= cost(step.Size); i >= 0 || h.Memory.Available < 0 || step.Size%h.PageSize != 0 {
+			return fmt.Errorf("%s, which exists or does not fit", step)
+		}
+		h.Disks = append(h.Disks, lio.Disk{Name: step.Client, Size: step.Size, Label: lio.Label{LUN: 1, Owners: step.Owners}})
+	case Relabel:
+		if !slices.ContainsFunc(step.Owners, func(id address.InitiatorID) bool { return slices.Contains(h.Disks[i].Owners, id) }) {
+			return fmt.Errorf("%s, which hands its memory to another host", step)
+		}
+		h.Disks[i].Owners = step.Owners
+	case Reopen:
+		h.Disks[i].Closing = false
+	case Open:
+		h.Exports[step.Port.GUID] = lio.Export{Ours: true, ACLs: map[address.InitiatorID]string{}}
+	case Grant:
+		if _, taken := export.ACLs[step.ID]; taken || !slices.Contains(h.Disks[i].Owners, step.ID) {
+			return fmt.Errorf("%s, which has another disk or does not own this one", step)
+		}
+		export.ACLs[step.ID] = step.Client
+	case Revoke:
+		if i >= 0 && slices.Contains(h.Disks[i].Users, step.ID) && !force {
+			return fmt.Errorf("%s, which has pages here", step)
+		}
+		delete(export.ACLs, step.ID)
+	case Enable:
+		if export.Enabled && !h.HadBystander[step.Port.GUID] {
+			return fmt.Errorf("%s, which drops its sessions", step)
+		}
+		export.Enabled = true
+		h.Exports[step.Port.GUID] = export
+		delete(h.HadBystander, step.Port.GUID)
+	case Withdraw:
+		if slices.ContainsFunc(h.Disks, lio.Disk.InUse) && !force {
+			return fmt.Errorf("%s, with disks in use", step)
+		}
+		delete(h.Exports, step.Port.GUID)
+	}
+	return nil
+}
