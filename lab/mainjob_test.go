@@ -31,7 +31,7 @@ func TestMainJob(t *testing.T) {
 		p.chapter(t, "set-up as in the README", p.setUp)
 		p.chapter(t, "bad input changes nothing", p.badInput)
 		// From here to "look-alikes", these pages stay in swap, whatever else happens on either host.
-		witness := p.node.StartWitness(96, 32)
+		witness := p.node.StartWitness(112, 64)
 		witness.AwaitFilled(0)
 		p.chapter(t, "large writes", p.largeWrites)
 		p.chapter(t, "a second client", func(t *testing.T) { p.secondClient(t, other) })
@@ -39,7 +39,7 @@ func TestMainJob(t *testing.T) {
 		p.chapter(t, "replays never format", p.replays)
 		p.chapter(t, "look-alikes", func(t *testing.T) {
 			p.lookAlikes(t, other)
-			t.Log(witness.RequireIntact(64))
+			t.Log(witness.RequireIntact(48))
 			witness.Stop()
 		})
 		p.chapter(t, "a second target", func(t *testing.T) { p.secondTarget(t, other) })

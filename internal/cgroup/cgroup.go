@@ -74,6 +74,11 @@ func (t Tree) setFrozen(g Group, frozen int) error {
 	return nil
 }
 
+// OpenReclaim opens the file that reclaims, host-wide, as many bytes as are written to it.
+func (t Tree) OpenReclaim() (sysfs.Attribute, error) {
+	return sysfs.Dir(t).Open("memory.reclaim", os.O_WRONLY)
+}
+
 // NeverSwaps reports whether a group's memory is kept out of swap.
 func (t Tree) NeverSwaps(g Group) bool { return t.dir(g).Text("memory.swap.max") == "0" }
 

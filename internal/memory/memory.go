@@ -16,7 +16,11 @@ const proc sysfs.Dir = "/proc"
 // Info is what ramswap needs of /proc/meminfo.
 type Info struct {
 	Total, Free, Available, SwapCached size.Bytes
+	ActiveFile, InactiveFile, Dirty    size.Bytes
 }
+
+// CleanCache is the page cache that can be dropped without any I/O.
+func (i Info) CleanCache() size.Bytes { return max(i.ActiveFile+i.InactiveFile-i.Dirty, 0) }
 
 // PageSize is this host's page size.
 func PageSize() size.Bytes { return size.Bytes(os.Getpagesize()) }
@@ -34,6 +38,7 @@ func parse(text string) (Info, error) {
 	var info Info
 	wanted := map[string]*size.Bytes{
 		"MemTotal": &info.Total, "MemFree": &info.Free, "MemAvailable": &info.Available, "SwapCached": &info.SwapCached,
+		"Active(file)": &info.ActiveFile, "Inactive(file)": &info.InactiveFile, "Dirty": &info.Dirty,
 	}
 	for line := range strings.Lines(text) {
 		key, rest, _ := strings.Cut(line, ":")

@@ -53,7 +53,8 @@ func (l Login) Destination() string {
 
 // tuning lets a swap write be 512 KiB of scattered pages, where the default stops at 48 KiB.
 // With the default retry count of 7, Soft-RoCE never notices a silent peer.
-const tuning = "queue_size=127,sg_tablesize=128,tl_retry_count=6"
+// Few commands at a time let writes queue up and merge; see Disk.Tune.
+const tuning = "queue_size=127,sg_tablesize=128,tl_retry_count=6,max_cmd_per_lun=8"
 
 // String is what add_target takes. The kernel would take a missing option for zero without a word.
 func (l Login) String() string {

@@ -78,7 +78,7 @@ type Attribute struct {
 	file *os.File
 }
 
-// Open opens an attribute with os.O_RDONLY or os.O_RDWR.
+// Open opens an attribute with a flag such as os.O_RDONLY.
 func (d Dir) Open(name string, flag int) (Attribute, error) {
 	file, err := os.OpenFile(d.Path(name), flag, 0)
 	return Attribute{file}, err

@@ -54,6 +54,9 @@ func (o *owner) bringUp() error {
 	if err := o.adopt(queue); err != nil {
 		return err
 	}
+	if err := within(ctx, disk.Tune); err != nil {
+		o.journal.Printf("paging may be slow: %v", err)
+	}
 	if err := within(ctx, o.watcher.contact.claim); err != nil {
 		return err
 	}

@@ -67,6 +67,8 @@ type Rescue struct {
 	memory  memoryControl
 	state   runstate.Dir
 	cgroups cgroup.Tree
+	// dropCache starts to free that much page cache, and does not wait.
+	dropCache func(size.Bytes)
 	// These are copies, so that the reserve can be released with no file to open.
 	base, reserve     size.Bytes
 	stalled, released bool
@@ -78,7 +80,11 @@ type Rescue struct {
 // NewRescue opens what the rescue will need.
 func NewRescue(area string) (*Rescue, error) {
 	control, err := memory.OpenControl()
-	return &Rescue{area: area, memory: control, state: runstate.Client, cgroups: cgroup.Host}, err
+	if err != nil {
+		return nil, err
+	}
+	dropCache, err := startCacheDropper()
+	return &Rescue{area: area, memory: control, state: runstate.Client, cgroups: cgroup.Host, dropCache: dropCache}, err
 }
 
 func (r *Rescue) update(change func(*Shared) error) error {
@@ -148,11 +154,29 @@ func (r *Rescue) DuringStall() (acted bool, err error) {
 			return nil
 		})
 	}
-	if info, unknown := r.memory.Info(); r.released || unknown == nil && info.Available >= 2*r.reserve {
+	info, unknown := r.memory.Info()
+	if r.released {
+		return false, errors.Join(err, unknown, r.topUp(info))
+	}
+	if unknown == nil && info.Available >= 2*r.reserve {
 		return false, err
 	}
 	r.released = true
 	return true, errors.Join(err, r.hurry(r.hold), r.memory.SetMinFree(r.base))
+}
+
+// topUp keeps part of the released reserve free. One ssh login fills it all with page cache, and the
+// kernel's own reclaim then gets stuck on swap before it has dropped any.
+func (r *Rescue) topUp(info memory.Info) error {
+	short := r.base + r.reserve/2 - info.Free
+	if short <= 0 {
+		return nil
+	}
+	if amount := min(max(short, size.MiB), info.CleanCache()/2); amount > 0 {
+		r.dropCache(amount)
+	}
+	// Writing it again undoes the kernel's boost of the watermark.
+	return r.memory.SetMinFree(r.base)
 }
 
 func (r *Rescue) hold(shared *Shared) error {

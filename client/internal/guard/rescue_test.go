@@ -50,6 +50,7 @@ func (h *fakeHost) must(_ bool, err error) {
 
 func (h *fakeHost) join(area string, channels int) *Rescue {
 	r := &Rescue{area: area, memory: h, state: h.state, cgroups: cgroup.Tree(h.cgroups)}
+	r.dropCache = func(amount size.Bytes) { h.info.Free += amount }
 	h.must(true, r.Join(channels))
 	return r
 }
@@ -102,4 +103,15 @@ func TestTheLastAreaToRecoverEndsTheHold(t *testing.T) {
 	h.expect(0, workload)
 	h.must(true, b.Leave())
 	h.expect(28*size.MiB, byTheAdmin)
+}
+
+func TestPageCacheCannotEatTheReleasedReserve(t *testing.T) {
+	h := newHost(t)
+	r := h.join("a", 1)
+	h.info = memory.Info{Free: base, InactiveFile: 12 * size.MiB, Dirty: 2 * size.MiB}
+	for _, want := range []size.Bytes{0, 5, 10, 14, 14} {
+		if h.must(r.DuringStall()); h.info.Free != base+want*size.MiB {
+			t.Fatalf("%s is free, want %d MiB over the base", h.info.Free, want)
+		}
+	}
 }

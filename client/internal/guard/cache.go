@@ -1,0 +1,33 @@
+package guard
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"ramswap/internal/cgroup"
+	"ramswap/internal/size"
+)
+
+// startCacheDropper starts a thread that reclaims on request. As a flusher it starts no I/O, so it frees
+// only clean page cache and never waits for swap. It is not real-time, or a long scan would starve the reconnect.
+func startCacheDropper() (request func(size.Bytes), err error) {
+	reclaim, err := cgroup.Host.OpenReclaim()
+	if err != nil {
+		return nil, err
+	}
+	requests, started := make(chan size.Bytes), make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		started <- setThread(1, unix.SchedAttr{Policy: unix.SCHED_NORMAL, Nice: -10})
+		for amount := range requests {
+			_ = reclaim.Write(int64(amount)) // fails if it found less
+		}
+	}()
+	return func(amount size.Bytes) {
+		select {
+		case requests <- amount:
+		default:
+		}
+	}, <-started
+}

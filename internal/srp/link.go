@@ -1,0 +1,82 @@
+package srp
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"ramswap/internal/sabotage"
+	"ramswap/internal/sysfs"
+)
+
+// Link watches and mends a session through files that it opened beforehand.
+type Link struct {
+	state, delay, failures, stat sysfs.Attribute
+	// failuresAtArming is -1 while reconnecting is off.
+	failuresAtArming int
+}
+
+// OpenLink needs root.
+func (s Session) OpenLink(disk Disk) (*Link, error) {
+	link := &Link{failuresAtArming: -1}
+	var errs [4]error
+	link.state, errs[0] = s.remote.Open("state", os.O_RDONLY)
+	link.delay, errs[1] = s.remote.Open("reconnect_delay", os.O_RDWR)
+	link.failures, errs[2] = s.remote.Open("failed_reconnects", os.O_RDONLY)
+	link.stat, errs[3] = disk.dir.Open("stat", os.O_RDONLY)
+	if err := errors.Join(errs[:]...); err != nil {
+		link.Close()
+		return nil, err
+	}
+	return link, nil
+}
+
+// Close lets go of the files.
+func (l *Link) Close() {
+	for _, attribute := range []sysfs.Attribute{l.state, l.delay, l.failures, l.stat} {
+		attribute.Close()
+	}
+}
+
+// Running is Session.Running. It fails once the session has been removed.
+func (l *Link) Running() (bool, error) {
+	state, err := l.state.Read()
+	return state == "running", err
+}
+
+// Completed counts the disk's finished reads and writes.
+func (l *Link) Completed() uint64 {
+	var reads, writes, other uint64
+	stat, _ := l.stat.Read()
+	_, _ = fmt.Sscan(stat, &reads, &other, &other, &other, &writes) // a removed disk counts 0
+	return reads + writes
+}
+
+// Reconnect has the kernel try until it succeeds. Call it again and again, to keep the tries close together.
+func (l *Link) Reconnect() error {
+	// From the 12th failure the kernel waits ever longer. Just after a late one, no try is under way.
+	const longWaitAfter = 14
+	var failures int
+	text, _ := l.failures.Read()
+	_, _ = fmt.Sscan(text, &failures)
+	switch {
+	case l.failuresAtArming < 0:
+	case failures < longWaitAfter || failures == l.failuresAtArming:
+		return nil
+	default:
+		if err := l.delay.Write("off"); err != nil {
+			return err
+		}
+	}
+	l.failuresAtArming = failures
+	return l.delay.Write(1)
+}
+
+// StopReconnecting keeps the kernel from starting a reconnect before the next rescue.
+func (l *Link) StopReconnecting() error {
+	if sabotage.NoRescue {
+		return nil
+	}
+	l.failuresAtArming = -1
+	return l.delay.Write("off")
+}
