@@ -93,8 +93,8 @@ func (p pair) lookAlikes(t *testing.T, other *rig.Guest) {
 	other.Run(handMade)
 	p.node.Run(`echo id_ext=505400fffe000103,ioc_guid=505400fffe000103,dest=192.0.2.3:5555,initiator_ext=1 >/sys/class/infiniband_srp/*/add_target`)
 	p.Await("the hand-made disk", time.Minute, func() bool { return len(remoteDisks(p.node)) == 2 })
-	expect(t, p.node, "udevadm trigger --settle --action=add -s block; lsblk -dbno SIZE,VENDOR,MODEL /dev/sd? | tr -s ' ' | uniq -c", 0,
-		"^3 +134217728 LIO-ORG ramswap$")
+	expect(t, p.node, "udevadm trigger --settle --action=add -s block; lsblk -dbno SIZE,VENDOR,MODEL /dev/sd? | tr -d ' ' | uniq -c", 0,
+		"^3 134217728LIO-ORGramswap$")
 
 	// Not even when the config points at them: one is someone else's session, and the other has no ramswap serial.
 	for extension, reason := range map[int]string{1: "already has a session", 2: "not an export of ramswap's"} {

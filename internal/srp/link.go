@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"ramswap/internal/sabotage"
 	"ramswap/internal/sysfs"
@@ -12,13 +13,14 @@ import (
 // Link watches and mends a session through files that it opened beforehand.
 type Link struct {
 	state, delay, failures, stat sysfs.Attribute
-	// failuresAtArming is -1 while reconnecting is off.
-	failuresAtArming int
+	armed                        bool
+	failuresSeen                 int
+	hurryAt                      time.Time
 }
 
 // OpenLink needs root.
 func (s Session) OpenLink(disk Disk) (*Link, error) {
-	link := &Link{failuresAtArming: -1}
+	link := &Link{}
 	var errs [4]error
 	link.state, errs[0] = s.remote.Open("state", os.O_RDONLY)
 	link.delay, errs[1] = s.remote.Open("reconnect_delay", os.O_RDWR)
@@ -54,22 +56,24 @@ func (l *Link) Completed() uint64 {
 
 // Reconnect has the kernel try until it succeeds. Call it again and again, to keep the tries close together.
 func (l *Link) Reconnect() error {
-	// From the 12th failure the kernel waits ever longer. Just after a late one, no try is under way.
-	const longWaitAfter = 14
+	// From the 12th failure the kernel waits a second longer each time, for up to 100 s.
+	// By the 18th, no try is under way this soon after a failure.
+	const longWaitFrom, shortWait = 18, 4 * time.Second
+	if !l.armed {
+		l.armed = true
+		return l.delay.Write(1)
+	}
 	var failures int
 	text, _ := l.failures.Read()
 	_, _ = fmt.Sscan(text, &failures)
-	switch {
-	case l.failuresAtArming < 0:
-	case failures < longWaitAfter || failures == l.failuresAtArming:
-		return nil
-	default:
-		if err := l.delay.Write("off"); err != nil {
-			return err
-		}
+	if failures != l.failuresSeen && failures >= longWaitFrom {
+		l.hurryAt = time.Now().Add(shortWait)
 	}
-	l.failuresAtArming = failures
-	return l.delay.Write(1)
+	if l.failuresSeen = failures; l.hurryAt.IsZero() || time.Now().Before(l.hurryAt) {
+		return nil
+	}
+	l.hurryAt = time.Time{}
+	return errors.Join(l.delay.Write("off"), l.delay.Write(1))
 }
 
 // StopReconnecting keeps the kernel from starting a reconnect before the next rescue.
@@ -77,6 +81,6 @@ func (l *Link) StopReconnecting() error {
 	if sabotage.NoRescue {
 		return nil
 	}
-	l.failuresAtArming = -1
+	l.armed, l.hurryAt = false, time.Time{}
 	return l.delay.Write("off")
 }

@@ -39,6 +39,7 @@ type owner struct {
 	name    string
 	journal *systemd.Journal
 	rescue  *guard.Rescue
+	pins    guard.Pins
 	config  config.Config
 	// badConfig is why config is not what the files say.
 	badConfig error
@@ -160,6 +161,9 @@ func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 	}
 	o.leaving = false
 	o.publishVerdict(o.watcher)
+	if verdict.state == Active {
+		o.pins.Refresh()
+	}
 	time.Sleep(tendInterval)
 	return nil
 }
@@ -205,6 +209,7 @@ func (o *owner) rest() error {
 		if err := o.rescue.Leave(); err != nil {
 			return err
 		}
+		o.pins.Release()
 		if !state.Has(shutdownMark) {
 			if err := guard.Unprotect(o.name); err != nil {
 				return err

@@ -47,6 +47,7 @@ func (o *owner) bringUp() error {
 	if err := o.applySettings(); err != nil {
 		return err
 	}
+	o.pins.Refresh()
 	queue, err := o.buildQueue(ctx, session, disk)
 	if err != nil {
 		return err

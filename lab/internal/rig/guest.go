@@ -169,7 +169,7 @@ func (g *Guest) Console() string {
 	return string(text)
 }
 
-var alarming = regexp.MustCompile(`.*(WARNING:|BUG:|Oops|Kernel panic|[Oo]rdering cycle).*`)
+var alarming = regexp.MustCompile(`.*(WARNING:|\bBUG:|Oops|Kernel panic|[Oo]rdering cycle).*`)
 
 // finish ends the guest, fails the scenario over anything alarming in its logs, and returns its journal.
 func (g *Guest) finish() (journal string) {
