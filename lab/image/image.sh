@@ -30,7 +30,9 @@ fi
 
 installed=$base+$(digest "$here/install.sh" "$@")
 if [ ! -f "$installed/disk.img" ]; then
-	rm -rf "$base"+*
+	# Those of earlier packages go, once no run can still be using them.
+	find "$cache" -maxdepth 1 -name "$suite-*+*" -mmin +180 -exec rm -rf {} +
+	rm -rf "$installed"
 	mkdir "$installed"
 	ln -s "$base/vmlinuz" "$base/initrd.img" "$installed"
 	as_root "$here/install.sh" "$base" "$installed/disk.img" "$@" >&2

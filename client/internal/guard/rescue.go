@@ -107,7 +107,7 @@ func (r *Rescue) hurry(change func(*Shared) error) error {
 	previous, done := r.late, make(chan error, 1)
 	go func() {
 		if previous != nil {
-			<-previous
+			_ = <-previous // its caller has moved on
 		}
 		done <- r.update(change)
 	}()
@@ -124,7 +124,7 @@ func (r *Rescue) hurry(change func(*Shared) error) error {
 // calmly is update for a caller that can wait.
 func (r *Rescue) calmly(change func(*Shared) error) error {
 	if r.late != nil {
-		<-r.late
+		_ = <-r.late // its caller has moved on
 		r.late = nil
 	}
 	return r.update(change)
