@@ -12,19 +12,19 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// pullWhileFilling starts a witness of twice the client's RAM, under no limit, and pulls the cable once it pages.
-func (p pair) pullWhileFilling(t *testing.T, duringOutage func(*rig.Witness)) *rig.Witness {
+// pullWhileFilling starts a witness larger than the client's RAM, under no limit, and pulls the cable once it pages.
+func (p pair) pullWhileFilling(t *testing.T, mib int, duringOutage func(*rig.Witness)) *rig.Witness {
 	const outage = 40 * time.Second
 	p.lend("800MiB")
-	witness := p.node.StartWitness(2*nodeMiB, 0)
-	witness.AwaitFilled(nodeMiB)
+	witness := p.node.StartWitness(mib, 0)
+	witness.AwaitFilled(p.node.MemoryMiB)
 	p.node.PullCable()
 	pulled := time.Now()
 	time.Sleep(outage / 2)
 	stuckAt := witness.FilledMiB()
 	duringOutage(witness)
 	time.Sleep(time.Until(pulled.Add(outage)))
-	if filled := witness.FilledMiB(); filled != stuckAt || filled == 2*nodeMiB {
+	if filled := witness.FilledMiB(); filled != stuckAt || filled == mib {
 		t.Fatalf("memory did not run out: the witness went from %d to %d MiB", stuckAt, filled)
 	}
 	p.node.PlugCable()
@@ -35,7 +35,7 @@ func (p pair) pullWhileFilling(t *testing.T, duringOutage func(*rig.Witness)) *r
 func TestOutageWithNoFreeMemory(t *testing.T) {
 	inBothPairings(t, func(t *testing.T, releases pairing) {
 		p := boot(t, releases)
-		witness := p.pullWhileFilling(t, func(witness *rig.Witness) {
+		witness := p.pullWhileFilling(t, 2*nodeMiB, func(witness *rig.Witness) {
 			p.node.LogInAgain()
 			status := p.node.ClientStatus()
 			t.Logf("held: %v", status.Held)
@@ -56,13 +56,29 @@ func TestOutageWithNoFreeMemory(t *testing.T) {
 	})
 }
 
-// The same outage must freeze a client that has no rescue, or the test above would prove nothing.
+// A real client has several channels, huge pages, and watermarks that lie further apart than the reserve is large.
+func TestOutageOnALargerHost(t *testing.T) {
+	inBothPairings(t, func(t *testing.T, releases pairing) {
+		p := pair{Lab: rig.New(t)}
+		p.store = p.Add(rig.Spec{Name: "store1", Release: releases.target, MemoryMiB: 1536})
+		p.node = p.Add(rig.Spec{Name: "node1", Release: releases.client, MemoryMiB: 768, CPUs: 2})
+		// kswapd now starts about 50 MiB above the minimum, as it does by default with 48 GiB of RAM.
+		p.node.Run("sysctl vm.watermark_scale_factor=700")
+		witness := p.pullWhileFilling(t, 928, func(*rig.Witness) {})
+		witness.AwaitFilled(0)
+		t.Log(p.node.Run("journalctl -u ramswap@store1 -o short-monotonic --no-hostname"))
+		expect(t, p.node, "ramswap-client status; sysctl vm.watermark_scale_factor", 0, "rescue reserve: 32 MiB\n", "= 700")
+		t.Log(witness.RequireIntact(160))
+	})
+}
+
+// The same outage must freeze a client that has no rescue, or the tests above would prove nothing.
 func TestOutageFreezesWithoutRescue(t *testing.T) {
 	inBothPairings(t, func(t *testing.T, releases pairing) {
 		p := boot(t, releases)
 		p.node.MayCrash = true
 		p.node.Put(p.Build("cmd/ramswap-client", "sabotage_norescue"), "/usr/sbin/ramswap-client")
-		witness := p.pullWhileFilling(t, func(*rig.Witness) {})
+		witness := p.pullWhileFilling(t, 2*nodeMiB, func(*rig.Witness) {})
 		stuckAt := witness.FilledMiB()
 		time.Sleep(2 * time.Minute)
 		if filled := witness.FilledMiB(); filled != stuckAt {

@@ -15,12 +15,17 @@ const proc sysfs.Dir = "/proc"
 
 // Info is what ramswap needs of /proc/meminfo.
 type Info struct {
-	Total, Free, Available, SwapCached size.Bytes
-	ActiveFile, InactiveFile, Dirty    size.Bytes
+	Total, Free, Available, SwapCached               size.Bytes
+	ActiveFile, InactiveFile, Dirty, ReclaimableSlab size.Bytes
 }
 
 // CleanCache is the page cache that can be dropped without any I/O.
 func (i Info) CleanCache() size.Bytes { return max(i.ActiveFile+i.InactiveFile-i.Dirty, 0) }
+
+// Spare is what can be allocated with no reclaim at all, or somewhat less. It can be negative.
+func (i Info) Spare() size.Bytes {
+	return i.Available - i.ActiveFile - i.InactiveFile - i.ReclaimableSlab
+}
 
 // PageSize is this host's page size.
 func PageSize() size.Bytes { return size.Bytes(os.Getpagesize()) }
@@ -39,6 +44,7 @@ func parse(text string) (Info, error) {
 	wanted := map[string]*size.Bytes{
 		"MemTotal": &info.Total, "MemFree": &info.Free, "MemAvailable": &info.Available, "SwapCached": &info.SwapCached,
 		"Active(file)": &info.ActiveFile, "Inactive(file)": &info.InactiveFile, "Dirty": &info.Dirty,
+		"SReclaimable": &info.ReclaimableSlab,
 	}
 	for line := range strings.Lines(text) {
 		key, rest, _ := strings.Cut(line, ":")
@@ -55,43 +61,4 @@ func parse(text string) (Info, error) {
 		return info, fmt.Errorf("/proc/meminfo lacks %d of the usual lines", len(wanted))
 	}
 	return info, nil
-}
-
-// Control keeps its files open, so that it works when memory has run out.
-type Control struct {
-	meminfo, minFree sysfs.Attribute
-}
-
-// OpenControl needs root.
-func OpenControl() (*Control, error) {
-	meminfo, err := proc.Open("meminfo", os.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	minFree, err := proc.Open("sys/vm/min_free_kbytes", os.O_RDWR)
-	return &Control{meminfo, minFree}, err
-}
-
-// Info returns the figures of this moment.
-func (c *Control) Info() (Info, error) {
-	text, err := c.meminfo.Read()
-	if err != nil {
-		return Info{}, err
-	}
-	return parse(text)
-}
-
-// MinFree returns vm.min_free_kbytes.
-func (c *Control) MinFree() (size.Bytes, error) {
-	text, err := c.minFree.Read()
-	if err != nil {
-		return 0, err
-	}
-	kib, err := strconv.ParseInt(text, 10, 64)
-	return size.Bytes(kib) * size.KiB, err
-}
-
-// SetMinFree sets vm.min_free_kbytes.
-func (c *Control) SetMinFree(amount size.Bytes) error {
-	return c.minFree.Write(int64(amount / size.KiB))
 }

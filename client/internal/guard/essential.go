@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"ramswap/internal/cgroup"
 	"ramswap/internal/fault"
@@ -127,17 +126,6 @@ func (e *essentials) write(units []string) error {
 		}
 	}
 	return nil
-}
-
-// spared reports whether a hold must leave a group alone.
-func spared(group cgroup.Group, essential []string) bool {
-	unit := group.Unit()
-	template, _, _ := strings.Cut(unit, "@")
-	switch path.Ext(unit) {
-	case ".swap", ".mount": // systemd's own swapoff and umount, which a shutdown waits for
-		return true
-	}
-	return unit == slice || slices.Contains(essential, unit) || slices.Contains(essential, template+"@"+path.Ext(unit))
 }
 
 func without(list []string, item string) []string {

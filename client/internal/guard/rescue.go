@@ -2,7 +2,6 @@ package guard
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"ramswap/internal/cgroup"
@@ -17,6 +16,7 @@ const (
 
 	firstChannelReserve   = 28 * size.MiB
 	furtherChannelReserve = 4 * size.MiB
+	releasedMinFree       = 4 * size.MiB
 	// holdPatience bounds the wait for a hold, which needs locks that a stuck task may have.
 	holdPatience = 2 * time.Second
 	// retakePatience bounds the steps by which the reserve is taken back.
@@ -25,10 +25,10 @@ const (
 
 // Shared is the rescue's state. The reserve and the hold are host-wide, so all areas share it.
 type Shared struct {
-	// Base is vm.min_free_kbytes as it was before the first area.
-	Base     size.Bytes     `json:"base"`
-	Channels map[string]int `json:"channels"`
-	Stalled  []string       `json:"stalled"`
+	// Base is as the host was before the first area.
+	Base     memory.Watermarks `json:"base"`
+	Channels map[string]int    `json:"channels"`
+	Stalled  []string          `json:"stalled"`
 	// Holding is set from when Held is frozen until it is thawed.
 	Holding bool           `json:"holding"`
 	Held    []cgroup.Group `json:"held"`
@@ -54,10 +54,15 @@ func (s Shared) Reserve() size.Bytes {
 	return firstChannelReserve + size.Bytes(channels-1)*furtherChannelReserve
 }
 
+// normal is the base with the reserve on top.
+func (s Shared) normal() memory.Watermarks {
+	return memory.Watermarks{MinFree: s.Base.MinFree + s.Reserve(), Scale: s.Base.Scale}
+}
+
 type memoryControl interface {
 	Info() (memory.Info, error)
-	MinFree() (size.Bytes, error)
-	SetMinFree(size.Bytes) error
+	Watermarks() (memory.Watermarks, error)
+	SetWatermarks(memory.Watermarks) error
 }
 
 // Rescue is one area's part in the rescue. A reconnect allocates memory, and reclaim would write to the
@@ -134,12 +139,12 @@ func (r *Rescue) calmly(change func(*Shared) error) error {
 func (r *Rescue) Join(channels int) error {
 	return r.calmly(func(shared *Shared) (err error) {
 		if len(shared.Channels) == 0 {
-			if shared.Base, err = r.memory.MinFree(); err != nil {
+			if shared.Base, err = r.memory.Watermarks(); err != nil {
 				return err
 			}
 		}
 		shared.Channels[r.area] = max(channels, 1)
-		r.base, r.reserve = shared.Base, shared.Reserve()
+		r.base, r.reserve = shared.Base.MinFree, shared.Reserve()
 		return nil
 	})
 }
@@ -155,59 +160,30 @@ func (r *Rescue) DuringStall() (acted bool, err error) {
 		})
 	}
 	info, unknown := r.memory.Info()
-	if r.released {
-		return false, errors.Join(err, unknown, r.topUp(info))
-	}
-	if unknown == nil && info.Available >= 2*r.reserve {
+	// The base itself would not do. On a large host kswapd would still be short of its goal, and would spend
+	// the reserve on queueing writes.
+	lowered := memory.Watermarks{MinFree: min(r.base, releasedMinFree), Scale: 1}
+	switch {
+	case r.released:
+		// One ssh login would fill all that was released with page cache.
+		if short := (lowered.MinFree+r.base+r.reserve)/2 - info.Free; short > 0 {
+			r.makeRoom(short, info)
+			err = errors.Join(err, r.memory.SetWatermarks(lowered))
+		}
+		return false, errors.Join(err, unknown)
+	case unknown == nil && info.Available-info.Dirty >= 2*r.reserve:
+		r.makeRoom(2*r.reserve-info.Spare(), info)
 		return false, err
 	}
 	r.released = true
-	return true, errors.Join(err, r.hurry(r.hold), r.memory.SetMinFree(r.base))
+	return true, errors.Join(err, r.hurry(r.hold), r.memory.SetWatermarks(lowered))
 }
 
-// topUp keeps part of the released reserve free. One ssh login fills it all with page cache, and the
-// kernel's own reclaim then gets stuck on swap before it has dropped any.
-func (r *Rescue) topUp(info memory.Info) error {
-	short := r.base + r.reserve/2 - info.Free
-	if short <= 0 {
-		return nil
-	}
-	if amount := min(max(short, size.MiB), info.CleanCache()/2); amount > 0 {
+// makeRoom drops page cache, since the kernel's own reclaim can get stuck on swap before it comes to that.
+func (r *Rescue) makeRoom(short size.Bytes, info memory.Info) {
+	if amount := min(max(short, size.MiB), info.CleanCache()/2); short > 0 && amount > 0 {
 		r.dropCache(amount)
 	}
-	// Writing it again undoes the kernel's boost of the watermark.
-	return r.memory.SetMinFree(r.base)
-}
-
-func (r *Rescue) hold(shared *Shared) error {
-	if !shared.Holding {
-		var record essentials
-		if err := r.state.Load(essentialRecord, &record); err != nil {
-			return err
-		}
-		essential := slices.Concat(alwaysEssential, record.Units)
-		shared.Holding, shared.Held = true, r.cgroups.Running(func(g cgroup.Group) bool { return spared(g, essential) })
-		// Saved first, so that whoever comes after a crash knows what to thaw.
-		if err := r.state.Save(rescueRecord, shared); err != nil {
-			return err
-		}
-	}
-	var errs []error
-	for _, group := range shared.Held {
-		errs = append(errs, r.cgroups.Freeze(group))
-	}
-	return errors.Join(errs...)
-}
-
-func (r *Rescue) thaw(shared *Shared) error {
-	var errs []error
-	shared.Held = slices.DeleteFunc(shared.Held, func(group cgroup.Group) bool {
-		err := r.cgroups.Thaw(group)
-		errs = append(errs, err)
-		return err == nil
-	})
-	shared.Holding = len(shared.Held) > 0
-	return errors.Join(errs...)
 }
 
 // Recover takes the reserve back by one step, and thaws after the last. Call it until it is done.
@@ -219,7 +195,7 @@ func (r *Rescue) Recover() (done bool, err error) {
 	hurried, finished := time.Now().After(r.retakeBy), make(chan struct{})
 	err = r.hurry(func(shared *Shared) error {
 		if shared.Stalled = without(shared.Stalled, r.area); len(shared.Stalled) == 0 {
-			if full, err := r.retake(shared.Base+shared.Reserve(), hurried); err != nil || !full {
+			if full, err := r.retake(shared.normal(), hurried); err != nil || !full {
 				return err
 			}
 			if err := r.thaw(shared); err != nil {
@@ -239,20 +215,20 @@ func (r *Rescue) Recover() (done bool, err error) {
 }
 
 // retake keeps the watermark under the free memory, or the link's own allocations would fail.
-func (r *Rescue) retake(wanted size.Bytes, hurried bool) (full bool, err error) {
-	current, err := r.memory.MinFree()
-	if err != nil || current >= wanted {
+func (r *Rescue) retake(wanted memory.Watermarks, hurried bool) (full bool, err error) {
+	current, err := r.memory.Watermarks()
+	if err != nil || current.MinFree >= wanted.MinFree {
 		return true, err
 	}
 	info, err := r.memory.Info()
 	if err != nil {
 		return false, err
 	}
-	next := min(wanted, max(current, info.Free*9/10))
-	if hurried {
-		next = wanted
+	next := wanted
+	if !hurried {
+		next.MinFree = min(wanted.MinFree, max(current.MinFree, info.Free*9/10))
 	}
-	return next == wanted, r.memory.SetMinFree(next)
+	return next == wanted, r.memory.SetWatermarks(next)
 }
 
 // Leave ends the area's part. The last area puts the host back as it was.
@@ -267,6 +243,6 @@ func (r *Rescue) Leave() error {
 		if len(shared.Stalled) > 0 {
 			return nil
 		}
-		return errors.Join(r.memory.SetMinFree(shared.Base+shared.Reserve()), r.thaw(shared))
+		return errors.Join(r.memory.SetWatermarks(shared.normal()), r.thaw(shared))
 	})
 }

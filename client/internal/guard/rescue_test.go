@@ -18,15 +18,15 @@ const base = 3 * size.MiB
 type fakeHost struct {
 	*testing.T
 	info    memory.Info
-	minFree size.Bytes
+	marks   memory.Watermarks
 	cgroups sysfs.Dir
 	state   runstate.Dir
 }
 
-func (h *fakeHost) Info() (memory.Info, error)   { return h.info, nil }
-func (h *fakeHost) MinFree() (size.Bytes, error) { return h.minFree, nil }
-func (h *fakeHost) SetMinFree(amount size.Bytes) error {
-	h.minFree = amount
+func (h *fakeHost) Info() (memory.Info, error)             { return h.info, nil }
+func (h *fakeHost) Watermarks() (memory.Watermarks, error) { return h.marks, nil }
+func (h *fakeHost) SetWatermarks(marks memory.Watermarks) error {
+	h.marks = marks
 	return nil
 }
 
@@ -38,7 +38,7 @@ func newHost(t *testing.T) *fakeHost {
 		files[group+"/cgroup.freeze"], files[group+"/cgroup.events"] = "0", "populated 1"
 	}
 	files["system.slice/paused.service/cgroup.freeze"] = "1"
-	return &fakeHost{t, memory.Info{Free: size.GiB, Available: size.GiB}, base, testkit.Tree(t, files), runstate.Dir(t.TempDir())}
+	return &fakeHost{t, memory.Info{Free: size.GiB, Available: size.GiB}, memory.Watermarks{MinFree: base, Scale: 10}, testkit.Tree(t, files), runstate.Dir(t.TempDir())}
 }
 
 func (h *fakeHost) must(_ bool, err error) {
@@ -63,8 +63,8 @@ func (h *fakeHost) expect(reserve size.Bytes, frozen string) {
 			got = append(got, dir.Name())
 		}
 	}
-	if h.minFree != base+reserve || strings.Join(got, " ") != frozen {
-		h.Fatalf("min_free is %s and %v are frozen; want %s and %s", h.minFree, got, base+reserve, frozen)
+	if h.marks.MinFree != base+reserve || strings.Join(got, " ") != frozen {
+		h.Fatalf("min_free is %s and %v are frozen; want %s and %s", h.marks.MinFree, got, base+reserve, frozen)
 	}
 }
 
@@ -113,5 +113,23 @@ func TestPageCacheCannotEatTheReleasedReserve(t *testing.T) {
 		if h.must(r.DuringStall()); h.info.Free != base+want*size.MiB {
 			t.Fatalf("%s is free, want %d MiB over the base", h.info.Free, want)
 		}
+	}
+}
+
+func TestALargeHost(t *testing.T) {
+	h := newHost(t)
+	h.marks.MinFree = 66 * size.MiB
+	before, r := h.marks, h.join("a", 1)
+	// Much is available, but all of it is page cache.
+	h.info = memory.Info{Available: size.GiB, InactiveFile: size.GiB}
+	if h.must(r.DuringStall()); h.info.Free != 56*size.MiB || h.marks != before {
+		t.Fatalf("%s is free under %+v", h.info.Free, h.marks)
+	}
+	h.info.Dirty = size.GiB
+	if h.must(r.DuringStall()); h.marks != (memory.Watermarks{MinFree: 4 * size.MiB, Scale: 1}) {
+		t.Fatalf("released to %+v", h.marks)
+	}
+	if h.must(true, r.Leave()); h.marks != before {
+		t.Fatalf("left at %+v", h.marks)
 	}
 }

@@ -1,0 +1,62 @@
+package memory
+
+import (
+	"errors"
+	"os"
+	"strconv"
+
+	"ramswap/internal/size"
+	"ramswap/internal/sysfs"
+)
+
+// Watermarks say how much memory the kernel keeps free.
+type Watermarks struct {
+	// MinFree is vm.min_free_kbytes, below which an allocation must first reclaim.
+	MinFree size.Bytes `json:"min_free"`
+	// Scale is vm.watermark_scale_factor: how far above that kswapd starts, in ten-thousandths of RAM.
+	Scale int `json:"scale"`
+}
+
+// Control keeps its files open, so that it works when memory has run out.
+type Control struct {
+	meminfo, minFree, scale sysfs.Attribute
+}
+
+// OpenControl needs root.
+func OpenControl() (*Control, error) {
+	var c Control
+	var errs [3]error
+	c.meminfo, errs[0] = proc.Open("meminfo", os.O_RDONLY)
+	c.minFree, errs[1] = proc.Open("sys/vm/min_free_kbytes", os.O_RDWR)
+	c.scale, errs[2] = proc.Open("sys/vm/watermark_scale_factor", os.O_RDWR)
+	return &c, errors.Join(errs[:]...)
+}
+
+// Info returns the figures of this moment.
+func (c *Control) Info() (Info, error) {
+	text, err := c.meminfo.Read()
+	if err != nil {
+		return Info{}, err
+	}
+	return parse(text)
+}
+
+func readNumber(attribute sysfs.Attribute) (int, error) {
+	text, err := attribute.Read()
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(text)
+}
+
+// Watermarks returns those in force.
+func (c *Control) Watermarks() (Watermarks, error) {
+	kib, badMinFree := readNumber(c.minFree)
+	scale, badScale := readNumber(c.scale)
+	return Watermarks{size.Bytes(kib) * size.KiB, scale}, errors.Join(badMinFree, badScale)
+}
+
+// SetWatermarks also undoes any boost that the kernel has given them.
+func (c *Control) SetWatermarks(w Watermarks) error {
+	return errors.Join(c.scale.Write(w.Scale), c.minFree.Write(int64(w.MinFree/size.KiB)))
+}
