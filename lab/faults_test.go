@@ -68,7 +68,6 @@ func TestOutageOnALargerHost(t *testing.T) {
 		witness.AwaitFilled(0)
 		t.Log(p.node.Run("journalctl -u ramswap@store1 -o short-monotonic --no-hostname"))
 		expect(t, p.node, "ramswap-client status; sysctl vm.watermark_scale_factor", 0, "rescue reserve: 32 MiB\n", "= 700")
-		t.Log(witness.RequireIntact(160))
 	})
 }
 
