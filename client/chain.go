@@ -46,6 +46,7 @@ func prepare() error {
 	if err != nil {
 		return err
 	}
+	hadPort := len(rdma.Ports(sysfs.Sys)) > 0
 	if c.SoftRoCE != "" {
 		for systemd.Status("waiting for " + c.SoftRoCE); rdma.CheckSoftRoCE(c.SoftRoCE) != nil; {
 			time.Sleep(time.Second)
@@ -57,7 +58,7 @@ func prepare() error {
 	if len(c.Targets) == 0 {
 		return nil
 	}
-	if err := area.LoadModules(); err != nil || len(rdma.Ports(sysfs.Sys)) == 0 {
+	if err := area.LoadModules(); err != nil || !hadPort {
 		return err
 	}
 	// udev does this too, but not for a port that was there before the package.

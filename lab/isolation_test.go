@@ -14,7 +14,11 @@ import (
 func (p pair) secondClient(t *testing.T, other *rig.Guest) {
 	// Its image got both packages in a chroot, and must carry nothing of any one host.
 	other.Run("test ! -e /etc/ramswap; test ! -e /etc/modprobe.d/ramswap-target.conf; ramswap-client init --soft-roce eth1")
-	expect(t, p.store, "ramswap-target client-config --shared | ssh node2 ramswap-client add --timeout 10s -", 1, "keeps trying")
+	const add = "ramswap-target client-config --shared | ssh node2 ramswap-client add --timeout 10s -"
+	other.Run("mv /lib/modules/*/kernel/drivers/infiniband/ulp/srp /var/tmp")
+	expect(t, p.store, add, 1, "module ib_srp cannot be loaded.*generic kernel")
+	other.Run("test ! -e /etc/ramswap/client.d/store1.toml; mv /var/tmp/srp /lib/modules/*/kernel/drivers/infiniband/ulp")
+	expect(t, p.store, add, 1, "keeps trying")
 	t.Log(expect(t, other, "ramswap-client status", 1, "waiting", "ramswap-target add node2 "+node2Port+" SIZE"))
 	if disks := remoteDisks(other); len(disks) != 0 {
 		t.Errorf("the undeclared client sees %v", disks)
@@ -117,7 +121,14 @@ func (p pair) secondTarget(t *testing.T, other *rig.Guest) {
 	const tpg = "/sys/kernel/config/target/srpt/0xfe80000000000000505400fffe000103/tpgt_1"
 	other.Run("cd " + tpg + "; echo 0 >enable; rm acls/*/lun_0/link; rmdir acls/*/lun_0 acls/*; rm lun/*/link; rmdir lun/*")
 	other.Run("ramswap-target add node1 " + node1Port + " auto; rmdir " + tpg)
-	other.Run("ramswap-target client-config node1 --priority 60 | ssh node1 ramswap-client add -")
+	other.Run("ip link add late0 up type dummy; rdma link add rxe_late type rxe netdev late0")
+	p.Await("the export on a late port", time.Minute, func() bool {
+		return other.Run("cat /sys/kernel/config/target/srpt/*/ramswap/enable") == "1\n1"
+	})
+	expect(t, other, "ramswap-target client-config node1", 2, "several ports.*--via")
+	// Nobody has the first address of the list.
+	other.Run(`ramswap-target client-config node1 --via eth1 --priority 60 |
+		sed -E 's/^address = (.*)/address = ["192.0.2.4", \1]/' | ssh node1 ramswap-client add -`)
 	t.Log(expect(t, p.node, "ramswap-client status", 0, "node2 .* active", "store1 .* active", "rescue reserve: 32 MiB"))
 	witness := p.node.StartWitness(48, 32)
 	witness.AwaitFilled(0)
