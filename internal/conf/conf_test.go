@@ -38,6 +38,12 @@ func TestReplaceKeepsAllElse(t *testing.T) {
 	}
 }
 
+func TestANoBreakSpaceIsNamed(t *testing.T) {
+	if _, err := Parse(File{"f", []byte("\nslots =\u00a04")}, "client"); err == nil || !strings.HasPrefix(err.Error(), "f:2: this line has a no-break space") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTreeSkipsWhatEditorsLeave(t *testing.T) {
 	dir := testkit.Tree(t, map[string]string{"t.toml": "", "t.d/b.toml": "", "t.d/a.toml": "", "t.d/a.toml~": "", "t.d/.#a.toml": ""})
 	tree, err := LoadTree(dir.Path("t.toml"))

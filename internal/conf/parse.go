@@ -109,6 +109,10 @@ func syntaxError(file File, err error) error {
 	if errors.As(toml.Unmarshal(file.Text, &map[string]any{}), &placed) {
 		line, _ := placed.Position()
 		where, err = fmt.Sprintf("%s:%d", file.Path, line), placed
+		// The decoder would name only its first byte, and it looks like any other space.
+		if lines := bytes.Split(file.Text, []byte{'\n'}); line <= len(lines) && bytes.ContainsRune(lines[line-1], '\u00a0') {
+			return fault.Input("this line has a no-break space, as text copied from a web page may").WithFix("type its spaces again").At(where)
+		}
 	}
 	return fault.Input("not valid TOML: %.200s", strings.TrimPrefix(err.Error(), "toml: ")).
 		WithFix(`write each line as key = "value", with straight quotes, and save it as UTF-8`).At(where)
