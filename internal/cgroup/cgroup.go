@@ -4,6 +4,7 @@ package cgroup
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"strconv"
@@ -61,6 +62,30 @@ func (t Tree) Running(skip func(Group) bool) []Group {
 	return groups
 }
 
+// Units lists the units and slices that match.
+func (t Tree) Units(match func(Group) bool) []Group {
+	var groups []Group
+	t.walk("", func(g Group) bool {
+		if match(g) {
+			groups = append(groups, g)
+		}
+		return strings.HasSuffix(string(g), ".slice")
+	})
+	return groups
+}
+
+// LimitSwap sets memory.swap.max, if the group is still there. The largest number means no limit.
+func (t Tree) LimitSwap(g Group, limit uint64) error {
+	var value any = limit
+	if limit == math.MaxUint64 {
+		value = "max"
+	}
+	if err := t.dir(g).Write("memory.swap.max", value); err != nil && t.dir(g).Exists() {
+		return err
+	}
+	return nil
+}
+
 // Freeze stops a group's processes from running.
 func (t Tree) Freeze(g Group) error { return t.setFrozen(g, 1) }
 
@@ -78,9 +103,6 @@ func (t Tree) setFrozen(g Group, frozen int) error {
 func (t Tree) OpenReclaim() (sysfs.Attribute, error) {
 	return sysfs.Dir(t).Open("memory.reclaim", os.O_WRONLY)
 }
-
-// NeverSwaps reports whether a group's memory is kept out of swap.
-func (t Tree) NeverSwaps(g Group) bool { return t.dir(g).Text("memory.swap.max") == "0" }
 
 // Overflow finds the group that would be furthest past its memory limit with all its pages back from swap.
 func (t Tree) Overflow() (worst Group, excess size.Bytes) {

@@ -84,6 +84,18 @@ func MainName(unit string) string {
 	return unit
 }
 
+// SwapLimit returns a unit's MemorySwapMax, as its files now have it. Kind is Service, Scope or Slice.
+func SwapLimit(unit, kind string) (limit uint64, err error) {
+	err = call(func(ctx context.Context, conn *dbus.Conn) error {
+		property, err := conn.GetUnitTypePropertyContext(ctx, unit, kind, "MemorySwapMax")
+		if err != nil {
+			return err
+		}
+		return property.Value.Store(&limit)
+	})
+	return limit, describe("reading the swap limit of "+unit, err)
+}
+
 // JoinSlice moves this process into a scope of its own in a slice.
 func JoinSlice(slice string) error {
 	return describe("joining "+slice, call(func(ctx context.Context, conn *dbus.Conn) error {

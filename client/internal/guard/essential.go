@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"ramswap/internal/cgroup"
 	"ramswap/internal/fault"
@@ -67,6 +68,7 @@ func Protect(area string, more []string) error {
 		if record.InForce && slices.Equal(record.Units, units) {
 			return nil
 		}
+		before := record.Units
 		if err := record.write(units); err != nil {
 			return err
 		}
@@ -74,18 +76,41 @@ func Protect(area string, more []string) error {
 		if err := Run(exec.Command("/bin/systemctl", "daemon-reexec")); err != nil {
 			return err
 		}
-		// The second answer comes only after systemd has had a turn to set the limits.
-		for range 2 {
-			if _, err := systemd.Stopping(); err != nil {
-				return err
-			}
-		}
-		if record.InForce = cgroup.Host.NeverSwaps("/init.scope"); !record.InForce {
-			return fault.New(fault.Failed, "PID 1 cannot be kept out of swap, so a lost target would panic this host").
+		if err := applyLimits(before, units); err != nil {
+			return fault.New(fault.Failed, "the essential units cannot be kept out of swap: %v", err).
 				WithFix("boot with cgroup v2 and its memory controller, as Debian does by default")
 		}
+		record.InForce = true
 		return nil
 	})
+}
+
+// applyLimits gives the running units their limits, which systemd 257 leaves until they next start.
+// Those that were essential before and are so no longer get their own limits back.
+func applyLimits(before, now []string) error {
+	for _, group := range cgroup.Host.Units(func(g cgroup.Group) bool { return among(before, g) || among(now, g) }) {
+		var limit uint64
+		var err error
+		if !among(now, group) {
+			limit, err = systemd.SwapLimit(group.Unit(), kinds[path.Ext(group.Unit())])
+		}
+		if err == nil {
+			err = cgroup.Host.LimitSwap(group, limit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var kinds = map[string]string{".service": "Service", ".scope": "Scope", ".slice": "Slice"}
+
+// among reports whether a group's unit, or its template, is in a list.
+func among(units []string, group cgroup.Group) bool {
+	unit := group.Unit()
+	template, _, _ := strings.Cut(unit, "@")
+	return slices.Contains(units, unit) || slices.Contains(units, template+"@"+path.Ext(unit))
 }
 
 // Unprotect puts the units back once no area is left.
@@ -94,10 +119,14 @@ func Unprotect(area string) error {
 		if record.Areas = without(record.Areas, area); len(record.Areas) > 0 || len(record.Units) == 0 {
 			return nil
 		}
+		before := record.Units
 		if err := record.write(nil); err != nil {
 			return err
 		}
-		return systemd.Reload()
+		if err := systemd.Reload(); err != nil {
+			return err
+		}
+		return applyLimits(before, nil)
 	})
 }
 
@@ -116,12 +145,11 @@ func (e *essentials) write(units []string) error {
 	if err := runstate.Client.Save(essentialRecord, e); err != nil {
 		return err
 	}
-	sections := map[string]string{".service": "[Service]", ".scope": "[Scope]", ".slice": "[Slice]"}
 	for _, unit := range units {
 		if err := os.MkdirAll(filepath.Dir(dropIn(unit)), 0o755); err != nil {
 			return err
 		}
-		if err := os.WriteFile(dropIn(unit), []byte(sections[path.Ext(unit)]+"\nMemorySwapMax=0\n"), 0o644); err != nil {
+		if err := os.WriteFile(dropIn(unit), []byte("["+kinds[path.Ext(unit)]+"]\nMemorySwapMax=0\n"), 0o644); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"path"
 	"slices"
-	"strings"
 
 	"ramswap/internal/cgroup"
 )
@@ -43,11 +42,9 @@ func (r *Rescue) thaw(shared *Shared) error {
 
 // spared reports whether a hold must leave a group alone.
 func spared(group cgroup.Group, essential []string) bool {
-	unit := group.Unit()
-	template, _, _ := strings.Cut(unit, "@")
-	switch path.Ext(unit) {
+	switch path.Ext(group.Unit()) {
 	case ".swap", ".mount": // systemd's own swapoff and umount, which a shutdown waits for
 		return true
 	}
-	return unit == slice || slices.Contains(essential, unit) || slices.Contains(essential, template+"@"+path.Ext(unit))
+	return group.Unit() == slice || among(essential, group)
 }
