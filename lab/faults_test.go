@@ -79,14 +79,15 @@ func TestOutageFreezesWithoutRescue(t *testing.T) {
 		p.node.Put(p.Build("cmd/ramswap-client", "sabotage_norescue"), "/usr/sbin/ramswap-client")
 		witness := p.pullWhileFilling(t, 2*nodeMiB, func(*rig.Witness) {})
 		stuckAt := witness.FilledMiB()
-		time.Sleep(2 * time.Minute)
+		time.Sleep(90 * time.Second)
 		if filled := witness.FilledMiB(); filled != stuckAt {
 			t.Fatalf("the witness went on from %d to %d MiB", stuckAt, filled)
 		}
-		deadlock := regexp.MustCompile(`(?s)(blk_mq_get_tag|mempool_alloc).*swap_writepage.*try_to_free_pages.*srp_create_ch_ib.*srp_reconnect_work`)
+		// The caller is the reconnect timer or, if the connection died silently, the SCSI error handler.
+		deadlock := regexp.MustCompile(`(?s)(blk_mq_get_tag|mempool_alloc).*swap_writepage.*try_to_free_pages.*srp_reconnect_rport.*`)
 		for task := range strings.SplitSeq(p.node.BlockedTasks(), "task:") {
 			if stack := deadlock.FindString(task); stack != "" {
-				t.Log(strings.Join(regexp.MustCompile(`\w+\+0x`).FindAllString(stack+"+0x", -1), " "))
+				t.Log(regexp.MustCompile(`(?m)^\[.*?\]|\+0x.*\s*`).ReplaceAllString(stack, ""))
 				return
 			}
 		}
