@@ -37,6 +37,7 @@ func TestOutageWithNoFreeMemory(t *testing.T) {
 		p := boot(t, releases)
 		witness := p.pullWhileFilling(t, 2*nodeMiB, func(witness *rig.Witness) {
 			p.node.LogInAgain()
+			expect(t, p.node, "ip -brief address show eth1", 0, "DOWN .*192.0.2.2")
 			status := p.node.ClientStatus()
 			t.Logf("held: %v", status.Held)
 			if status.Swaps[0].State != "stalled" || !slices.Contains(status.Held, witness.Unit()) {
@@ -115,9 +116,7 @@ func TestShutdownEndsWithTheTargetGone(t *testing.T) {
 		p := boot(t, releases)
 		p.lend("128MiB")
 		// These pages outlast every service, so swapoff itself meets the dead link.
-		p.node.Run("systemd-run -q --wait -p MemoryMax=32M dd if=/dev/urandom of=/run/filler bs=1M count=24 status=none")
-		witness := p.node.StartWitness(64, 32)
-		witness.AwaitFilled(0)
+		p.node.Run("systemd-run -q --wait -p MemoryMax=32M dd if=/dev/urandom of=/dev/shm/filler bs=1M count=48 status=none")
 		p.node.PullCable()
 		p.node.AwaitState("store1", "stalled")
 		expect(t, p.node, "ramswap-client down", 1, "store1 stays on: the target does not answer")
@@ -128,6 +127,6 @@ func TestShutdownEndsWithTheTargetGone(t *testing.T) {
 		// The key that it could not take back must not keep it out.
 		p.node.PowerOn()
 		p.node.AwaitState("store1", "active")
-		t.Log(p.node.Run("journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname"))
+		t.Log(expect(t, p.node, "journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname", 0, "(?s)lost: this host is shutting down.*swapoff: "))
 	})
 }

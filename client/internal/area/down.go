@@ -93,11 +93,10 @@ func (o *owner) swapOff(queue dm.Queue) error {
 // noteSwapoff runs once the area has left /proc/swaps. It respects a swapoff that was not ours.
 func (o *owner) noteSwapoff() error {
 	if o.watcher != nil {
-		if v := o.watcher.verdict(); v.state == Lost {
+		if v := o.watcher.verdict(); o.watcher.hasPages.Swap(false) && v.state == Lost {
 			o.leaving = true
 			o.recordLoss(o.lastSeen, v.why)
 		}
-		o.watcher.hasPages.Store(false)
 	}
 	if !o.leaving && !markedDown(o.name) {
 		if stopping, _ := systemd.Stopping(); stopping {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ramswap/client/internal/config"
+	"ramswap/client/internal/guard"
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
 	"ramswap/internal/srp"
@@ -94,6 +95,12 @@ func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, r
 				record.set(Waiting, errLoggingIn)
 			}
 		})
+		if changed, err := r.from.KeepAddress(guard.Output); err != nil {
+			o.journal.Printf("Soft-RoCE may not outlast a pulled cable: %v", err)
+		} else if changed {
+			o.journal.Printf("systemd-networkd now keeps the address of %s while its cable is out", r.from.Netdev)
+			time.Sleep(time.Second) // it configures the interface again
+		}
 		err := r.login.Send(ctx, r.from)
 		if session, made := srp.Find(sysfs.Sys, r.login.Tag); made && err == nil {
 			o.journal.Printf("logged in to %s from port %s as %s", r.login.Destination(), r.from, session)

@@ -97,8 +97,14 @@ func lockMemory() error {
 
 // Run runs a program as an ordinary task, which may wait for memory like any other.
 func Run(command *exec.Cmd) error {
-	var output strings.Builder
-	command.Stdout, command.Stderr = &output, &output
+	_, err := Output(command)
+	return err
+}
+
+// Output is Run for a program whose stdout is wanted.
+func Output(command *exec.Cmd) (string, error) {
+	var output, complaints strings.Builder
+	command.Stdout, command.Stderr = &output, &complaints
 	started := make(chan error)
 	go func() {
 		runtime.LockOSThread() // never unlocked, so the thread ends with its settings
@@ -112,10 +118,10 @@ func Run(command *exec.Cmd) error {
 		started <- err
 	}()
 	if err := <-started; err != nil {
-		return err
+		return "", err
 	}
 	if err := command.Wait(); err != nil {
-		return fmt.Errorf("%s: %w: %s", command, err, strings.TrimSpace(output.String()))
+		return "", fmt.Errorf("%s: %w: %s", command, err, strings.TrimSpace(complaints.String()))
 	}
-	return nil
+	return output.String(), nil
 }

@@ -1,0 +1,51 @@
+package rdma
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"ramswap/internal/sysfs"
+)
+
+// KeepAddress has systemd-networkd leave a Soft-RoCE port's address in place while its cable is out, until
+// the next boot. One packet from an address that has gone breaks the port's QP1, and so every later login.
+// It reports whether it changed anything. Run runs a program and returns its stdout.
+func (p Port) KeepAddress(run func(*exec.Cmd) (output string, err error)) (bool, error) {
+	software, networkd := p.dir.Sub("../../parent").Exists(), sysfs.Dir("/run/systemd/netif/state").Exists()
+	if !software || !networkd {
+		return false, nil
+	}
+	output, err := run(exec.Command("/bin/networkctl", "--json=short", "list", p.Netdev))
+	if err != nil {
+		return false, err
+	}
+	var links struct {
+		Interfaces []struct{ Name, NetworkFile string }
+	}
+	if err := json.Unmarshal([]byte(output), &links); err != nil {
+		return false, err
+	}
+	for _, link := range links.Interfaces {
+		if link.Name != p.Netdev || link.NetworkFile == "" {
+			continue
+		}
+		dropIn := sysfs.Dir("/run/systemd/network").Sub(filepath.Base(link.NetworkFile)+".d", "ramswap.conf")
+		if own, _ := os.ReadFile(link.NetworkFile); dropIn.Exists() || strings.Contains(string(own), "\nIgnoreCarrierLoss=yes") {
+			return false, nil
+		}
+		if err := os.MkdirAll(string(dropIn.Sub("..")), 0o755); err != nil {
+			return false, err
+		}
+		if err := os.WriteFile(string(dropIn), []byte("[Network]\nIgnoreCarrierLoss=yes\n"), 0o644); err != nil {
+			return false, err
+		}
+		if _, err = run(exec.Command("/bin/networkctl", "reload")); err != nil {
+			_ = os.Remove(string(dropIn)) // so that the next login tries again
+		}
+		return err == nil, err
+	}
+	return false, nil
+}
