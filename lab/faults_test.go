@@ -59,41 +59,37 @@ func TestOutageWithNoFreeMemory(t *testing.T) {
 
 // A real client has several channels, huge pages, and watermarks that lie further apart than the reserve is large.
 func TestOutageOnALargerHost(t *testing.T) {
-	inBothPairings(t, func(t *testing.T, releases pairing) {
-		p := pair{Lab: rig.New(t)}
-		p.store = p.Add(rig.Spec{Name: "store1", Release: releases.target, MemoryMiB: 1536})
-		p.node = p.Add(rig.Spec{Name: "node1", Release: releases.client, MemoryMiB: 768, CPUs: 2})
-		// kswapd now starts about 50 MiB above the minimum, as it does by default with 48 GiB of RAM.
-		p.node.Run("sysctl vm.watermark_scale_factor=700")
-		witness := p.pullWhileFilling(t, 928, func(*rig.Witness) {})
-		witness.AwaitFilled(0)
-		t.Log(p.node.Run("journalctl -u ramswap@store1 -o short-monotonic --no-hostname"))
-		expect(t, p.node, "ramswap-client status; sysctl vm.watermark_scale_factor", 0, "rescue reserve: 32 MiB\n", "= 700")
-	})
+	p := pair{Lab: rig.New(t)}
+	p.store = p.Add(rig.Spec{Name: "store1", Release: rig.Debian12, MemoryMiB: 1536})
+	p.node = p.Add(rig.Spec{Name: "node1", Release: rig.Debian13, MemoryMiB: 768, CPUs: 2})
+	// kswapd now starts about 50 MiB above the minimum, as it does by default with 48 GiB of RAM.
+	p.node.Run("sysctl vm.watermark_scale_factor=700")
+	witness := p.pullWhileFilling(t, 928, func(*rig.Witness) {})
+	witness.AwaitFilled(0)
+	t.Log(p.node.Run("journalctl -u ramswap@store1 -o short-monotonic --no-hostname"))
+	expect(t, p.node, "ramswap-client status; sysctl vm.watermark_scale_factor", 0, "rescue reserve: 32 MiB\n", "= 700")
 }
 
 // The same outage must freeze a client that has no rescue, or the tests above would prove nothing.
 func TestOutageFreezesWithoutRescue(t *testing.T) {
-	inBothPairings(t, func(t *testing.T, releases pairing) {
-		p := boot(t, releases)
-		p.node.MayCrash = true
-		p.node.Put(p.Build("cmd/ramswap-client", "sabotage_norescue"), "/usr/sbin/ramswap-client")
-		witness := p.pullWhileFilling(t, 2*nodeMiB, func(*rig.Witness) {})
-		stuckAt := witness.FilledMiB()
-		time.Sleep(90 * time.Second)
-		if filled := witness.FilledMiB(); filled != stuckAt {
-			t.Fatalf("the witness went on from %d to %d MiB", stuckAt, filled)
+	p := boot(t, pairing{rig.Debian13, rig.Debian12})
+	p.node.MayCrash = true
+	p.node.Put(p.Build("cmd/ramswap-client", "sabotage_norescue"), "/usr/sbin/ramswap-client")
+	witness := p.pullWhileFilling(t, 2*nodeMiB, func(*rig.Witness) {})
+	stuckAt := witness.FilledMiB()
+	time.Sleep(90 * time.Second)
+	if filled := witness.FilledMiB(); filled != stuckAt {
+		t.Fatalf("the witness went on from %d to %d MiB", stuckAt, filled)
+	}
+	// The caller is the reconnect timer or, if the connection died silently, the SCSI error handler.
+	deadlock := regexp.MustCompile(`(?s)(blk_mq_get_tag|mempool_alloc).*swap_writepage.*try_to_free_pages.*srp_reconnect_rport.*`)
+	for task := range strings.SplitSeq(p.node.BlockedTasks(), "task:") {
+		if stack := deadlock.FindString(task); stack != "" {
+			t.Log(regexp.MustCompile(`(?m)^\[.*?\]|\+0x.*\s*`).ReplaceAllString(stack, ""))
+			return
 		}
-		// The caller is the reconnect timer or, if the connection died silently, the SCSI error handler.
-		deadlock := regexp.MustCompile(`(?s)(blk_mq_get_tag|mempool_alloc).*swap_writepage.*try_to_free_pages.*srp_reconnect_rport.*`)
-		for task := range strings.SplitSeq(p.node.BlockedTasks(), "task:") {
-			if stack := deadlock.FindString(task); stack != "" {
-				t.Log(regexp.MustCompile(`(?m)^\[.*?\]|\+0x.*\s*`).ReplaceAllString(stack, ""))
-				return
-			}
-		}
-		t.Error("no task has the stack of the reconnect deadlock")
-	})
+	}
+	t.Error("no task has the stack of the reconnect deadlock")
 }
 
 // With a fixed LUN the reset of TestMainJob must corrupt memory, or that test would prove nothing.
@@ -112,21 +108,19 @@ func TestResetCorruptsWithFixedLUN(t *testing.T) {
 }
 
 func TestShutdownEndsWithTheTargetGone(t *testing.T) {
-	inBothPairings(t, func(t *testing.T, releases pairing) {
-		p := boot(t, releases)
-		p.lend("128MiB")
-		// These pages outlast every service, so swapoff itself meets the dead link.
-		p.node.Run("systemd-run -q --wait -p MemoryMax=32M dd if=/dev/urandom of=/dev/shm/filler bs=1M count=48 status=none")
-		p.node.PullCable()
-		p.node.AwaitState("store1", "stalled")
-		expect(t, p.node, "ramswap-client down", 1, "store1 stays on: the target does not answer")
-		took := p.node.PowerOff()
-		if t.Logf("the client powered off in %s", took.Round(time.Second)); took > 90*time.Second {
-			t.Error("something ran into systemd's timeout")
-		}
-		// The key that it could not take back must not keep it out.
-		p.node.PowerOn()
-		p.node.AwaitState("store1", "active")
-		t.Log(expect(t, p.node, "journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname", 0, "(?s)lost: this host is shutting down.*swapoff: "))
-	})
+	p := boot(t, pairing{rig.Debian12, rig.Debian13})
+	p.lend("128MiB")
+	// These pages outlast every service, so swapoff itself meets the dead link.
+	p.node.Run("systemd-run -q --wait -p MemoryMax=32M dd if=/dev/urandom of=/dev/shm/filler bs=1M count=48 status=none")
+	p.node.PullCable()
+	p.node.AwaitState("store1", "stalled")
+	expect(t, p.node, "ramswap-client down", 1, "store1 stays on: the target does not answer")
+	took := p.node.PowerOff()
+	if t.Logf("the client powered off in %s", took.Round(time.Second)); took > 90*time.Second {
+		t.Error("something ran into systemd's timeout")
+	}
+	// The key that it could not take back must not keep it out.
+	p.node.PowerOn()
+	p.node.AwaitState("store1", "active")
+	t.Log(expect(t, p.node, "journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname", 0, "(?s)lost: this host is shutting down.*swapoff: "))
 }

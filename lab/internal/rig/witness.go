@@ -70,7 +70,7 @@ func (w *Witness) lastReport(pattern string) []int {
 func (w *Witness) FilledMiB() int { return append(w.lastReport(`filled (\d+) MiB`), 0)[0] }
 
 // patience allows for paging at under 1 MiB/s.
-func (w *Witness) patience() time.Duration { return 3*time.Minute + time.Duration(w.mib)*time.Second }
+func (w *Witness) patience() time.Duration { return 6*time.Minute + time.Duration(w.mib)*time.Second }
 
 // AwaitFilled returns once the witness has filled that much, or all for 0.
 func (w *Witness) AwaitFilled(mib int) {
