@@ -70,6 +70,7 @@ func (p pair) setUp(t *testing.T) {
 	expect(t, p.node, "cat /proc/swaps", 0, `/dev/dm-\d+\s+partition\s+131068\s+\d+\s+50`)
 	expect(t, p.node, "cd /sys/fs/cgroup; cat init.scope/memory.swap.max system.slice/{ssh,systemd-journald,systemd-networkd}.service/memory.swap.max",
 		0, `^(0\s*){4}$`)
+	p.node.Run("test -e /run/systemd/network/20-node1.network.d/ramswap.conf")
 	expect(t, p.store, "ramswap-target apply --json", 0, `"changed": false`)
 	expect(t, p.node, "ramswap-client apply --json", 0, `"changed": false`)
 	if got := p.store.TargetClient("node1"); got.State != "in-use" || !got.Connected || got.SizeBytes != lentMiB<<20 {

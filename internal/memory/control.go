@@ -9,26 +9,29 @@ import (
 	"ramswap/internal/sysfs"
 )
 
-// Watermarks say how much memory the kernel keeps free.
+// Watermarks say how much memory the kernel keeps free, and how.
 type Watermarks struct {
 	// MinFree is vm.min_free_kbytes, below which an allocation must first reclaim.
 	MinFree size.Bytes `json:"min_free"`
 	// Scale is vm.watermark_scale_factor: how far above that kswapd starts, in ten-thousandths of RAM.
 	Scale int `json:"scale"`
+	// Swappiness is vm.swappiness. At 0 the kernel reaches the watermarks by dropping page cache.
+	Swappiness int `json:"swappiness"`
 }
 
 // Control keeps its files open, so that it works when memory has run out.
 type Control struct {
-	meminfo, minFree, scale sysfs.Attribute
+	meminfo, minFree, scale, swappiness sysfs.Attribute
 }
 
 // OpenControl needs root.
 func OpenControl() (*Control, error) {
 	var c Control
-	var errs [3]error
+	var errs [4]error
 	c.meminfo, errs[0] = proc.Open("meminfo", os.O_RDONLY)
 	c.minFree, errs[1] = proc.Open("sys/vm/min_free_kbytes", os.O_RDWR)
 	c.scale, errs[2] = proc.Open("sys/vm/watermark_scale_factor", os.O_RDWR)
+	c.swappiness, errs[3] = proc.Open("sys/vm/swappiness", os.O_RDWR)
 	return &c, errors.Join(errs[:]...)
 }
 
@@ -53,10 +56,16 @@ func readNumber(attribute sysfs.Attribute) (int, error) {
 func (c *Control) Watermarks() (Watermarks, error) {
 	kib, badMinFree := readNumber(c.minFree)
 	scale, badScale := readNumber(c.scale)
-	return Watermarks{size.Bytes(kib) * size.KiB, scale}, errors.Join(badMinFree, badScale)
+	swappiness, badSwappiness := readNumber(c.swappiness)
+	return Watermarks{size.Bytes(kib) * size.KiB, scale, swappiness}, errors.Join(badMinFree, badScale, badSwappiness)
 }
 
 // SetWatermarks also undoes any boost that the kernel has given them.
 func (c *Control) SetWatermarks(w Watermarks) error {
-	return errors.Join(c.scale.Write(w.Scale), c.minFree.Write(int64(w.MinFree/size.KiB)))
+	// High watermarks with no swapping would call the OOM killer, even for a moment.
+	var err error
+	if w.Swappiness > 0 {
+		err = c.swappiness.Write(w.Swappiness)
+	}
+	return errors.Join(err, c.scale.Write(w.Scale), c.minFree.Write(int64(w.MinFree/size.KiB)), c.swappiness.Write(w.Swappiness))
 }

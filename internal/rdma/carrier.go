@@ -18,7 +18,7 @@ func (p Port) KeepAddress(run func(*exec.Cmd) (output string, err error)) (bool,
 	if !software || !networkd {
 		return false, nil
 	}
-	output, err := run(exec.Command("/bin/networkctl", "--json=short", "list", p.Netdev))
+	output, err := run(exec.Command("/bin/networkctl", "--json=short", "list"))
 	if err != nil {
 		return false, err
 	}

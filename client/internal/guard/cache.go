@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"errors"
+	"fmt"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +23,10 @@ func startCacheDropper() (request func(size.Bytes), err error) {
 		runtime.LockOSThread()
 		started <- setThread(1, unix.SchedAttr{Policy: unix.SCHED_NORMAL, Nice: -10})
 		for amount := range requests {
-			_ = reclaim.Write(int64(amount)) // fails if it found less
+			// Linux 6.12 finds no page cache without the option, and 6.1 does not know it.
+			if errors.Is(reclaim.Write(fmt.Sprintf("%d swappiness=0", amount)), unix.EINVAL) {
+				_ = reclaim.Write(int64(amount)) // fails if it found less
+			}
 		}
 	}()
 	return func(amount size.Bytes) {

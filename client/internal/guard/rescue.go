@@ -56,7 +56,8 @@ func (s Shared) Reserve() size.Bytes {
 
 // normal is the base with the reserve on top.
 func (s Shared) normal() memory.Watermarks {
-	return memory.Watermarks{MinFree: s.Base.MinFree + s.Reserve(), Scale: s.Base.Scale}
+	s.Base.MinFree += s.Reserve()
+	return s.Base
 }
 
 type memoryControl interface {
@@ -161,8 +162,8 @@ func (r *Rescue) DuringStall() (acted bool, err error) {
 	}
 	info, unknown := r.memory.Info()
 	// The base itself would not do. On a large host kswapd would still be short of its goal, and would spend
-	// the reserve on queueing writes.
-	lowered := memory.Watermarks{MinFree: min(r.base, releasedMinFree), Scale: 1}
+	// the reserve on queueing writes. So would any later reclaim that tried to swap.
+	lowered := memory.Watermarks{MinFree: min(r.base, releasedMinFree), Scale: 1, Swappiness: 0}
 	switch {
 	case r.released:
 		// One ssh login would fill all that was released with page cache.

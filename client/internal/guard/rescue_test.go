@@ -38,7 +38,7 @@ func newHost(t *testing.T) *fakeHost {
 		files[group+"/cgroup.freeze"], files[group+"/cgroup.events"] = "0", "populated 1"
 	}
 	files["system.slice/paused.service/cgroup.freeze"] = "1"
-	return &fakeHost{t, memory.Info{Free: size.GiB, Available: size.GiB}, memory.Watermarks{MinFree: base, Scale: 10}, testkit.Tree(t, files), runstate.Dir(t.TempDir())}
+	return &fakeHost{t, memory.Info{Free: size.GiB, Available: size.GiB}, memory.Watermarks{MinFree: base, Scale: 10, Swappiness: 60}, testkit.Tree(t, files), runstate.Dir(t.TempDir())}
 }
 
 func (h *fakeHost) must(_ bool, err error) {
