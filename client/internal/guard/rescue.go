@@ -79,8 +79,8 @@ type Rescue struct {
 	base, reserve     size.Bytes
 	stalled, released bool
 	retakeBy          time.Time
-	// late is an update that outlasted its patience, and must end before the next begins.
-	late chan error
+	// latest closes when the last hurried update ends, which the next must wait for.
+	latest chan struct{}
 }
 
 // NewRescue opens what the rescue will need.
@@ -110,28 +110,27 @@ var errSlow = errors.New("the rescue's bookkeeping is slow, so it goes on withou
 
 // hurry is update for a caller that must not get stuck.
 func (r *Rescue) hurry(change func(*Shared) error) error {
-	previous, done := r.late, make(chan error, 1)
+	previous, finished, result := r.latest, make(chan struct{}), make(chan error, 1)
+	r.latest = finished
 	go func() {
+		defer close(finished)
 		if previous != nil {
-			_ = <-previous // its caller has moved on
+			<-previous
 		}
-		done <- r.update(change)
+		result <- r.update(change)
 	}()
 	select {
-	case err := <-done:
-		r.late = nil
+	case err := <-result:
 		return err
 	case <-time.After(holdPatience):
-		r.late = done
 		return errSlow
 	}
 }
 
 // calmly is update for a caller that can wait.
 func (r *Rescue) calmly(change func(*Shared) error) error {
-	if r.late != nil {
-		_ = <-r.late // its caller has moved on
-		r.late = nil
+	if r.latest != nil {
+		<-r.latest
 	}
 	return r.update(change)
 }
