@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	bootLimit    = 6 * time.Minute
+	bootLimit    = 10 * time.Minute
 	commandLimit = 6 * time.Minute
 )
 
