@@ -57,7 +57,7 @@ func run(step plan.Step, options Options) error {
 
 // closeDisk sets the bit and then reads the keys. A client registers and then reads the bit, so the two cannot cross.
 func closeDisk(disk lio.Disk) (users []address.InitiatorID, err error) {
-	if !disk.Ready() {
+	if !disk.Ready() && !disk.InUse() {
 		return nil, nil
 	}
 	if err := lio.SetClosing(disk.Name, true); err != nil {
