@@ -37,9 +37,9 @@ lint: deb
 	@test -x '$(CACHE)/lint-$(GOLANGCI)/golangci-lint' || GOTOOLCHAIN=auto GOBIN='$(CACHE)/lint-$(GOLANGCI)' \
 		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI)
 	go vet -tags lab,manpages ./...
-	go vet -tags sabotage_fixedlun,sabotage_norescue ./cmd/...
+	go vet -tags sabotage_fixedlun,sabotage_norescue,sabotage_kill ./cmd/...
 	'$(CACHE)/lint-$(GOLANGCI)/golangci-lint' run
-	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/deb/*.p*rm lab/image/*.sh
+	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/etc/*.sh packaging/deb/*.p*rm packaging/deb/*.postinst lab/*.sh lab/image/*.sh
 	lintian --allow-root --fail-on error dist/*.deb
 
 clean:

@@ -110,7 +110,7 @@ func Apply(options Options) (Changes, error) {
 	return converge(c, options.Force, func(name string, a action) error {
 		options.say(name + ": " + stepTexts[a])
 		if a == relogin || a == remove {
-			if err := takeDown([]string{name}, options.Force); err != nil {
+			if err := takeDown([]string{name}, options); err != nil {
 				return err
 			}
 		}

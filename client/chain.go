@@ -10,6 +10,7 @@ import (
 	"ramswap/internal/conf"
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
+	"ramswap/internal/size"
 	"ramswap/internal/srp"
 	"ramswap/internal/sysfs"
 	"ramswap/internal/systemd"
@@ -30,6 +31,8 @@ func Hook(link string, args []string) (string, error) {
 		return identify(args[0]), nil
 	case link == "teardown":
 		return "", teardown()
+	case link == "release":
+		return "", rdma.RemoveSoftRoCE("ramswap-target")
 	case (link == "own" || link == "stand-in") && len(args) == 1:
 		name, err := conf.ParseName(args[0])
 		if err != nil {
@@ -96,5 +99,8 @@ func teardown() error {
 	if err := area.RequestShutdown(); err != nil {
 		return err
 	}
-	return area.AwaitDown(area.Known(), func() { systemd.ExtendTimeout(time.Minute) })
+	return area.AwaitDown(area.Known(), func(name string, left size.Bytes) {
+		systemd.ExtendTimeout(time.Minute)
+		systemd.Status(describeSwapoff(name, left))
+	})
 }

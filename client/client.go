@@ -37,12 +37,7 @@ func (o Options) say(line string) {
 }
 
 // ParseTimeout reads a time such as "90s" or "2min". A bare number counts seconds.
-func ParseTimeout(text string) (time.Duration, error) {
-	if seconds, err := conf.Between(0, 1<<30)(text); err == nil {
-		return time.Duration(seconds) * time.Second, nil
-	}
-	return config.ParseDuration(text)
-}
+func ParseTimeout(text string) (time.Duration, error) { return conf.ParseTimeout(text) }
 
 // Meaning is what a config would log in to.
 type Meaning struct {

@@ -155,7 +155,7 @@ func Remove(name string, options Options) (Changes, error) {
 	}
 	if systemd.Running() {
 		options.say(name + ": " + stepTexts[remove])
-		if err := takeDown([]string{name}, options.Force); err != nil {
+		if err := takeDown([]string{name}, options); err != nil {
 			return changes, err
 		}
 		changes.Add(name + ": " + stepTexts[remove])

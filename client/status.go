@@ -6,6 +6,7 @@ import (
 	"ramswap/client/internal/area"
 	"ramswap/client/internal/config"
 	"ramswap/client/internal/guard"
+	"ramswap/internal/cgroup"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
@@ -46,6 +47,8 @@ type Loss struct {
 	Bytes  int64     `json:"bytes"`
 	Cause  string    `json:"cause"`
 	Reason string    `json:"reason"`
+	// Units had pages in swap then. It is never nil, and is a pointer so that a Loss can be compared.
+	Units *[]string `json:"units"`
 }
 
 // Status needs no root.
@@ -54,10 +57,7 @@ func Status() (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	r := Report{true, []Swap{}, int64(shared.Reserve()), shared.Holding, []string{}, []Note{}}
-	for _, group := range shared.Held {
-		r.Held = append(r.Held, group.Unit())
-	}
+	r := Report{true, []Swap{}, int64(shared.Reserve()), shared.Holding, cgroup.UnitNames(shared.Held), []Note{}}
 	_, c, badConfig := config.Load()
 	if badConfig != nil {
 		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", badConfig))
@@ -74,7 +74,11 @@ func Status() (Report, error) {
 }
 
 func describe(name string, c config.Config, configRead bool, s area.Snapshot, hasPort bool) Swap {
-	swap := Swap{Name: name, Target: s.Target, State: s.State, LastLoss: (*Loss)(s.LastLoss)}
+	swap := Swap{Name: name, Target: s.Target, State: s.State}
+	if loss := s.LastLoss; loss != nil {
+		units := append([]string{}, loss.Units...)
+		swap.LastLoss = &Loss{loss.Time, loss.Bytes, loss.Cause, loss.Reason, &units}
+	}
 	target, declared := c.Find(name)
 	if s.On {
 		swap.Device, swap.SizeBytes, swap.UsedBytes = dm.Path(name), int64(s.Swap.Size), int64(s.Swap.Used)
@@ -93,7 +97,7 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 		swap.State, why = area.Waiting, report.NoteOf(name, area.ErrNoOwner(name))
 	case s.State == "" || s.State == area.Active && !s.On:
 		swap.State, why = area.Waiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
-	case s.State != area.Active || !configRead:
+	case s.State != area.Active || !configRead || why.Reason != "":
 	case !declared:
 		why = report.NoteOf(name, fault.New(fault.NotApplied, "the config no longer has this target").WithFix("run `ramswap-client apply`"))
 	case s.Fingerprint != target.Fingerprint():

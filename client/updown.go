@@ -2,12 +2,14 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"ramswap/client/internal/area"
 	"ramswap/client/internal/config"
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
+	"ramswap/internal/size"
 	"ramswap/internal/sysfs"
 	"ramswap/internal/systemd"
 )
@@ -74,14 +76,18 @@ func Down(name string, options Options) error {
 	if err := fault.RequireRoot(); err != nil {
 		return err
 	}
-	return takeDown(names, options.Force)
+	return takeDown(names, options)
 }
 
-func takeDown(names []string, force bool) error {
+func takeDown(names []string, options Options) error {
 	for _, name := range names {
-		if err := area.RequestDown(name, force); err != nil {
+		if err := area.RequestDown(name, options.Force); err != nil {
 			return err
 		}
 	}
-	return area.AwaitDown(names, func() {})
+	return area.AwaitDown(names, func(name string, left size.Bytes) { options.say(describeSwapoff(name, left)) })
+}
+
+func describeSwapoff(name string, left size.Bytes) string {
+	return fmt.Sprintf("%s: %s left in swap", name, left)
 }

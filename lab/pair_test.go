@@ -21,6 +21,7 @@ type pairing struct{ target, client string }
 // pair is a lab with store1 and node1 in it.
 type pair struct {
 	*rig.Lab
+	releases    pairing
 	store, node *rig.Guest
 }
 

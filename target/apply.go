@@ -26,36 +26,34 @@ func loadModule(c config.Config) error {
 }
 
 // converge serves as much of a config as can be served. The caller holds the lock.
-func converge(c config.Config, options Options) (Changes, error) {
+func converge(c config.Config, force plan.Force, say func(string)) (Changes, error) {
 	changes := report.NoChanges()
-	if options.Progress == nil {
-		options.Progress = func(string) {}
-	}
 	for {
-		host, planned, err := survey(c, options.Force)
+		_, planned, err := survey(c, force)
 		if err != nil {
 			return changes, err
 		}
-		err = runSteps(planned.Steps, options, &changes)
-		if errors.Is(err, errCameIntoUse) {
+		err = runSteps(planned.Steps, force, say, &changes)
+		// Freeing a copy may have made the room that a disk lacked.
+		if errors.Is(err, errCameIntoUse) || err == nil && slices.ContainsFunc(planned.Steps, func(s plan.Step) bool { return s.Action == plan.Discard }) {
 			continue
 		}
 		changes.Pending = append(changes.Pending, planned.Pending...)
 		changes.Warnings = slices.Concat(changes.Warnings, planned.Refusals, planned.Warnings)
-		return changes, errors.Join(err, markBystanders(host))
+		return changes, err
 	}
 }
 
 // runSteps goes on after a failure with the steps that are about other clients and ports.
-func runSteps(steps []plan.Step, options Options, changes *Changes) error {
+func runSteps(steps []plan.Step, force plan.Force, say func(string), changes *Changes) error {
 	var failures []error
 	var failed []plan.Step
 	for _, step := range steps {
 		if slices.ContainsFunc(failed, step.DependsOn) {
 			continue
 		}
-		options.Progress(step.String())
-		switch err := run(step, options); {
+		say(step.String())
+		switch err := run(step, force, say); {
 		case err == nil:
 			changes.Add(step.String())
 		case errors.Is(err, errCameIntoUse):
@@ -65,16 +63,4 @@ func runSteps(steps []plan.Step, options Options, changes *Changes) error {
 		}
 	}
 	return errors.Join(failures...)
-}
-
-// markBystanders remembers each empty TPG, so that its removal can be noticed. Enable clears the mark.
-func markBystanders(host plan.Host) error {
-	for guid, export := range host.Exports {
-		if export.Bystander || export.Foreign != "" {
-			if err := state.Mark(bystanderPrefix + guid.Hex()); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

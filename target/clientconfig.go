@@ -42,7 +42,7 @@ func ClientConfig(name string, options ClientConfigOptions) (string, error) {
 			clients = []config.Client{client}
 		}
 	}
-	host, planned, err := survey(c, false)
+	host, planned, err := survey(c, plan.Force{})
 	if err != nil {
 		return "", err
 	}

@@ -12,6 +12,7 @@ import (
 	"ramswap/internal/size"
 	"ramswap/internal/systemd"
 	"ramswap/target/internal/config"
+	"ramswap/target/internal/plan"
 )
 
 // edit is a change to the config files: one saved, one deleted, or neither.
@@ -20,6 +21,17 @@ type edit struct {
 	delete string
 	// softRoCE is an interface to start Soft-RoCE on first.
 	softRoCE string
+	// client is the one that the edit is about, if any.
+	client string
+	// before, if set, runs first.
+	before func() error
+}
+
+func (e edit) force(options Options) plan.Force {
+	if !options.Force {
+		return plan.Force{}
+	}
+	return plan.Force{All: e.client == "", Client: e.client}
 }
 
 // change makes an edit and applies the result. It touches nothing unless the result can be served.
@@ -38,12 +50,12 @@ func change(options Options, decide func(conf.Tree, config.Config) (edit, error)
 	defer unlock()
 	e, c, err := propose(decide)
 	if err == nil {
-		err = commit(e, c, options.Force)
+		err = commit(e, c, e.force(options))
 	}
 	if err != nil {
 		return report.NoChanges(), err
 	}
-	changes, err := converge(c, options)
+	changes, err := converge(c, e.force(options), options.say)
 	if err == nil && systemd.Running() {
 		err = systemd.Start("ramswap-target.service")
 	}
@@ -66,7 +78,12 @@ func propose(decide func(conf.Tree, config.Config) (edit, error)) (edit, config.
 	return e, c, err
 }
 
-func commit(e edit, c config.Config, force bool) error {
+func commit(e edit, c config.Config, force plan.Force) error {
+	if e.before != nil {
+		if err := e.before(); err != nil {
+			return err
+		}
+	}
 	if e.softRoCE != "" {
 		if err := rdma.EnsureSoftRoCE(e.softRoCE); err != nil {
 			return err
@@ -170,6 +187,7 @@ func Add(name string, spec Spec, options Options) (Changes, error) {
 }
 
 // Set changes a client's size or ports in the file that declares it, and applies that.
+// With neither, and Force, it carries out the change that is pending.
 func Set(name string, spec Spec, options Options) (Changes, error) {
 	return change(options, func(tree conf.Tree, c config.Config) (edit, error) {
 		spec, err := spec.parse()
@@ -189,7 +207,7 @@ func Set(name string, spec Spec, options Options) (Changes, error) {
 				file = file.Replace(client.Table, key, spec.Size)
 			}
 		}
-		return edit{save: &file}, nil
+		return edit{save: &file, client: client.Name}, nil
 	})
 }
 
@@ -198,12 +216,12 @@ func Remove(name string, options Options) (Changes, error) {
 	return change(options, func(tree conf.Tree, c config.Config) (edit, error) {
 		client, err := c.Find(name)
 		if err == nil {
-			return edit{delete: client.Table.Path}, tree.RequireAlone(client.Table, name)
+			return edit{delete: client.Table.Path, client: name}, tree.RequireAlone(client.Table, name)
 		}
 		// An earlier remove may be pending.
 		if host, unreadable := observe(); unreadable == nil {
 			if _, pending := host.Disk(name); pending {
-				return edit{}, nil
+				return edit{client: name}, nil
 			}
 		}
 		return edit{}, err

@@ -1,11 +1,23 @@
 package target
 
 import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
 	"ramswap/internal/fault"
+	"ramswap/internal/lio"
+	"ramswap/internal/rdma"
+	"ramswap/internal/systemd"
 	"ramswap/target/internal/config"
+	"ramswap/target/internal/plan"
 )
 
-// Hook runs a job for the package's own unit and scripts, so the jobs may change with them.
+// shutdownMark says that the drain is a shutdown's. Only a soft reboot, which keeps /run, ever finds it.
+const shutdownMark = "shutdown"
+
+// Hook runs a job for the package's own units and scripts, so the jobs may change with them.
 func Hook(name string) error {
 	if err := fault.RequireRoot(); err != nil {
 		return err
@@ -13,28 +25,61 @@ func Hook(name string) error {
 	switch name {
 	case "serve":
 		return serve()
+	case "boot":
+		return endShutdownDrain()
+	case "shutdown":
+		return drainAtShutdown()
+	case "may-reboot":
+		return mayReboot()
 	case "release":
 		return release()
 	}
 	return fault.Input("there is no hook %.80q", name)
 }
 
-// release frees every disk before the package goes, or refuses while any is in use.
+func logLine(line string) { fmt.Fprintln(os.Stderr, line) }
+
+func endShutdownDrain() error {
+	if !state.Has(shutdownMark) {
+		return nil
+	}
+	return locked(func() error { return state.Remove(drainRecord, shutdownMark) })
+}
+
+// drainAtShutdown acts only then, so that stopping or restarting its unit touches no swap.
+func drainAtShutdown() error {
+	if stopping, err := systemd.Stopping(); !stopping && err == nil {
+		return nil
+	}
+	d := drainer{limit: drainLimit(), patient: true, say: logLine}
+	systemd.ExtendTimeout(d.limit + time.Minute)
+	if err := errors.Join(state.Mark(shutdownMark), d.run()); err != nil {
+		return err
+	}
+	for _, why := range d.Stayed {
+		logLine(fmt.Sprintf("the pages of %s will be lost: %s", why.Name, why.Reason))
+	}
+	logLine(d.summary())
+	return nil
+}
+
+// release drains before the package goes, and removes all that we made. If a client stays, it refuses.
 func release() error {
-	unlock, err := state.Lock(lockName)
+	before, err := loadDrain()
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	_, planned, err := survey(config.Config{}, false)
-	if err == nil && len(planned.Pending) == 0 {
-		var changes Changes
-		changes, err = converge(config.Config{}, Options{})
-		planned.Pending = changes.Pending
+	d := drainer{limit: drainLimit(), say: logLine}
+	if err = d.run(); err == nil && len(d.Stayed) > 0 {
+		err = d.Stayed[0].Err()
 	}
-	if len(planned.Pending) > 0 {
-		return fault.New(fault.DiskInUse, "%s has pages on this host", planned.Pending[0].Name).
-			WithFix("run `ramswap-client down` there, or `ramswap-target remove --force %s` here", planned.Pending[0].Name)
-	}
-	return err
+	return locked(func() error {
+		if err != nil {
+			return errors.Join(err, state.Save(drainRecord, before))
+		}
+		if _, err := converge(config.Config{}, plan.Force{}, logLine); err != nil {
+			return err
+		}
+		return errors.Join(lio.Tidy(), rdma.RemoveSoftRoCE("ramswap-client"))
+	})
 }

@@ -2,17 +2,23 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"ramswap/internal/lio"
+	"ramswap/internal/memory"
 	"ramswap/internal/rdma"
 	"ramswap/internal/sysfs"
 	"ramswap/internal/systemd"
 	"ramswap/target/internal/config"
+	"ramswap/target/internal/plan"
 )
 
 // The kernel sends no event when a port or a TPG changes.
@@ -22,23 +28,29 @@ type service struct {
 	journal *systemd.Journal
 	// config is nil until one has been read without error.
 	config *config.Config
-	// settledAt describes the ports as they were when nothing was left to do.
+	// settledAt describes the host as it was when nothing was left to do.
 	settledAt string
-	said      map[string]bool
+	// keptAddresses are those of the Soft-RoCE ports, when they were last told to outlast a pulled cable.
+	keptAddresses string
+	said          map[string]bool
 }
 
-// serve is the resident service. It exports on each port as it appears, and carries out pending changes.
+// serve is the resident service. It exports on each port as it appears, and carries out drains and pending changes.
 // It tears nothing down when it returns.
 func serve() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
-	s := &service{journal: systemd.NewJournal(os.Stderr)}
+	s, locks := &service{journal: systemd.NewJournal(os.Stderr)}, newInhibitors()
 	defer s.journal.Flush()
+	// This host may swap too, and must still answer its clients when that swap is away.
+	if err := memory.LockProgram(); err != nil {
+		s.journal.Printf("%v", err)
+	}
 	systemd.Ready()
 	for {
-		s.announce(s.round())
+		s.announce(errors.Join(locked(s.round), locks.update()))
 		select {
 		case <-ctx.Done():
 			return nil
@@ -52,50 +64,86 @@ func serve() error {
 }
 
 // round returns what is amiss.
-func (s *service) round() (troubles []string) {
-	unlock, err := state.Lock(lockName)
-	if err != nil {
-		return []string{err.Error()}
-	}
-	defer unlock()
-	if s.config == nil || state.Has(reloadMark) {
-		// A command may have served newer files, so the old config must not be served again.
-		s.config, s.settledAt = nil, ""
-		_, c, err := load()
-		if err == nil {
-			err = state.Remove(reloadMark)
-		}
-		if err != nil {
-			return []string{err.Error()}
-		}
-		s.config = &c
+func (s *service) round() error {
+	_, err := listen()
+	errs := []error{err, sweep(s.progress)}
+	if err := s.readConfig(); err != nil {
+		return errors.Join(append(errs, err)...)
 	}
 	if s.config.SoftRoCE != "" {
-		if err := rdma.EnsureSoftRoCE(s.config.SoftRoCE); err != nil {
-			troubles = append(troubles, err.Error())
+		errs = append(errs, rdma.EnsureSoftRoCE(s.config.SoftRoCE))
+	}
+	ports, exports := rdma.Ports(sysfs.Sys), lio.Survey()
+	drain, err := loadDrain()
+	errs = append(errs, err, s.keepAddresses(ports))
+	host := fmt.Sprint(ports, exports, drain, lio.Copies())
+	for _, port := range ports {
+		host += fmt.Sprint(" ", port.Instance())
+	}
+	if host != s.settledAt {
+		err := s.converge()
+		if errs = append(errs, err); err == nil {
+			s.settledAt = host
 		}
 	}
-	ports := fmt.Sprint(rdma.Ports(sysfs.Sys), lio.Survey())
-	if ports == s.settledAt {
-		return troubles
+	return errors.Join(errs...)
+}
+
+func (s *service) readConfig() error {
+	if s.config != nil && !state.Has(reloadMark) {
+		return nil
 	}
+	// A command may have served newer files, so the old config must not be served again.
+	s.config, s.settledAt = nil, ""
+	_, c, err := load()
+	if err == nil {
+		err = errors.Join(state.SetMark(refuseMark, c.RefuseReboot), state.Remove(reloadMark))
+	}
+	if err == nil {
+		s.config = &c
+	}
+	return err
+}
+
+// keepAddresses acts whenever an address appears, since at boot networkd may not have taken up the interface yet.
+func (s *service) keepAddresses(ports []rdma.Port) error {
+	var addresses string
+	ports = slices.DeleteFunc(slices.Clone(ports), func(port rdma.Port) bool { return !port.Software() })
+	for _, port := range ports {
+		addresses += fmt.Sprint(port.Addresses())
+	}
+	if addresses == s.keptAddresses {
+		return nil
+	}
+	s.keptAddresses = addresses
+	var errs []error
+	for _, port := range ports {
+		_, err := port.KeepAddress(func(command *exec.Cmd) (string, error) {
+			output, err := command.Output()
+			return string(output), err
+		})
+		if err != nil {
+			errs = append(errs, fmt.Errorf("port %s may not outlast a pulled cable: %w", port, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *service) converge() error {
 	if err := loadModule(*s.config); err != nil {
-		return append(troubles, err.Error())
+		return err
 	}
-	changes, err := converge(*s.config, Options{Progress: func(line string) {
-		s.say(line)
-		s.journal.Status(line)
-	}})
-	if err != nil {
-		troubles = append(troubles, err.Error())
-	}
+	changes, err := converge(*s.config, plan.Force{}, s.progress)
+	errs := []error{err}
 	for _, note := range append(changes.Pending, changes.Warnings...) {
-		troubles = append(troubles, note.String())
+		errs = append(errs, note.Err())
 	}
-	if len(troubles) == 0 {
-		s.settledAt = ports
-	}
-	return troubles
+	return errors.Join(errs...)
+}
+
+func (s *service) progress(line string) {
+	s.say(line)
+	s.journal.Status(line)
 }
 
 // say logs a line once, however often a failing step is tried.
@@ -109,14 +157,15 @@ func (s *service) say(line string) {
 	}
 }
 
-func (s *service) announce(troubles []string) {
-	for _, trouble := range troubles {
-		s.say(trouble)
-	}
-	if len(troubles) > 0 {
-		s.journal.Status(troubles[0])
+func (s *service) announce(troubles error) {
+	if troubles == nil {
+		s.said = nil
+		s.journal.Status(fmt.Sprintf("declared clients: %d", len(s.config.Clients)))
 		return
 	}
-	s.said = nil
-	s.journal.Status(fmt.Sprintf("declared clients: %d", len(s.config.Clients)))
+	lines := strings.Split(troubles.Error(), "\n")
+	for _, line := range lines {
+		s.say(line)
+	}
+	s.journal.Status(lines[0])
 }

@@ -1,7 +1,9 @@
 package target
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"ramswap/internal/fault"
 	"ramswap/internal/lio"
@@ -21,21 +23,29 @@ type Report struct {
 	Problems []Note `json:"problems"`
 }
 
-// ClientReport is one client's disk. State is allocating, ready, in-use or pending.
+// ClientReport is one client's disk. State is allocating, ready, in-use, pending or drained.
 type ClientReport struct {
 	Name      string `json:"name"`
 	State     string `json:"state"`
 	SizeBytes int64  `json:"size_bytes"`
 	Connected bool   `json:"connected"`
-	Cause     string `json:"cause"`
-	Reason    string `json:"reason"`
-	Fix       string `json:"fix"`
+	// LastHeard is nil until the client has used this disk. The counters are the disk's, in whole MiB.
+	LastHeard    *time.Time `json:"last_heard"`
+	ReadBytes    int64      `json:"read_bytes"`
+	WrittenBytes int64      `json:"written_bytes"`
+	Cause        string     `json:"cause"`
+	Reason       string     `json:"reason"`
+	Fix          string     `json:"fix"`
 }
 
 // Status reads the kernel. It needs no root.
 func Status() (Report, error) {
 	_, c, badConfig := load()
-	host, planned, err := survey(c, false)
+	host, planned, err := survey(c, plan.Force{})
+	if err != nil {
+		return Report{}, err
+	}
+	_, heard, err := hear(host.Disks)
 	if err != nil {
 		return Report{}, err
 	}
@@ -63,23 +73,25 @@ func Status() (Report, error) {
 			WithFix("run `ramswap-target apply`")))
 		r.Healthy = false
 	}
-	var names []string
-	for _, client := range c.Clients {
-		names = append(names, client.Name)
+	if c.RefuseReboot {
+		if err := checkRebootGuard(); err != nil {
+			notes = append(notes, report.NoteOf("", err))
+		}
 	}
+	names := c.Names()
 	for _, disk := range host.Disks {
 		if r.LentBytes += int64(disk.Size); !slices.Contains(names, disk.Name) {
 			names = append(names, disk.Name)
 		}
 	}
 	for _, name := range names {
-		r.Clients = append(r.Clients, describe(name, host, notes))
+		r.Clients = append(r.Clients, describe(name, slices.Contains(c.Names(), name), host, heard[name], notes))
 	}
 	r.Problems = append(r.Problems, slices.DeleteFunc(notes, func(n Note) bool { return n.Name != "" })...)
 	return r, nil
 }
 
-func describe(name string, host plan.Host, notes []Note) ClientReport {
+func describe(name string, declared bool, host plan.Host, heard hearing, notes []Note) ClientReport {
 	disk, exists := host.Disk(name)
 	client := ClientReport{Name: name, State: "ready", SizeBytes: int64(disk.Size)}
 	for port, export := range host.Exports {
@@ -87,13 +99,45 @@ func describe(name string, host plan.Host, notes []Note) ClientReport {
 			client.Connected = client.Connected || mapped == name && lio.TPGOf(port).Connected(id)
 		}
 	}
+	if heard.Heard {
+		at := heard.At.Time().Truncate(time.Second)
+		client.LastHeard = &at
+	}
+	traffic := lio.TrafficOf(name)
+	client.ReadBytes, client.WrittenBytes = int64(traffic.Read), int64(traffic.Written)
+	var why Note
+	silence, drained := heard.At.Age(), host.Drain.Has(name)
 	switch i := slices.IndexFunc(notes, func(n Note) bool { return n.Name == name }); {
 	case exists && !disk.Ready():
 		client.State = "allocating"
+	case drained && !exists:
+		client.State, why = "drained", report.NoteOf(name, plan.ErrDrained(name))
+	case drained && disk.InUse():
+		client.State, why = "pending", report.NoteOf(name, whyStaying(disk, silence))
 	case i >= 0:
-		client.State, client.Cause, client.Reason, client.Fix = "pending", notes[i].Cause, notes[i].Reason, notes[i].Fix
+		client.State, why = "pending", notes[i]
 	case disk.InUse():
 		client.State = "in-use"
 	}
+	if disk.InUse() && !drained && silence >= longSilentAfter {
+		why = addSilence(why, name, declared, silence)
+	}
+	client.Cause, client.Reason, client.Fix = why.Cause, why.Reason, why.Fix
 	return client
+}
+
+// addSilence gives the command that frees this client's disk, and harms no other.
+func addSilence(why Note, name string, declared bool, silence time.Duration) Note {
+	silent := fmt.Sprintf("has been silent for %s", silence.Round(time.Second))
+	command := "`ramswap-target remove --force " + name + "`"
+	switch {
+	case why.Cause != string(fault.DiskInUse):
+		why = Note{Cause: string(fault.ClientSilent), Reason: name + " has pages here"}
+		command = fmt.Sprintf("`ramswap-target drain --force %[1]s`, then `ramswap-target resume %[1]s`", name)
+	case declared:
+		command = "`ramswap-target set --force " + name + "`"
+	}
+	why.Reason += ", and " + silent
+	why.Fix = "bring it or its cable back; if its pages are of no more use, run " + command
+	return why
 }

@@ -15,7 +15,7 @@ import (
 
 var errCameIntoUse = errors.New("the disk has just come into use")
 
-func run(step plan.Step, options Options) error {
+func run(step plan.Step, force plan.Force, say func(string)) error {
 	tpg := lio.TPGOf(step.Port.GUID)
 	switch step.Action {
 	case plan.Pin:
@@ -23,23 +23,30 @@ func run(step plan.Step, options Options) error {
 	case plan.Listen:
 		return lio.Listen(step.Number)
 	case plan.Create:
-		return create(step, options.Progress)
+		return create(step, say)
 	case plan.Reopen:
 		return lio.SetClosing(step.Client, false)
 	case plan.Open:
+		if err := rebind(step.Port.GUID, func(bound *binding) { *bound = binding{} }); err != nil {
+			return err
+		}
 		return lio.CreateTPG(step.Port)
 	case plan.Enable:
 		if err := tpg.Enable(); err != nil {
 			return err
 		}
-		return state.Remove(bystanderPrefix + step.Port.GUID.Hex())
+		return rebind(step.Port.GUID, func(bound *binding) { bound.Stamp = lio.Survey()[step.Port.GUID].Stamp })
 	case plan.Withdraw:
-		return withdraw(tpg, options.Force)
+		return withdraw(tpg, force)
+	case plan.Unbind:
+		return unbind(step.Port.GUID)
+	case plan.Discard:
+		return lio.FreeCopy(step.Path)
 	}
 	if step.Client == "" {
 		return tpg.Revoke(step.ID)
 	}
-	disk, err := lio.ReadDisk(step.Client)
+	disk, err := readDisk(step.Client)
 	if err != nil {
 		return err
 	}
@@ -49,9 +56,9 @@ func run(step plan.Step, options Options) error {
 	case plan.Grant:
 		return tpg.Grant(disk, step.ID)
 	case plan.Revoke:
-		return revoke(tpg, disk, step.ID, options.Force)
+		return revoke(tpg, disk, step.ID, force.Covers(disk.Name))
 	default:
-		return free(disk, options.Force)
+		return free(disk, force.Covers(disk.Name))
 	}
 }
 
@@ -63,7 +70,7 @@ func closeDisk(disk lio.Disk) (users []address.InitiatorID, err error) {
 	if err := lio.SetClosing(disk.Name, true); err != nil {
 		return nil, err
 	}
-	disk, err = lio.ReadDisk(disk.Name)
+	disk, err = readDisk(disk.Name)
 	return disk.Users, err
 }
 
@@ -123,15 +130,15 @@ func free(disk lio.Disk, force bool) error {
 	return lio.FreeDisk(disk.Name)
 }
 
-func withdraw(tpg lio.TPG, force bool) error {
-	disks, err := lio.Disks()
+func withdraw(tpg lio.TPG, force plan.Force) error {
+	disks, err := readDisks()
 	if err != nil {
 		return err
 	}
 	for _, disk := range disks {
 		if users, err := closeDisk(disk); err != nil {
 			return err
-		} else if len(users) > 0 && !force {
+		} else if len(users) > 0 && !force.Covers(disk.Name) {
 			return errCameIntoUse
 		}
 	}

@@ -3,12 +3,10 @@
 package target
 
 import (
-	"strings"
+	"time"
 
 	"ramswap/internal/address"
 	"ramswap/internal/conf"
-	"ramswap/internal/lio"
-	"ramswap/internal/memory"
 	"ramswap/internal/rdma"
 	"ramswap/internal/report"
 	"ramswap/internal/runstate"
@@ -26,19 +24,37 @@ type Note = report.Note
 // Options are for the commands that change the host.
 type Options struct {
 	// Force also changes disks that are in use, which kills the programs that have pages on them.
+	// For Set and Remove it covers only the client that they name.
 	Force bool
 	// Progress, if set, is told of each step, and of how far a long one has come.
 	Progress func(line string)
 }
+
+func (o Options) say(line string) {
+	if o.Progress != nil {
+		o.Progress(line)
+	}
+}
+
+// ParseTimeout reads a time such as "90s" or "2min". A bare number counts seconds.
+func ParseTimeout(text string) (time.Duration, error) { return conf.ParseTimeout(text) }
 
 const (
 	state = runstate.Target
 	// Whoever plans and applies holds this lock.
 	lockName = "lock"
 	// This mark tells the service that the config files are to be served as they now are.
-	reloadMark      = "reload"
-	bystanderPrefix = "bystander-"
+	reloadMark = "reload"
 )
+
+func locked(work func() error) error {
+	unlock, err := state.Lock(lockName)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return work()
+}
 
 func parse(tree conf.Tree) (config.Config, error) {
 	var own []address.GUID
@@ -57,32 +73,6 @@ func load() (conf.Tree, config.Config, error) {
 	return tree, c, err
 }
 
-func observe() (plan.Host, error) {
-	host := plan.Host{
-		PageSize: memory.PageSize(), Ports: rdma.Ports(sysfs.Sys), Exports: lio.Exports(),
-		Service: lio.ServiceGUID(), Pinned: lio.PinnedGUID(), Listener: lio.Listener(),
-		HadBystander: map[address.GUID]bool{},
-	}
-	for _, mark := range sysfs.Dir(state).Glob(bystanderPrefix + "*") {
-		guid, _ := address.ParseGUID(strings.TrimPrefix(mark.Name(), bystanderPrefix))
-		host.HadBystander[guid] = true
-	}
-	var err error
-	if host.Disks, err = lio.Disks(); err != nil {
-		return host, err
-	}
-	host.Memory, err = memory.Read()
-	return host, err
-}
-
-func survey(c config.Config, force bool) (plan.Host, plan.Plan, error) {
-	host, err := observe()
-	if err != nil {
-		return host, plan.Plan{}, err
-	}
-	return host, plan.Make(c, host, force), nil
-}
-
 // Plan lists the changes that the config calls for. It needs no root.
 func Plan() (Changes, error) {
 	changes := report.NoChanges()
@@ -90,7 +80,7 @@ func Plan() (Changes, error) {
 	if err != nil {
 		return changes, err
 	}
-	_, planned, err := survey(c, false)
+	_, planned, err := survey(c, plan.Force{})
 	if err != nil {
 		return changes, err
 	}

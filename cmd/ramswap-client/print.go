@@ -38,9 +38,12 @@ func printStatus(status client.Report) {
 		cli.Line(noTargets)
 	}
 	if reserve := size.Bytes(status.ReserveBytes); status.ReserveReleased {
-		cli.Line("rescue reserve: %s, released; held: %s", reserve, strings.Join(status.Held, ", "))
+		cli.Line("rescue reserve: %s, released", reserve)
 	} else if reserve > 0 {
 		cli.Line("rescue reserve: %s", reserve)
+	}
+	if len(status.Held) > 0 {
+		cli.Line("held: %s", strings.Join(status.Held, ", "))
 	}
 	for _, swap := range status.Swaps {
 		if swap.Reason != "" {
@@ -48,6 +51,9 @@ func printStatus(status client.Report) {
 		}
 		if loss := swap.LastLoss; loss != nil {
 			cli.Line("%s: lost %s at %s: %s", swap.Name, size.Bytes(loss.Bytes), loss.Time.Local().Format(time.DateTime), loss.Reason)
+			if len(*loss.Units) > 0 {
+				cli.Line("  units that had pages in swap: %s", strings.Join(*loss.Units, ", "))
+			}
 		}
 	}
 	for _, problem := range status.Problems {

@@ -24,7 +24,7 @@ func main() {
 			"or /etc/ramswap/target.d. The keys are described in /usr/share/doc/ramswap-target/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, initSoftRoCE), checkCommand(), addCommand(), setCommand(),
-		removeCommand(), planCommand(), applyCommand(), clientConfigCommand(), statusCommand(), hookCommand())
+		removeCommand(), planCommand(), applyCommand(), drainCommand(), resumeCommand(), clientConfigCommand(), statusCommand(), hookCommand())
 	os.Exit(cli.Main(root))
 }
 
@@ -36,7 +36,7 @@ func initSoftRoCE(iface string) error {
 // changer makes a command that changes the host.
 func changer(command *cobra.Command, work func([]string, target.Options) (target.Changes, error)) *cobra.Command {
 	options := target.Options{Progress: cli.Progress}
-	if command.Name() != "add" {
+	if command.Name() != "add" && command.Name() != "resume" {
 		command.Flags().BoolVar(&options.Force, "force", false, "also change disks in use, killing the programs that have pages on them")
 	}
 	return cli.Reporter(command, func(args []string) (target.Changes, error) { return work(args, options) }, cli.Applied)
@@ -84,18 +84,20 @@ func addCommand() *cobra.Command {
 func setCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "set NAME", Short: "Change a client's size or ports", Args: cobra.ExactArgs(1),
-		Long: "A new size, or a wholly new list of ports, means a new disk. That waits until the client has swapped off.",
+		Long: "A new size, or a wholly new list of ports, means a new disk. That waits until the client has swapped off.\n" +
+			"With --force alone, the change that waits is made now.",
 	}
 	size := command.Flags().String("size", "", "the new `size`, like 16GiB, 25% or auto")
 	ports := command.Flags().StringArray("port", nil, "a `port` of the client; repeat it for a list")
-	command.MarkFlagsOneRequired("size", "port")
-	return changer(command, func(args []string, options target.Options) (target.Changes, error) {
+	changer(command, func(args []string, options target.Options) (target.Changes, error) {
 		ports, err := expandPorts(*ports...)
 		if err != nil {
 			return target.Changes{}, err
 		}
 		return target.Set(args[0], target.Spec{Ports: ports, Size: *size}, options)
 	})
+	command.MarkFlagsOneRequired("size", "port", "force")
+	return command
 }
 
 func removeCommand() *cobra.Command {
@@ -108,6 +110,32 @@ func removeCommand() *cobra.Command {
 func applyCommand() *cobra.Command {
 	return changer(&cobra.Command{Use: "apply", Short: "Make the changes that the config calls for", Args: cobra.NoArgs},
 		func(_ []string, options target.Options) (target.Changes, error) { return target.Apply(options) })
+}
+
+func drainCommand() *cobra.Command {
+	options := target.DrainOptions{Progress: cli.Progress}
+	command := &cobra.Command{
+		Use: "drain [NAME...]", Short: "Ask clients to leave, wait, and free their RAM",
+		Long: "Each client takes its pages back and logs out. It returns by itself after resume or this host's next boot.\n" +
+			"One whose pages do not fit, or that is silent, stays and is named, and the exit code is 1.",
+	}
+	command.Flags().BoolVar(&options.Force, "force", false, "then free the disks of those who stay, killing the programs that have pages on them")
+	command.Flags().Func("timeout", "wait at most this `long` (default: the config's drain_limit)", func(text string) error {
+		timeout, err := target.ParseTimeout(text)
+		options.Timeout = &timeout
+		return err
+	})
+	return cli.Reporter(command, func(names []string) (target.DrainReport, error) {
+		result, err := target.Drain(names, options)
+		if err == nil && len(result.Stayed) > 0 {
+			err = cli.ErrUnhealthy
+		}
+		return result, err
+	}, printDrain)
+}
+
+func resumeCommand() *cobra.Command {
+	return changer(&cobra.Command{Use: "resume [NAME...]", Short: "End a drain, so that the clients return"}, target.Resume)
 }
 
 func planCommand() *cobra.Command {

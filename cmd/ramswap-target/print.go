@@ -2,6 +2,7 @@ package main
 
 import (
 	"strings"
+	"time"
 
 	"ramswap/internal/cli"
 	"ramswap/internal/size"
@@ -25,13 +26,20 @@ func printMeaning(meaning target.Meaning) {
 }
 
 func printStatus(status target.Report) {
-	rows := [][]string{{"CLIENT", "STATE", "SIZE", "SESSION"}}
+	rows := [][]string{{"CLIENT", "STATE", "SIZE", "SESSION", "HEARD", "READ", "WRITTEN"}}
 	for _, client := range status.Clients {
 		session := "none"
 		if client.Connected {
 			session = "connected"
 		}
-		rows = append(rows, []string{client.Name, client.State, size.Bytes(client.SizeBytes).String(), session})
+		heard := "-"
+		if client.LastHeard != nil {
+			heard = time.Since(*client.LastHeard).Truncate(time.Second).String() + " ago"
+		}
+		rows = append(rows, []string{
+			client.Name, client.State, size.Bytes(client.SizeBytes).String(), session,
+			heard, size.Bytes(client.ReadBytes).String(), size.Bytes(client.WrittenBytes).String(),
+		})
 	}
 	if len(status.Clients) == 0 {
 		rows = [][]string{{noClients}}
@@ -48,4 +56,11 @@ func printStatus(status target.Report) {
 	for _, problem := range status.Problems {
 		cli.Why("", problem.Reason, problem.Fix)
 	}
+}
+
+func printDrain(result target.DrainReport) {
+	for _, why := range result.Stayed {
+		cli.Why(why.Name, why.Reason, why.Fix)
+	}
+	cli.Line("%s of RAM came back", size.Bytes(result.FreedBytes))
 }

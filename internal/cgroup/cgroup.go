@@ -1,16 +1,14 @@
-// Package cgroup finds the host's units in the cgroup tree, and freezes them.
+// Package cgroup finds the host's units in the cgroup tree, freezes them, and sets their memory limits.
 package cgroup
 
 import (
 	"errors"
 	"io/fs"
-	"math"
 	"os"
 	"path"
-	"strconv"
+	"slices"
 	"strings"
 
-	"ramswap/internal/size"
 	"ramswap/internal/sysfs"
 )
 
@@ -25,6 +23,27 @@ type Group string
 
 // Unit returns the name of the group's unit.
 func (g Group) Unit() string { return path.Base(string(g)) }
+
+func (g Group) isSlice() bool { return g == "" || strings.HasSuffix(string(g), ".slice") }
+
+// UnitNames names the units that the groups are, or lie in, once each.
+func UnitNames(groups []Group) []string {
+	names := []string{}
+	for _, g := range groups {
+		// Below the slices comes a unit, and below that whatever the unit has made.
+		name := g.Unit()
+		for part := range strings.SplitSeq(string(g), "/") {
+			if !Group(part).isSlice() {
+				name = part
+				break
+			}
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // Own returns this process's group.
 func Own() Group {
@@ -44,21 +63,23 @@ func (t Tree) walk(g Group, visit func(Group) bool) {
 	}
 }
 
-// Running lists the units that have processes and that nobody has frozen. It leaves out what skip names,
-// with all below it. Slices are never listed, so that freezing spares whatever starts in them later.
-func (t Tree) Running(skip func(Group) bool) []Group {
+// Running lists the units from top down that have processes and that nobody has frozen. It leaves out what skip
+// names, with all below it. Slices are never listed, so that freezing spares whatever starts in them later.
+func (t Tree) Running(top Group, skip func(Group) bool) []Group {
 	var groups []Group
-	t.walk("", func(g Group) bool {
+	visit := func(g Group) bool {
 		dir := t.dir(g)
 		if skip(g) || dir.Text("cgroup.freeze") != "0" || !strings.Contains(dir.Text("cgroup.events"), "populated 1") {
 			return false
 		}
-		if strings.HasSuffix(string(g), ".slice") {
-			return true
+		if !g.isSlice() {
+			groups = append(groups, g)
 		}
-		groups = append(groups, g)
-		return false
-	})
+		return g.isSlice()
+	}
+	if top == "" || visit(top) {
+		t.walk(top, visit)
+	}
 	return groups
 }
 
@@ -69,21 +90,9 @@ func (t Tree) Units(match func(Group) bool) []Group {
 		if match(g) {
 			groups = append(groups, g)
 		}
-		return strings.HasSuffix(string(g), ".slice")
+		return g.isSlice()
 	})
 	return groups
-}
-
-// LimitSwap sets memory.swap.max, if the group is still there. The largest number means no limit.
-func (t Tree) LimitSwap(g Group, limit uint64) error {
-	var value any = limit
-	if limit == math.MaxUint64 {
-		value = "max"
-	}
-	if err := t.dir(g).Write("memory.swap.max", value); err != nil && t.dir(g).Exists() {
-		return err
-	}
-	return nil
 }
 
 // Freeze stops a group's processes from running.
@@ -97,33 +106,4 @@ func (t Tree) setFrozen(g Group, frozen int) error {
 		return err
 	}
 	return nil
-}
-
-// OpenReclaim opens the file that reclaims, host-wide, as many bytes as are written to it.
-func (t Tree) OpenReclaim() (sysfs.Attribute, error) {
-	return sysfs.Dir(t).Open("memory.reclaim", os.O_WRONLY)
-}
-
-// Overflow finds the group that would be furthest past its memory limit with all its pages back from swap.
-func (t Tree) Overflow() (worst Group, excess size.Bytes) {
-	t.walk("", func(g Group) bool {
-		dir := t.dir(g)
-		swapped := dir.Number("memory.swap.current")
-		if limit := dir.Number("memory.max"); limit > 0 && swapped > 0 {
-			stat := dir.Text("memory.stat")
-			need := swapped + field(stat, "anon") + field(stat, "shmem") - field(stat, "swapcached")
-			if over := size.Bytes(need - limit); over > excess {
-				worst, excess = g, over
-			}
-		}
-		return swapped > 0
-	})
-	return worst, excess
-}
-
-func field(stat, name string) int64 {
-	_, rest, _ := strings.Cut("\n"+stat, "\n"+name+" ")
-	value, _, _ := strings.Cut(rest, "\n")
-	number, _ := strconv.ParseInt(value, 10, 64)
-	return number
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"ramswap/internal/fault"
+	"ramswap/internal/sabotage"
 )
 
 const largestFile = 4 << 20
@@ -134,6 +135,7 @@ func (t Tree) With(file File) Tree {
 
 // Save replaces the file whole or not at all.
 func (f File) Save() error {
+	sabotage.Step("saving " + f.Path)
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
 		return err
 	}
@@ -145,6 +147,7 @@ func (f File) Save() error {
 
 // Delete removes a file for good.
 func Delete(path string) error {
+	sabotage.Step("deleting " + path)
 	if err := os.Remove(path); err != nil {
 		return err
 	}

@@ -113,6 +113,20 @@ func Get[T comparable](t *Table, key string, fallback T, parse func(string) (T, 
 	return fallback
 }
 
+// Switch reads a key that is true or false, with or without quotes. It is false if it is not set.
+func Switch(t *Table, key string) bool {
+	if e := t.find(key); e != nil && len(e.values) == 1 && e.values[0].kind == unstable.Bool {
+		e.values[0].kind = unstable.String
+	}
+	return Get(t, key, false, func(text string) (bool, error) {
+		word := strings.ToLower(strings.TrimSpace(text))
+		if word != "true" && word != "false" {
+			return false, fault.Input("%.80q is neither true nor false", text).WithFix("write %s = true", key)
+		}
+		return word == "true", nil
+	})
+}
+
 // GetHex is Get for hex digits. To TOML a bare 8004 is decimal, so that would be a guess.
 func GetHex[T comparable](t *Table, key string, fallback T, parse func(string) (T, error)) T {
 	if e := t.find(key); e != nil && len(e.values) == 1 {

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"ramswap/internal/sabotage"
 )
 
 // request is one ioctl's buffer: the kernel reads its payload, and writes any answer in the same place.
@@ -29,6 +31,9 @@ func (r *request) target() *unix.DmTargetSpec {
 }
 
 func (r *request) send(control *os.File, command uintptr, action string) error {
+	if command != unix.DM_TABLE_STATUS {
+		sabotage.Step(action + " the map")
+	}
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, control.Fd(), command, uintptr(unsafe.Pointer(r)))
 	if errno != 0 {
 		return fmt.Errorf("%s %s: %w", action, unix.ByteSliceToString(r.Name[:]), errno)

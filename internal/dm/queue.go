@@ -54,6 +54,35 @@ func Find(area string) (Queue, bool) {
 	return Queue{}, false
 }
 
+// EnsureNode makes the map's node again if someone has deleted it.
+func (q Queue) EnsureNode() error {
+	var major, minor uint32
+	if _, err := fmt.Sscanf(q.Number, "%d:%d", &major, &minor); err != nil {
+		return fmt.Errorf("the number of %s: %w", q.Node, err)
+	}
+	if err := unix.Mknod(q.Node, unix.S_IFBLK|0o600, int(unix.Mkdev(major, minor))); err != nil && !errors.Is(err, unix.EEXIST) {
+		return fmt.Errorf("making %s: %w", q.Node, err)
+	}
+	return nil
+}
+
+// Claimed reports whether swap, a mount or another map sits on this one. It does no I/O.
+func (q Queue) Claimed() (bool, error) {
+	if err := q.EnsureNode(); err != nil {
+		return false, err
+	}
+	file, err := os.OpenFile(q.Node, os.O_RDONLY|os.O_EXCL, 0)
+	switch {
+	case err == nil:
+		return false, file.Close()
+	case errors.Is(err, unix.EBUSY):
+		return true, nil
+	case errors.Is(err, unix.ENXIO): // it has no table yet
+		return false, nil
+	}
+	return false, err
+}
+
 // Path is the name that udev gives an area's map.
 func Path(area string) string { return "/dev/mapper/" + namePrefix + area }
 

@@ -48,6 +48,9 @@ const (
 	SwappedOff       Cause = "swapped-off"
 	NotRunning       Cause = "not-running"
 	NotApplied       Cause = "not-applied"
+	Drained          Cause = "drained"
+	ClientSilent     Cause = "client-silent"
+	Unguarded        Cause = "reboot-unguarded"
 	Failed           Cause = "failed"
 )
 

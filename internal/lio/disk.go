@@ -27,8 +27,8 @@ type Disk struct {
 	Label
 	// Users have registered a reservation key, which says "I have pages here".
 	Users []address.InitiatorID
-	// Closing is the ALUA preferred bit, which keeps a client from swapping on.
-	Closing bool
+	// Closing is the ALUA preferred bit, which asks a client to leave. Staying is its answer that it cannot.
+	Closing, Staying bool
 }
 
 // Ready reports whether the disk was made to the end.
@@ -43,7 +43,7 @@ const closingBit = "alua/default_tg_pt_gp/preferred"
 
 var (
 	pageCount  = regexp.MustCompile(`PAGES/PAGE_SIZE: (\d+)\*`)
-	registrant = regexp.MustCompile(`Node: (\S*).*Key: `)
+	registrant = regexp.MustCompile(`Node: (\S*).*Key: 0x([0-9a-f]+)`)
 )
 
 // Disks lists our RAM disks.
@@ -60,6 +60,9 @@ func Disks() ([]Disk, error) {
 	return disks, nil
 }
 
+// Lending reports whether there is any.
+func Lending() bool { return len(hba.Glob(diskPrefix+"*")) > 0 }
+
 // ReadDisk fails rather than take a disk that it cannot read for one that is free.
 func ReadDisk(name string) (Disk, error) {
 	dir := diskDir(name)
@@ -73,24 +76,24 @@ func ReadDisk(name string) (Disk, error) {
 		disk.Size = size.Bytes(pages) * memory.PageSize()
 	}
 	keys, err := dir.Read("pr/res_pr_registered_i_pts")
-	disk.Users = parseUsers(keys)
+	disk.Users, disk.Staying = parseUsers(keys)
 	return disk, err
 }
 
 // parseUsers counts a key even if its owner's name is not one of ours.
-func parseUsers(text string) []address.InitiatorID {
-	var users []address.InitiatorID
+func parseUsers(text string) (users []address.InitiatorID, staying bool) {
 	for _, match := range registrant.FindAllStringSubmatch(text, -1) {
 		id, _ := address.ParseInitiatorID(match[1])
-		users = append(users, id)
+		key, _ := strconv.ParseUint(match[2], 16, 64)
+		users, staying = append(users, id), staying || key == scsi.StayingKey(uint64(id.Port))
 	}
-	return users
+	return users, staying
 }
 
 // CreateDisk allocates and zeroes every page, which cannot be interrupted.
 func CreateDisk(name string, amount size.Bytes, owners []address.InitiatorID) error {
 	dir := diskDir(name)
-	if err := os.MkdirAll(string(hba), 0o755); err != nil {
+	if err := makeDir(hba); err != nil {
 		return err
 	}
 	if err := os.Mkdir(string(dir), 0o755); err != nil {
@@ -122,7 +125,7 @@ func CreateDisk(name string, amount size.Bytes, owners []address.InitiatorID) er
 // Relabel changes whom a disk is lent to.
 func Relabel(name string, label Label) error { return diskDir(name).Write("alias", label) }
 
-// SetClosing sets or clears the bit that keeps a client from swapping on.
+// SetClosing sets or clears the bit that asks a client to leave, and keeps it from swapping on.
 func SetClosing(name string, closing bool) error {
 	if closing {
 		return diskDir(name).Write(closingBit, 1)
@@ -133,10 +136,8 @@ func SetClosing(name string, closing bool) error {
 // FreeDisk gives back the memory of a disk that is not exported.
 func FreeDisk(name string) error {
 	dir := diskDir(name)
-	_, serial, _ := strings.Cut(dir.Text("wwn/vpd_unit_serial"), ": ")
-	if err := remove(dir); err != nil || !scsi.IsSerial(serial) {
-		return err
+	if serial := serialOf(dir); scsi.IsSerial(serial) {
+		return remove(reservationFile(serial), dir)
 	}
-	// LIO writes this file at each registration, and never deletes it.
-	return remove(sysfs.Dir(reservationDir()).Sub("aptpl_" + serial))
+	return remove(dir)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ramswap/internal/address"
+	"ramswap/internal/sabotage"
 	"ramswap/internal/sysfs"
 )
 
@@ -19,8 +20,9 @@ type Export struct {
 	Ours, Enabled bool
 	// Foreign is the path of someone else's TPG that has LUNs or ACLs.
 	Foreign string
-	// Bystander is set beside an empty TPG, such as `targetcli ls` leaves. Its removal disables the port.
-	Bystander bool
+	// Stamp changes whenever a TPG comes or goes beside ours, as an empty one does with `targetcli ls` and
+	// `targetcli clearconfig`. Any removal disables the port, while our TPG still says that it is enabled.
+	Stamp string
 	// ACLs gives each admitted client port's disk, or "" if none is mapped.
 	ACLs map[address.InitiatorID]string
 }
@@ -38,20 +40,30 @@ func portDirs() map[address.GUID][]sysfs.Dir {
 	return dirs
 }
 
+func tpgsIn(port sysfs.Dir) []sysfs.Dir {
+	tpgs := port.Glob("*/lun")
+	for i, luns := range tpgs {
+		tpgs[i] = luns.Sub("..")
+	}
+	return tpgs
+}
+
+func isEmpty(tpg sysfs.Dir) bool { return len(tpg.Glob("lun/*"))+len(tpg.Glob("acls/*")) == 0 }
+
 // Survey lists the ports that have a directory, without their ACLs. It is cheap enough to poll.
 func Survey() map[address.GUID]Export {
 	exports := map[address.GUID]Export{}
 	for guid, dirs := range portDirs() {
 		export := Export{Port: guid}
 		for _, dir := range dirs {
-			for _, luns := range dir.Glob("*/lun") {
-				switch tpg := luns.Sub(".."); {
-				case tpg.Name() == tpgName:
+			if info, err := os.Stat(string(dir)); err == nil {
+				export.Stamp += fmt.Sprint(info.ModTime().UnixNano()) // only a mkdir moves it
+			}
+			for _, tpg := range tpgsIn(dir) {
+				if export.Stamp += " " + tpg.Name(); tpg.Name() == tpgName {
 					export.Ours, export.Enabled = true, tpg.Number("enable") == 1
-				case len(luns.Glob("*"))+len(tpg.Glob("acls/*")) > 0:
+				} else if !isEmpty(tpg) {
 					export.Foreign = string(tpg)
-				default:
-					export.Bystander = true
 				}
 			}
 		}
@@ -114,7 +126,7 @@ func TPGs() []TPG {
 
 // CreateTPG makes a port's TPG, still disabled. Only under the GID does ib_srpt match ACLs by initiator ID.
 func CreateTPG(port address.GID) error {
-	return os.MkdirAll(string(fabric.Sub("0x"+port.Hex(), tpgName)), 0o755)
+	return makeDir(fabric.Sub("0x"+port.Hex(), tpgName))
 }
 
 func (t TPG) glob(pattern string) []sysfs.Dir {
@@ -128,11 +140,15 @@ func (t TPG) acls() []sysfs.Dir { return t.glob("acls/*") }
 
 var errNoTPG = errors.New("the port is not exported")
 
-// Enable admits logins. It disables first, since the attribute still reads 1 when another TPG's removal
-// has disabled the port.
+// Enable admits logins, and keeps the sessions that there are. The kernel acts only on a change from 0 to 1,
+// and writing 0 closes the sessions of an enabled port. Removing a spare TPG disables it without that.
 func (t TPG) Enable() error {
 	if t.dir == "" {
 		return errNoTPG
+	}
+	spare := t.dir.Sub("..", tpgName+"-spare")
+	if err := errors.Join(makeDir(spare), remove(spare)); err != nil {
+		return err
 	}
 	return errors.Join(t.dir.Write("enable", 0), t.dir.Write("enable", 1))
 }
@@ -152,9 +168,10 @@ func (t TPG) Grant(disk Disk, client address.InitiatorID) error {
 }
 
 func link(dir, target sysfs.Dir) error {
-	if err := os.MkdirAll(string(dir), 0o755); err != nil {
+	if err := makeDir(dir); err != nil {
 		return err
 	}
+	sabotage.Step("linking " + string(dir))
 	if err := os.Symlink(string(target), dir.Path(linkName)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -203,9 +220,24 @@ func (t TPG) Remove() error {
 	}
 	// Disabled first: a client that saw its LUN go would take its pages for lost.
 	if err := errors.Join(t.dir.Write("enable", 0), unlink(t.glob("acls/*/lun_*")), remove(t.acls()...),
-		unlink(t.glob("lun/lun_*")), remove(t.dir)); err != nil {
+		unlink(t.glob("lun/lun_*")), remove(t.dir.Sub("..", tpgName+"-spare"), t.dir)); err != nil {
 		return err
 	}
 	_ = remove(t.dir.Sub("..")) // stays if another TPG is in it
+	return nil
+}
+
+// Unbind deletes a port's directories, which stay tied to its old device once that is removed. Only then can
+// new ones reach the new device. This clears the keys of the disks that were exported there.
+func Unbind(port address.GUID) error {
+	if err := TPGOf(port).Remove(); err != nil {
+		return err
+	}
+	for _, dir := range portDirs()[port] {
+		// Only an empty TPG lets itself be removed.
+		if err := remove(append(tpgsIn(dir), dir)...); err != nil {
+			return err
+		}
+	}
 	return nil
 }

@@ -40,12 +40,15 @@ func TestEveryLUNIsFreshAndAFence(t *testing.T) {
 
 func TestAnyKeyMeansInUse(t *testing.T) {
 	const heading = "SPC-3 PR Registrations:\n"
-	if got := parseUsers(heading + "None"); got != nil {
+	if got, _ := parseUsers(heading + "None"); got != nil {
 		t.Errorf("got %v", got)
 	}
-	got := parseUsers(heading + "srpt Node: " + node1.String() + " Key: 0x5849560e59150301 PRgen: 0x00000000\nloopback Node: naa.1 Key: 0x01 PRgen: 0x01")
-	if !slices.Equal(got, []address.InitiatorID{node1, {}}) {
-		t.Errorf("got %v", got)
+	got, staying := parseUsers(heading + "srpt Node: " + node1.String() + " Key: 0x5849560e59150301 PRgen: 0x00000000\nloopback Node: naa.1 Key: 0x01 PRgen: 0x01")
+	if !slices.Equal(got, []address.InitiatorID{node1, {}}) || staying {
+		t.Errorf("got %v, %v", got, staying)
+	}
+	if got, staying := parseUsers(heading + "srpt Node: " + node1.String() + " Key: 0xa7b6a9f1a6eafcfe PRgen: 0x01"); len(got) != 1 || !staying {
+		t.Errorf("for a client that stays, got %v, %v", got, staying)
 	}
 }
 

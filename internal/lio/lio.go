@@ -12,6 +12,7 @@ import (
 
 	"ramswap/internal/address"
 	"ramswap/internal/kmod"
+	"ramswap/internal/sabotage"
 	"ramswap/internal/sysfs"
 )
 
@@ -38,10 +39,7 @@ func Load() error {
 			return fmt.Errorf("mounting %s: %w", configfs, err)
 		}
 	}
-	if err := os.MkdirAll(string(fabric), 0o755); err != nil {
-		return err
-	}
-	return os.MkdirAll(reservationDir(), 0o755)
+	return errors.Join(makeDir(fabric), makeDir(sysfs.Dir(reservationDir())), sweepReservationFiles())
 }
 
 // reservationDir must exist, or LIO answers every key registration with NOT READY.
@@ -72,9 +70,15 @@ func Listener() int { return int(fabric.Number("discovery_auth/rdma_cm_port")) }
 // Listen takes logins by IP address. Sessions outlast a change of number.
 func Listen(port int) error { return fabric.Write("discovery_auth/rdma_cm_port", port) }
 
+func makeDir(dir sysfs.Dir) error {
+	sabotage.Step("making " + string(dir))
+	return os.MkdirAll(string(dir), 0o755)
+}
+
 // remove deletes links and directories in the order given, if they are there.
 func remove(paths ...sysfs.Dir) error {
 	for _, path := range paths {
+		sabotage.Step("removing " + string(path))
 		if err := os.Remove(string(path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

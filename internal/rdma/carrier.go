@@ -10,12 +10,16 @@ import (
 	"ramswap/internal/sysfs"
 )
 
+const (
+	networkDir sysfs.Dir = "/run/systemd/network"
+	dropInName           = "ramswap.conf"
+)
+
 // KeepAddress has systemd-networkd leave a Soft-RoCE port's address in place while its cable is out, until
 // the next boot. One packet from an address that has gone breaks the port's QP1, and so every later login.
 // It reports whether it changed anything. Run runs a program and returns its stdout.
 func (p Port) KeepAddress(run func(*exec.Cmd) (output string, err error)) (bool, error) {
-	software, networkd := p.dir.Sub("../../parent").Exists(), sysfs.Dir("/run/systemd/netif/state").Exists()
-	if !software || !networkd {
+	if networkd := sysfs.Dir("/run/systemd/netif/state").Exists(); !p.Software() || !networkd {
 		return false, nil
 	}
 	output, err := run(exec.Command("/bin/networkctl", "--json=short", "list"))
@@ -32,7 +36,7 @@ func (p Port) KeepAddress(run func(*exec.Cmd) (output string, err error)) (bool,
 		if link.Name != p.Netdev || link.NetworkFile == "" {
 			continue
 		}
-		dropIn := sysfs.Dir("/run/systemd/network").Sub(filepath.Base(link.NetworkFile)+".d", "ramswap.conf")
+		dropIn := networkDir.Sub(filepath.Base(link.NetworkFile)+".d", dropInName)
 		if own, _ := os.ReadFile(link.NetworkFile); dropIn.Exists() || strings.Contains(string(own), "\nIgnoreCarrierLoss=yes") {
 			return false, nil
 		}
@@ -48,4 +52,15 @@ func (p Port) KeepAddress(run func(*exec.Cmd) (output string, err error)) (bool,
 		return err == nil, err
 	}
 	return false, nil
+}
+
+// forgetAddresses undoes KeepAddress from networkd's next reload.
+func forgetAddresses() error {
+	for _, dropIn := range networkDir.Glob("*.d/" + dropInName) {
+		if err := os.Remove(string(dropIn)); err != nil {
+			return err
+		}
+		_ = os.Remove(string(dropIn.Sub(".."))) // stays if it has other drop-ins
+	}
+	return nil
 }

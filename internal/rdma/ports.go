@@ -61,6 +61,12 @@ func Find(ports []Port, guid address.GUID) (Port, bool) {
 	return ports[i], true
 }
 
+// Instance changes when the port's device is removed and added, but not when it is renamed.
+func (p Port) Instance() uint64 { return p.dir.Sub("../..").Inode() }
+
+// Software reports whether the port is Soft-RoCE's.
+func (p Port) Software() bool { return p.dir.Sub("../../parent").Exists() }
+
 // State is ACTIVE, DOWN, INIT or the like. It is read only on demand, as that can make the kernel log a line.
 func (p Port) State() string {
 	_, state, _ := strings.Cut(p.dir.Text("state"), ": ")

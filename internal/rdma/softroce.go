@@ -3,11 +3,13 @@ package rdma
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vishvananda/netlink"
 
 	"ramswap/internal/fault"
 	"ramswap/internal/kmod"
+	"ramswap/internal/runstate"
 	"ramswap/internal/sysfs"
 )
 
@@ -38,9 +40,35 @@ func EnsureSoftRoCE(iface string) error {
 	if err := kmod.Load("rdma_rxe"); err != nil {
 		return err
 	}
+	if err := runstate.Both.Mark(madePrefix + iface); err != nil {
+		return err
+	}
 	// With both packages on one host, the other side may get there first.
 	if err := netlink.RdmaLinkAdd("rxe_"+iface, "rxe", iface); err != nil && !hasPort() {
 		return fmt.Errorf("starting Soft-RoCE on %s: %w", iface, err)
 	}
 	return nil
+}
+
+// madePrefix marks the interfaces whose port EnsureSoftRoCE made.
+const madePrefix = "soft-roce-"
+
+// RemoveSoftRoCE removes those ports before a package goes, unless the other package's program is installed.
+func RemoveSoftRoCE(otherProgram string) error {
+	if sysfs.Dir("/usr/sbin").Sub(otherProgram).Exists() {
+		return nil
+	}
+	for _, mark := range sysfs.Dir(runstate.Both).Glob(madePrefix + "*") {
+		for _, port := range Ports(sysfs.Sys) {
+			if port.Software() && port.Netdev == strings.TrimPrefix(mark.Name(), madePrefix) {
+				if err := netlink.RdmaLinkDel(port.Device); err != nil {
+					return fmt.Errorf("stopping Soft-RoCE on %s: %w", port.Netdev, err)
+				}
+			}
+		}
+		if err := runstate.Both.Remove(mark.Name()); err != nil {
+			return err
+		}
+	}
+	return forgetAddresses()
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
+
+	"ramswap/internal/sabotage"
 )
 
 // version changes only when a record can no longer be read by adding fields.
@@ -21,8 +23,9 @@ type Dir string
 
 // Each side has its own, since both can be on one host.
 const (
-	Client Dir = "/run/ramswap/client"
-	Target Dir = "/run/ramswap/target"
+	Both   Dir = "/run/ramswap"
+	Client     = Both + "/client"
+	Target     = Both + "/target"
 )
 
 // Path returns the path of a file in d.
@@ -54,6 +57,7 @@ func (d Dir) Load(name string, record any) error {
 
 // Save replaces a record whole or not at all.
 func (d Dir) Save(name string, record any) error {
+	sabotage.Step("saving " + name)
 	raw, err := json.Marshal(envelope{version, record})
 	if err != nil {
 		return err
@@ -66,10 +70,19 @@ func (d Dir) Save(name string, record any) error {
 
 // Mark leaves an empty file. Having no page, it can never be swapped out.
 func (d Dir) Mark(name string) error {
+	sabotage.Step("marking " + name)
 	if err := os.MkdirAll(string(d), 0o755); err != nil {
 		return err
 	}
 	return os.WriteFile(d.Path(name), nil, 0o644)
+}
+
+// SetMark leaves a mark or removes it.
+func (d Dir) SetMark(name string, marked bool) error {
+	if marked {
+		return d.Mark(name)
+	}
+	return d.Remove(name)
 }
 
 // Has reports whether a mark or record is there.

@@ -3,6 +3,8 @@ package scsi
 import (
 	"encoding/binary"
 	"strings"
+
+	"ramswap/internal/sabotage"
 )
 
 // Serial asks the disk itself, since sysfs has only what it said when it was scanned.
@@ -22,6 +24,7 @@ func (d Device) Heartbeat() (closing bool, err error) {
 }
 
 func (d Device) reserveOut(action byte, key, newKey uint64) error {
+	sabotage.Step("changing the keys")
 	parameters := make([]byte, 24)
 	binary.BigEndian.PutUint64(parameters, key)
 	binary.BigEndian.PutUint64(parameters[8:], newKey)

@@ -15,3 +15,7 @@ func Serial(random []byte) string { return hex.EncodeToString(random) + "-ramswa
 
 // IsSerial reports whether a disk with this serial was made by ramswap.
 func IsSerial(text string) bool { return serialPattern.MatchString(text) }
+
+// StayingKey is registered in place of a port's GUID, to answer a drain with "my pages do not fit".
+// It turns that key back into the GUID too.
+func StayingKey(port uint64) uint64 { return ^port }

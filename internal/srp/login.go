@@ -15,6 +15,7 @@ import (
 
 	"ramswap/internal/address"
 	"ramswap/internal/rdma"
+	"ramswap/internal/sabotage"
 	"ramswap/internal/sysfs"
 )
 
@@ -76,6 +77,7 @@ func addTargetPath(sys sysfs.Dir, from rdma.Port) string {
 
 // Send logs in from a local port. Success does not mean that a disk will come.
 func (l Login) Send(ctx context.Context, from rdma.Port) error {
+	sabotage.Step("logging in")
 	log := openKernelLog()
 	defer log.close()
 	err := writeUntilCanceled(ctx, addTargetPath(sysfs.Sys, from), l.String())

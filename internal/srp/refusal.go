@@ -77,7 +77,8 @@ func (l Login) explain(from rdma.Port, errno unix.Errno, log []string) *fault.Er
 		if l.Extension != 0 {
 			fix += fmt.Sprintf(", and give it initiator_ext = %q", l.Extension)
 		}
-		return fault.New(fault.ACLMismatch, "the target %s has no disk for port %s", target, from.GID.GUID).WithFix("%s", fix)
+		return fault.New(fault.ACLMismatch, "the target %s has no disk for port %s", target, from.GID.GUID).
+			WithFix("%s; if its status lists this host as drained, run `ramswap-target resume` instead", fix)
 	case strings.Contains(lines, "reason 0x00010003"):
 		return fault.New(fault.WrongServiceGUID, "%s is not the service GUID of the target %s", l.Service, target).
 			WithFix("add the output of `ramswap-target client-config` again")

@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ramswap/internal/sabotage"
 	"ramswap/internal/size"
+	"ramswap/internal/sysfs"
 )
 
 // HighestPriority is the most that swapon's flags can carry.
@@ -32,12 +34,22 @@ func List() ([]Area, error) {
 	}
 	areas, err := parse(string(text))
 	for i, area := range areas {
-		var stat unix.Stat_t
-		if strings.HasPrefix(area.Path, "/dev/") && unix.Stat(area.Path, &stat) == nil {
-			areas[i].Number = fmt.Sprintf("%d:%d", unix.Major(stat.Rdev), unix.Minor(stat.Rdev))
-		}
+		areas[i].Number = deviceNumber(sysfs.Sys, area.Path)
 	}
 	return areas, err
+}
+
+// deviceNumber goes by the kernel's name where it can, since a node may be deleted under live swap.
+func deviceNumber(sys sysfs.Dir, path string) string {
+	name, isDevice := strings.CutPrefix(strings.TrimSuffix(path, `\040(deleted)`), "/dev/")
+	if !isDevice {
+		return ""
+	}
+	var stat unix.Stat_t
+	if number := sys.Sub("class/block", name).Text("dev"); number != "" || unix.Stat(path, &stat) != nil {
+		return number
+	}
+	return fmt.Sprintf("%d:%d", unix.Major(stat.Rdev), unix.Minor(stat.Rdev))
 }
 
 func parse(text string) ([]Area, error) {
@@ -81,6 +93,7 @@ func OffCommand(device string) *exec.Cmd { return exec.Command("/sbin/swapoff", 
 // On starts swapping to a formatted device.
 func On(device string, priority int) error {
 	const prefer = 0x8000
+	sabotage.Step("swapon")
 	path, err := unix.BytePtrFromString(device)
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@ package swap
 import (
 	"slices"
 	"testing"
+
+	"ramswap/internal/testkit"
 )
 
 const listing = "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n" +
@@ -25,4 +27,13 @@ func FuzzNoLineIsPassedOver(f *testing.F) {
 			t.Errorf("got %v, then %v, %v", before, after, laterErr)
 		}
 	})
+}
+
+func TestSwapOutlivesItsNode(t *testing.T) {
+	sys := testkit.Tree(t, map[string]string{"class/block/dm-977/dev": "254:977"})
+	for path, want := range map[string]string{"/dev/dm-977": "254:977", `/dev/dm-977\040(deleted)`: "254:977", "/dm-977": ""} {
+		if got := deviceNumber(sys, path); got != want {
+			t.Errorf("%s is on %q, want %q", path, got, want)
+		}
+	}
 }

@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
+
+	"ramswap/internal/sabotage"
 )
 
 // Dir is a directory of attributes. Tests point one at a tree of their own.
@@ -33,6 +36,15 @@ func (d Dir) Name() string { return filepath.Base(string(d)) }
 func (d Dir) Exists() bool {
 	_, err := os.Stat(string(d))
 	return err == nil
+}
+
+// Inode tells an object from a later one of the same name, and outlasts a rename. It is 0 if d is not there.
+func (d Dir) Inode() uint64 {
+	info, err := os.Stat(string(d))
+	if err != nil {
+		return 0
+	}
+	return info.Sys().(*syscall.Stat_t).Ino
 }
 
 // Glob lists what matches below d. Kernel objects come and go, so a missing directory is an empty one.
@@ -65,6 +77,7 @@ func (d Dir) Number(name string) int64 {
 
 // Write sets an attribute that exists.
 func (d Dir) Write(name string, value any) error {
+	sabotage.Step("writing " + d.Path(name))
 	file, err := os.OpenFile(d.Path(name), os.O_WRONLY|os.O_TRUNC, 0)
 	if err != nil {
 		return err

@@ -12,11 +12,13 @@ import (
 type Journal struct {
 	out     io.Writer
 	pending chan func()
+	// status is the line last sent. Sending it again would wake PID 1 for nothing.
+	status string
 }
 
 // NewJournal logs to out, which in a unit is the journal.
 func NewJournal(out io.Writer) *Journal {
-	journal := &Journal{out, make(chan func(), 256)}
+	journal := &Journal{out: out, pending: make(chan func(), 256)}
 	go func() {
 		for write := range journal.pending {
 			write()
@@ -39,7 +41,14 @@ func (j *Journal) Printf(format string, args ...any) {
 }
 
 // Status sets the line that `systemctl status` shows.
-func (j *Journal) Status(text string) { j.send(func() { Status(text) }) }
+func (j *Journal) Status(text string) {
+	j.send(func() {
+		if text != j.status {
+			j.status = text
+			Status(text)
+		}
+	})
+}
 
 // Flush gives what was logged a moment to get out.
 func (j *Journal) Flush() {

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Prints the cached directory of a guest image, after building it if need be.
-# Usage: image.sh SUITE [DEB...]
+# Usage: image.sh SUITE [PACKAGE | FILE.deb]...
 # The directory holds disk.img, vmlinuz and initrd.img. The guests' ssh key lies beside it.
 set -eu
 suite=$1
@@ -28,7 +28,15 @@ if [ $# = 0 ]; then
 	exit
 fi
 
-installed=$base+$(digest "$here/install.sh" "$@")
+describe() {
+	for package; do
+		case $package in
+		*.deb) cat "$package" ;;
+		*) echo "$package" ;;
+		esac
+	done
+}
+installed=$base+$(describe "$@" | digest - "$here/install.sh")
 if [ ! -f "$installed/disk.img" ]; then
 	# Those of earlier packages go, once no run can still be using them.
 	find "$cache" -maxdepth 1 -name "$suite-*+*" -mmin +180 -exec rm -rf {} +

@@ -1,4 +1,4 @@
-// Command witness fills memory with pages that it can recognise, and checks them on each SIGUSR1.
+// Command witness fills memory with pages that it can recognise. SIGUSR1 has it check them, and SIGUSR2 fill more.
 // It reports in the kernel log, which reaches the console even when ssh hangs.
 package main
 
@@ -9,89 +9,117 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"unsafe"
+	"time"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sys/unix"
 )
 
-const (
-	wordsPerPage = 4096 / 8
-	pagesPerMiB  = 256
-)
-
-// word is never zero, as newer kernels keep all-zero pages without any I/O.
-func word(seed uint64, page, i int) uint64 {
-	return (seed<<40^uint64(page*wordsPerPage+i))*0x9e3779b97f4a7c15 | 1
+type witness struct {
+	pages
+	kernelLog *os.File
+	filled    int
+	// With a pulse, each further MiB is reported, but at most one a second.
+	pulse     bool
+	pulses    int
+	lastPulse time.Time
 }
 
-type outcome int
-
-const (
-	intact outcome = iota
-	sigbus
-	wrong
-)
-
-func checkPage(memory []uint64, seed uint64, page int) (result outcome) {
-	defer func() {
-		if recover() != nil {
-			result = sigbus
-		}
-	}()
-	for i, found := range memory[page*wordsPerPage:][:wordsPerPage] {
-		if found != word(seed, page, i) {
-			return wrong
-		}
-	}
-	return intact
+func (w *witness) say(format string, args ...any) {
+	_, _ = fmt.Fprintf(w.kernelLog, "<3>witness %d: %s\n", w.seed, fmt.Sprintf(format, args...))
 }
 
-// allocate locks the witness itself in memory, so that only its test pages can be lost.
-func allocate(pages int) ([]uint64, error) {
-	if err := unix.Mlockall(unix.MCL_CURRENT | unix.MCL_FUTURE | unix.MCL_ONFAULT); err != nil {
-		return nil, err
+func (w *witness) passed(page int) {
+	if w.pulse && (page+1)%pagesPerMiB == 0 && time.Since(w.lastPulse) >= time.Second {
+		w.pulses, w.lastPulse = w.pulses+1, time.Now()
+		w.say("pulse %d.", w.pulses)
 	}
-	raw, err := unix.Mmap(-1, 0, pages*4096, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
-	if err != nil {
-		return nil, err
+}
+
+func (w *witness) fillTo(count int) {
+	for w.filled < count {
+		w.fill(w.filled)
+		w.passed(w.filled)
+		if w.filled++; w.filled%(32*pagesPerMiB) == 0 || w.filled == count {
+			w.say("filled %d MiB", w.filled/pagesPerMiB)
+		}
 	}
-	return unsafe.Slice((*uint64)(unsafe.Pointer(&raw[0])), len(raw)/8), unix.Munlock(raw)
+}
+
+func (w *witness) report(round int, counts [3]int) {
+	w.say("check %d: intact=%d sigbus=%d wrong=%d.", round, counts[intact], counts[sigbus], counts[wrong])
+}
+
+func (w *witness) checkAll() (counts [3]int) {
+	for page := range w.filled {
+		counts[w.check(page)]++
+	}
+	return counts
+}
+
+// checkAndFree goes from the newest page to the oldest, so that it pushes none out.
+func (w *witness) checkAndFree() (counts [3]int) {
+	for page := w.filled - 1; page >= 0; page-- {
+		if counts[w.check(page)]++; page%pagesPerMiB == 0 {
+			if err := w.discard(page); err != nil {
+				log.Fatal(err)
+			}
+		}
+	}
+	return counts
+}
+
+// thrash reads and rewrites until a request comes. A page that is bad stays so, for the check to find.
+func (w *witness) thrash(requests chan os.Signal) {
+	for page := 0; len(requests) == 0; page = (page + 1) % w.filled {
+		if w.check(page) == intact {
+			w.fill(page)
+		}
+		w.passed(page)
+	}
+}
+
+func feedWatchdog() {
+	for interval, _ := daemon.SdWatchdogEnabled(false); interval > 0; time.Sleep(time.Second) {
+		_, _ = daemon.SdNotify(false, daemon.SdNotifyWatchdog)
+	}
 }
 
 func main() {
 	mebibytes := flag.Int("mib", 64, "how much to fill")
+	more := flag.Int("more", 0, "how many MiB SIGUSR2 adds")
 	seed := flag.Uint64("seed", 1, "makes this run's pages, and its reports, its own")
+	thrash := flag.Bool("thrash", false, "keep paging until the first request")
+	atStop := flag.Bool("check-at-stop", false, "check once more on SIGTERM")
 	flag.Parse()
 	kernelLog, err := os.OpenFile("/dev/kmsg", os.O_WRONLY, 0)
 	if err != nil {
 		log.Fatal(err)
 	}
-	say := func(format string, args ...any) {
-		_, _ = fmt.Fprintf(kernelLog, "<3>witness %d: %s\n", *seed, fmt.Sprintf(format, args...))
+	requests := make(chan os.Signal, 4)
+	if signal.Notify(requests, unix.SIGUSR1, unix.SIGUSR2); *atStop {
+		signal.Notify(requests, unix.SIGTERM)
 	}
-	requests := make(chan os.Signal, 1)
-	signal.Notify(requests, unix.SIGUSR1)
-	pages := *mebibytes * pagesPerMiB
-	memory, err := allocate(pages)
-	if err != nil {
+	w := &witness{kernelLog: kernelLog, pulse: *thrash}
+	if w.pages, err = allocate((*mebibytes+*more)*pagesPerMiB, *seed); err != nil {
 		log.Fatal(err)
 	}
-
-	for page := range pages {
-		for i := range wordsPerPage {
-			memory[page*wordsPerPage+i] = word(*seed, page, i)
-		}
-		if done := page + 1; done%(32*pagesPerMiB) == 0 || done == pages {
-			say("filled %d MiB", done/pagesPerMiB)
-		}
-	}
+	go feedWatchdog()
 	debug.SetPanicOnFault(true)
-	for round := 1; ; round++ {
-		<-requests
-		var counts [3]int
-		for page := range pages {
-			counts[checkPage(memory, *seed, page)]++
+	if w.fillTo(*mebibytes * pagesPerMiB); *thrash {
+		w.thrash(requests)
+	}
+	for round := 1; ; {
+		switch <-requests {
+		case unix.SIGUSR2:
+			w.pulse = true
+			w.fillTo((*mebibytes + *more) * pagesPerMiB)
+		case unix.SIGUSR1:
+			w.report(round, w.checkAll())
+			round++
+		default:
+			w.report(round, w.checkAndFree())
+			return
 		}
-		say("check %d: intact=%d sigbus=%d wrong=%d.", round, counts[intact], counts[sigbus], counts[wrong])
 	}
 }

@@ -60,7 +60,8 @@ func (c *contact) register() (stranger address.GUID, err error) {
 	keys, err := c.Keys()
 	ports := rdma.Ports(sysfs.Sys)
 	for _, key := range keys {
-		if _, ours := rdma.Find(ports, address.GUID(key)); !ours {
+		_, ours := rdma.Find(ports, address.GUID(key))
+		if _, staying := rdma.Find(ports, address.GUID(scsi.StayingKey(key))); !ours && !staying {
 			stranger = address.GUID(key)
 		}
 	}
@@ -79,7 +80,7 @@ func (c *contact) claim() error {
 	}
 	closing, err := c.Heartbeat()
 	if err == nil && closing {
-		return fault.New(fault.NoDisk, "the target is taking this disk back").WithFix("see `ramswap-target status` there")
+		return errDrained
 	}
 	return err
 }

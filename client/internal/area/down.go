@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os/exec"
+	"strings"
 	"time"
 
 	"ramswap/client/internal/guard"
@@ -34,7 +35,7 @@ func (o *owner) takeOff(queue dm.Queue, area swap.Area, v verdict) error {
 		obstacle = checkFit(o.name, area)
 	}
 	if obstacle == nil {
-		o.leaving = true
+		o.leaving.Store(true)
 		o.publish(Draining, nil)
 		if obstacle = o.swapOff(queue); !fault.Is(obstacle, fault.PagesDoNotFit) {
 			return obstacle
@@ -51,6 +52,7 @@ func (o *owner) takeOff(queue dm.Queue, area swap.Area, v verdict) error {
 		if v.state == Stalled {
 			refusal.Fix = "bring the link back first, or use --force, which kills the programs that have pages there"
 		}
+		o.leaving.Store(false)
 		o.journal.Printf("%v", &refusal)
 		o.edit(func(r *Record) { r.Refusal = report.NoteOf(o.name, &refusal) })
 		return state.Remove(o.name + downSuffix)
@@ -61,7 +63,7 @@ func (o *owner) takeOff(queue dm.Queue, area swap.Area, v verdict) error {
 
 // takeOffLost needs no room in memory: a page that cannot be read is poisoned, and its program gets SIGBUS.
 func (o *owner) takeOffLost(queue dm.Queue, area swap.Area, why error) error {
-	o.leaving = true
+	o.leaving.Store(true)
 	o.recordLoss(area, why)
 	return o.swapOff(queue)
 }
@@ -69,16 +71,22 @@ func (o *owner) takeOffLost(queue dm.Queue, area swap.Area, why error) error {
 func (o *owner) recordLoss(area swap.Area, why error) {
 	if !o.watcher.lossRecorded {
 		o.watcher.lossRecorded = true
-		known := fault.From(why)
+		known, units := fault.From(why), *o.watcher.victims.Load()
 		o.edit(func(r *Record) {
-			r.LastLoss = &Loss{time.Now().Truncate(time.Second), int64(area.Used), string(known.Cause), known.Reason}
+			r.LastLoss = &Loss{time.Now().Truncate(time.Second), int64(area.Used), string(known.Cause), known.Reason, units}
 			r.set(Lost, why)
 		})
+		if len(units) > 0 {
+			o.journal.Printf("%s of pages are lost; these units had pages in swap: %s", area.Used, strings.Join(units, " "))
+		}
 	}
 }
 
 // swapOff may find systemd's swapoff at work already. Only /proc/swaps says when either has finished.
 func (o *owner) swapOff(queue dm.Queue) error {
+	if err := queue.EnsureNode(); err != nil {
+		return err
+	}
 	err := guard.Run(swap.OffCommand(queue.Node))
 	if _, on, unknown := swap.Find(queue.Number); !on && unknown == nil {
 		return nil
@@ -94,18 +102,19 @@ func (o *owner) swapOff(queue dm.Queue) error {
 func (o *owner) noteSwapoff() error {
 	if o.watcher != nil {
 		if v := o.watcher.verdict(); o.watcher.hasPages.Swap(false) && v.state == Lost {
-			o.leaving = true
+			o.leaving.Store(true)
 			o.recordLoss(o.lastSeen, v.why)
 		}
 	}
-	if !o.leaving && !markedDown(o.name) {
+	if !o.leaving.Load() && !markedDown(o.name) {
 		if stopping, _ := systemd.Stopping(); stopping {
 			return RequestShutdown()
 		}
 		o.publish(Draining, fault.New(fault.SwappedOff, "someone ran swapoff"))
 		return RequestDown(o.name, false)
 	}
-	o.wasOn, o.leaving = false, false
+	o.wasOn = false
+	o.leaving.Store(false)
 	o.journal.Printf("swapoff: %s has left /proc/swaps", dm.Path(o.name))
 	return nil
 }
@@ -132,7 +141,10 @@ func (o *owner) dismantle(queue dm.Queue, hasQueue bool, session srp.Session, ha
 			return nil
 		}
 	}
-	o.journal.Printf("deleted the remote port %s", session)
+	// A target that takes each login and then offers no swap must not fill the log.
+	if o.backOff == 0 || markedDown(o.name) {
+		o.journal.Printf("deleted the remote port %s", session)
+	}
 	return nil
 }
 
@@ -148,6 +160,9 @@ func (o *owner) removeQueue(queue dm.Queue, session srp.Session, hasSession bool
 	if err != nil {
 		return err
 	}
+	if err := o.awaitUnclaimed(queue); err != nil {
+		return err
+	}
 	o.stopWatching()
 	// With nobody to resume it, I/O would wait in the queue for ever and keep it open.
 	if queueState, err := control.State(); err == nil {
@@ -156,7 +171,7 @@ func (o *owner) removeQueue(queue dm.Queue, session srp.Session, hasSession bool
 		}
 	}
 	if disk, ours := diskUnder(session, queue); hasSession && ours && session.Running() {
-		if err := releaseKey(session, disk); err != nil {
+		if err := o.releaseKey(session, disk); err != nil {
 			o.journal.Printf("the target may still take this disk to be in use: %v", err)
 		}
 	}
@@ -169,7 +184,18 @@ func (o *owner) removeQueue(queue dm.Queue, session srp.Session, hasSession bool
 	}
 }
 
-func releaseKey(session srp.Session, disk srp.Disk) error {
+// awaitUnclaimed asks the kernel once more, since what follows would lose the pages of swap that is on after all.
+func (o *owner) awaitUnclaimed(queue dm.Queue) error {
+	for try := 0; try < 20; try++ {
+		if claimed, err := queue.Claimed(); err != nil || !claimed {
+			return err
+		}
+		time.Sleep(pollInterval)
+	}
+	return fault.New(fault.DiskInUse, "%s is not in /proc/swaps, but something holds it", dm.Path(o.name)).WithFix("`lsblk` and `swapon --show` say what")
+}
+
+func (o *owner) releaseKey(session srp.Session, disk srp.Disk) error {
 	contact, err := openContact(session, disk)
 	if err != nil {
 		return err
@@ -177,7 +203,12 @@ func releaseKey(session srp.Session, disk srp.Disk) error {
 	defer contact.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
 	defer cancel()
-	if err := within(ctx, contact.release); !errors.Is(err, scsi.ErrNoSuchLUN) {
+	err = within(ctx, func() error {
+		o.keys.Lock()
+		defer o.keys.Unlock()
+		return contact.release()
+	})
+	if !errors.Is(err, scsi.ErrNoSuchLUN) {
 		return err
 	}
 	return nil

@@ -3,6 +3,7 @@ package area
 import (
 	"slices"
 
+	"ramswap/client/internal/guard"
 	"ramswap/internal/cgroup"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
@@ -27,9 +28,23 @@ func checkFit(name string, area swap.Area) error {
 	if err != nil {
 		return err
 	}
+	shared, err := guard.ReadShared()
+	if err != nil {
+		return err
+	}
+	if shared.Holding {
+		info.Available -= shared.Reserve() // another area is stalled, and needs it
+	}
 	leaving := []string{area.Number}
 	for _, queue := range dm.Queues(sysfs.Sys) {
-		if queue.Area != name && markedDown(queue.Area) {
+		switch other, err := Look(queue.Area); {
+		case err != nil:
+			return err
+		case queue.Area == name:
+		case other.State == Stalled || other.State == Lost:
+			// It takes no pages, and gives none back.
+			areas = slices.DeleteFunc(areas, func(a swap.Area) bool { return a.Number == queue.Number })
+		case other.MarkedDown || other.State == Draining:
 			leaving = append(leaving, queue.Number)
 		}
 	}
@@ -49,9 +64,9 @@ func fit(areas []swap.Area, leaving []string, info memory.Info, limited cgroup.G
 	}
 	switch {
 	case coming-info.SwapCached > info.Available+elsewhere:
-		return errNoRoom("%s of pages do not fit in the %s that is free", coming, info.Available+elsewhere)
+		return errNoRoom("%s of pages do not fit in the %s that is free", coming, max(info.Available+elsewhere, 0))
 	case min(excess, coming) > elsewhere:
-		return errNoRoom("the pages of %s do not fit under its memory limit", limited.Unit())
+		return errNoRoom("the pages of %s do not fit under its memory limit, by %s", limited.Unit(), excess)
 	}
 	return nil
 }

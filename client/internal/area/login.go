@@ -103,7 +103,6 @@ func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, r
 		}
 		err := r.login.Send(ctx, r.from)
 		if session, made := srp.Find(sysfs.Sys, r.login.Tag); made && err == nil {
-			o.journal.Printf("logged in to %s from port %s as %s", r.login.Destination(), r.from, session)
 			return session, r, nil
 		}
 		if err == nil {

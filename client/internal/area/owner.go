@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -24,8 +25,8 @@ import (
 )
 
 const (
-	tendInterval   = 500 * time.Millisecond
-	longestBackOff = 20 * time.Second
+	tendInterval   = 2 * time.Second
+	longestBackOff = 30 * time.Second
 )
 
 // LoadModules loads what a swap area is made of.
@@ -46,8 +47,11 @@ type owner struct {
 	watcher   *watcher
 	queue     *dm.Control
 	// wasOn is set from swapon until the swap has gone, and leaving from when we began to take it off.
-	wasOn, leaving bool
-	lastSeen       swap.Area
+	wasOn     bool
+	leaving   atomic.Bool
+	keys      sync.Mutex
+	lastError string
+	lastSeen  swap.Area
 	// loggedOut is set once a shutdown has waited long enough for the session to go.
 	loggedOut bool
 	backOff   time.Duration
@@ -89,6 +93,8 @@ func Own(name string, untilDown bool) error {
 	o.edit(func(r *Record) { r.PID = os.Getpid() })
 	defer o.edit(func(r *Record) { r.PID = 0 })
 
+	lastComplaint := ""
+	go o.rescue.Keep(func(err error) { o.logChange(&lastComplaint, err) })
 	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer cancel()
 	go func() {
@@ -100,6 +106,14 @@ func Own(name string, untilDown bool) error {
 	}()
 	<-ctx.Done()
 	return nil
+}
+
+// logChange logs an error, unless it is the one last logged there.
+func (o *owner) logChange(last *string, err error) {
+	if err != nil && err.Error() != *last {
+		*last = err.Error()
+		o.journal.Printf("%v", err)
+	}
 }
 
 func (o *owner) loadConfig() {
@@ -127,12 +141,20 @@ func (o *owner) step() bool {
 			return true
 		}
 	case time.Now().Before(o.nextTry) && !state.Has(o.name+wakeSuffix):
+		if record := o.snapshot(); record.Drained && record.State == Draining {
+			o.publish(Waiting, errDrained)
+		}
 		time.Sleep(pollInterval)
 	default:
 		o.tryUp()
 	}
 	if err != nil {
-		o.publish("", err)
+		// Nothing may hide the cause of a loss.
+		if o.snapshot().State == Lost {
+			o.logChange(&o.lastError, err)
+		} else {
+			o.publish("", err)
+		}
 		time.Sleep(time.Second)
 	}
 	return false
@@ -159,12 +181,26 @@ func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 			return err
 		}
 	}
-	o.leaving = false
+	asked := o.watcher.asked.Load()
+	if !asked {
+		o.watcher.staying.Store(nil)
+	} else if verdict.state == Active {
+		if left, err := o.answerDrain(queue, area); left || err != nil {
+			return err
+		}
+	}
+	o.leaving.Store(false)
 	o.publishVerdict(o.watcher)
 	if verdict.state == Active {
 		o.pins.Refresh()
 	}
-	time.Sleep(tendInterval)
+	// Only the marks are cheap enough to look at all the time.
+	for start := time.Now(); time.Since(start) < tendInterval; {
+		time.Sleep(2 * pollInterval)
+		if markedDown(o.name) || state.Has(o.name+wakeSuffix) || o.watcher.verdict() != verdict || o.watcher.asked.Load() != asked {
+			break
+		}
+	}
 	return nil
 }
 
@@ -178,7 +214,7 @@ func (o *owner) applySettings() error {
 	if err := guard.Protect(o.name, o.config.Essential); err != nil {
 		return err
 	}
-	o.edit(func(r *Record) { r.Settings = o.config.Settings() })
+	o.edit(func(r *Record) { r.Settings, r.GiveUpAfter = o.config.Settings(), o.config.GiveUpAfter })
 	return nil
 }
 
@@ -191,6 +227,9 @@ func (o *owner) tryUp() {
 	err := errors.Join(state.Remove(o.name+wakeSuffix), o.bringUp())
 	if err == nil || markedDown(o.name) {
 		return
+	}
+	if o.snapshot().Drained {
+		err = blameDrain(err)
 	}
 	o.publish(Waiting, err)
 	switch fault.From(err).Cause {
@@ -211,7 +250,7 @@ func (o *owner) rest() error {
 		}
 		o.pins.Release()
 		if !state.Has(shutdownMark) {
-			if err := guard.Unprotect(o.name); err != nil {
+			if err := errors.Join(o.rescue.Finish(), guard.Unprotect(o.name)); err != nil {
 				return err
 			}
 		}
@@ -258,6 +297,9 @@ func (r *Record) set(newState string, why error) {
 	if r.Why = (report.Note{}); why != nil {
 		r.Why = report.NoteOf("", why)
 	}
+	if newState == Stalled && r.State != Stalled {
+		r.StalledAt = runstate.Now()
+	}
 	if newState != "" {
 		r.State = newState
 	}
@@ -271,8 +313,16 @@ func (o *owner) publish(newState string, why error) {
 // publishVerdict reads the verdict under the record's lock, so that an old one never replaces a newer.
 func (o *owner) publishVerdict(w *watcher) {
 	o.edit(func(r *Record) {
-		if verdict := w.verdict(); w.hasPages.Load() {
+		switch verdict, staying := w.verdict(), w.staying.Load(); {
+		case !w.hasPages.Load() || verdict.state == Lost: // recordLoss publishes that, with what was lost
+		case verdict.state != Active:
 			r.set(verdict.state, verdict.why)
+		case o.leaving.Load():
+			r.set(Draining, nil)
+		case staying != nil:
+			r.set(Active, staying)
+		default:
+			r.set(Active, nil)
 		}
 	})
 }

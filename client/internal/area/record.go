@@ -45,6 +45,11 @@ type Record struct {
 	// Fingerprint and Settings are those of the config in force.
 	Fingerprint string `json:"fingerprint"`
 	Settings    string `json:"settings"`
+	// GiveUpAfter and StalledAt let a new owner keep the deadline, even if it cannot read the config.
+	GiveUpAfter time.Duration   `json:"give_up_after"`
+	StalledAt   runstate.Moment `json:"stalled_at"`
+	// Drained is set from when the area leaves at the target's request until it is back.
+	Drained bool `json:"drained"`
 	// Refusal is why the last request to go down was turned away.
 	Refusal  report.Note `json:"refusal"`
 	LastLoss *Loss       `json:"last_loss"`
@@ -56,6 +61,7 @@ type Loss struct {
 	Bytes  int64     `json:"bytes"`
 	Cause  string    `json:"cause"`
 	Reason string    `json:"reason"`
+	Units  []string  `json:"units"`
 }
 
 // Snapshot is an area as the kernel and its owner describe it.

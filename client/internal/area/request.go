@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ramswap/internal/fault"
+	"ramswap/internal/size"
 	"ramswap/internal/systemd"
 )
 
@@ -78,8 +79,8 @@ func RequestShutdown() error { return state.Mark(shutdownMark) }
 func ClearShutdown() error { return state.Remove(shutdownMark) }
 
 // AwaitDown returns once the areas are off and logged out, or have refused. It stands in for a missing owner.
-// Progress is called whenever pages have come back.
-func AwaitDown(names []string, progress func()) error {
+// Progress is told, now and then, how much is left to come back.
+func AwaitDown(names []string, progress func(name string, left size.Bytes)) error {
 	results := make(chan error)
 	for _, name := range names {
 		go func() { results <- awaitDown(name, progress) }()
@@ -91,9 +92,11 @@ func AwaitDown(names []string, progress func()) error {
 	return errors.Join(errs...)
 }
 
-func awaitDown(name string, progress func()) error {
+func awaitDown(name string, progress func(name string, left size.Bytes)) error {
 	var standIn <-chan error
-	for last := (Snapshot{}); ; time.Sleep(pollInterval) {
+	const progressInterval = 2 * time.Second
+	left, toldAt := size.Bytes(0), time.Now()
+	for ; ; time.Sleep(pollInterval) {
 		s, err := Look(name)
 		switch {
 		case err != nil || s.State == Down && !s.HasQueue:
@@ -104,10 +107,12 @@ func awaitDown(name string, progress func()) error {
 			return fault.New(fault.Failed, "%s was brought up again meanwhile", name)
 		case !s.Owned && standIn == nil:
 			standIn = startStandIn(name)
-		case s.Swap.Used < last.Swap.Used:
-			progress()
+		case s.Swap.Used > left:
+			left = s.Swap.Used
+		case s.On && s.Swap.Used < left && time.Since(toldAt) >= progressInterval:
+			left, toldAt = s.Swap.Used, time.Now()
+			progress(name, left)
 		}
-		last = s
 		select {
 		case err := <-standIn:
 			if standIn = nil; err != nil {

@@ -67,13 +67,16 @@ func (o *owner) bringUp() error {
 	if err := o.watcher.awaitReserve(ctx); err != nil {
 		return err
 	}
-	o.edit(func(r *Record) { r.Target, r.Fingerprint = way.login.Destination(), target.Fingerprint() })
+	o.edit(func(r *Record) {
+		r.Target, r.Fingerprint, r.Drained = way.login.Destination(), target.Fingerprint(), false
+	})
 	if err := swap.On(queue.Node, target.Priority); err != nil {
 		return err
 	}
-	o.wasOn = true
+	o.wasOn, o.backOff = true, 0
 	o.watcher.hasPages.Store(true)
-	o.journal.Printf("swapon: %s, %s on %s", dm.Path(o.name), disk.Size, disk.Name)
+	o.journal.Printf("swapon: %s, %s on %s, logged in to %s from port %s as %s",
+		dm.Path(o.name), disk.Size, disk.Name, way.login.Destination(), way.from, session)
 	return nil
 }
 
@@ -167,7 +170,7 @@ func (o *owner) adopt(queue dm.Queue) error {
 	if err != nil {
 		return err
 	}
-	w := &watcher{name: o.name, journal: o.journal, rescue: o.rescue, queue: control, diskNumber: queueState.DiskNumber}
+	w := &watcher{name: o.name, journal: o.journal, rescue: o.rescue, queue: control, diskNumber: queueState.DiskNumber, keys: &o.keys}
 	channels := 1
 	if session, found := srp.Find(sysfs.Sys, srp.TagOf(o.name)); found {
 		if disk, ours := diskUnder(session, queue); ours {
@@ -175,6 +178,9 @@ func (o *owner) adopt(queue dm.Queue) error {
 				return err
 			}
 			w.link, channels = w.contact.link, session.Channels()
+			if o.wasOn && !queueState.Paused {
+				go disk.Tune() //nolint:errcheck // for swap that an older version set up, and it may wait for the link
+			}
 		}
 	}
 	if !o.wasOn && w.contact == nil {
@@ -185,8 +191,16 @@ func (o *owner) adopt(queue dm.Queue) error {
 		return err
 	}
 	w.hasPages.Store(o.wasOn)
-	w.giveUpAfter.Store(int64(o.config.GiveUpAfter))
-	w.start(queueState, func() { o.publishVerdict(w) })
+	record, stalledFor := o.snapshot(), time.Duration(0)
+	if record.State == Stalled && record.StalledAt != 0 {
+		stalledFor = record.StalledAt.Age()
+	}
+	if o.badConfig == nil {
+		record.GiveUpAfter = o.config.GiveUpAfter
+	}
+	w.giveUpAfter.Store(int64(record.GiveUpAfter))
+	w.lossRecorded = queueState.Failing && record.State == Lost
+	w.start(queueState, stalledFor, func() { o.publishVerdict(w) })
 	o.watcher = w
 	return nil
 }

@@ -3,6 +3,7 @@ package area
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +37,9 @@ type (
 		StopReconnecting() error
 	}
 	rescueControl interface {
+		BeginStall() error
 		DuringStall() (acted bool, err error)
+		Swapping() []string
 		Recover() (done bool, err error)
 		Leave() error
 	}
@@ -58,8 +61,13 @@ type watcher struct {
 	// Both are nil if the session was gone when the watch began.
 	contact *contact
 	link    linkControl
+	// keys is held while a key is changed, so that none is registered after the owner has released it.
+	keys *sync.Mutex
 
 	// Shared with other goroutines.
+	asked                                      atomic.Bool                 // the target wants its memory back
+	staying                                    atomic.Pointer[fault.Error] // why it cannot have it
+	victims                                    atomic.Pointer[[]string]
 	current                                    atomic.Pointer[verdict]
 	order                                      atomic.Pointer[fault.Error]
 	giveUpAfter                                atomic.Int64
@@ -102,18 +110,18 @@ func (w *watcher) decide(newState string, why error) {
 func (w *watcher) abandon(why *fault.Error) { w.order.CompareAndSwap(nil, why) }
 
 // begin takes up where an earlier owner may have left the queue.
-func (w *watcher) begin(found dm.State, now time.Time) {
+func (w *watcher) begin(found dm.State, stalledFor time.Duration, now time.Time) {
 	w.changed, w.lastSign = make(chan struct{}, 1), now
 	w.decide(Active, nil)
 	if found.Failing {
 		w.lose(fault.New(fault.Abandoned, "the swap was given up before this service restarted"))
 	} else if found.Paused {
-		w.stall(now)
+		w.stall(now.Add(-stalledFor))
 	}
 }
 
-func (w *watcher) start(found dm.State, publish func()) {
-	w.begin(found, time.Now())
+func (w *watcher) start(found dm.State, stalledFor time.Duration, publish func()) {
+	w.begin(found, stalledFor, time.Now())
 	ctx, cancel := context.WithCancel(context.Background())
 	w.cancel, w.done = cancel, make(chan struct{})
 	answers := make(chan error, 1)
@@ -158,27 +166,6 @@ func (w *watcher) awaitReserve(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
-}
-
-// beat keeps one heartbeat outstanding. It can block for as long as the swap does.
-func (w *watcher) beat(ctx context.Context, answers chan<- error) {
-	for {
-		_, err := w.contact.Heartbeat()
-		select {
-		case answers <- err:
-		case <-ctx.Done():
-			return
-		}
-		// The target drops the keys when it maps a disk again.
-		if err == nil && w.hasPages.Load() && w.reconnect.Swap(false) && w.contact.Register(w.contact.key) != nil {
-			w.reconnect.Store(true)
-		}
-		if w.verdict().state == Stalled {
-			time.Sleep(heartbeatInterval / 4)
-		} else {
-			time.Sleep(heartbeatInterval)
-		}
-	}
 }
 
 // watchForShutdown asks PID 1, because services may hang on swap long before our teardown is reached.
@@ -255,6 +242,7 @@ func (w *watcher) sound(now time.Time) bool {
 
 func (w *watcher) stall(now time.Time) {
 	if !sabotage.NoRescue {
+		w.try(w.rescue.BeginStall())
 		w.try(w.queue.Pause(w.diskNumber))
 	}
 	w.stalledAt = now
@@ -301,6 +289,11 @@ func (w *watcher) reasonToGiveUp(stalledFor time.Duration) error {
 
 // lose is final. If the queue cannot be failed, the next tick or heartbeat comes here again.
 func (w *watcher) lose(why error) {
+	// First, since those that die take their cgroups with them.
+	if w.victims.Load() == nil {
+		units := w.rescue.Swapping()
+		w.victims.Store(&units)
+	}
 	if !w.try(w.queue.Fail(w.diskNumber)) {
 		return
 	}

@@ -37,6 +37,8 @@ func (k *fakeKernel) Running() (bool, error)     { return !k.linkDown, nil }
 func (k *fakeKernel) Completed() uint64          { return k.completed }
 func (k *fakeKernel) Reconnect() error           { return k.note("reconnect") }
 func (k *fakeKernel) StopReconnecting() error    { return k.note("disarm") }
+func (k *fakeKernel) BeginStall() error          { return k.note("ease") }
+func (k *fakeKernel) Swapping() []string         { _ = k.note("list"); return nil }
 func (k *fakeKernel) DuringStall() (bool, error) { return false, k.note("rescue") }
 func (k *fakeKernel) Recover() (bool, error)     { return true, k.note("recover") }
 func (k *fakeKernel) Leave() error               { return k.note("leave") }
@@ -53,7 +55,7 @@ func tell(t *testing.T, found dm.State) *story {
 	s := &story{t, k, &watcher{name: t.Name(), journal: systemd.NewJournal(io.Discard), queue: k, link: k, rescue: k}, time.Now()}
 	s.w.hasPages.Store(true)
 	s.w.settled.Store(true)
-	s.w.begin(found, s.now)
+	s.w.begin(found, 0, s.now)
 	return s
 }
 
@@ -70,7 +72,7 @@ func (s *story) after(wait time.Duration, state, calls string) {
 func TestSilenceOnlyPausesAndTheRescueComesBeforeTheReconnect(t *testing.T) {
 	s := tell(t, dm.State{})
 	s.after(7*time.Second, Active, "")
-	s.after(time.Second, Stalled, "pause rescue reconnect")
+	s.after(time.Second, Stalled, "ease pause rescue reconnect")
 	s.w.hear(errors.New("transport failed"), s.now)
 	s.after(1000*time.Hour, Stalled, "rescue reconnect")
 	s.w.hear(nil, s.now)
@@ -87,29 +89,35 @@ func TestFinishedIOIsASignOfLife(t *testing.T) {
 func TestAnOldAnswerDoesNotResumeOnADeadLink(t *testing.T) {
 	s := tell(t, dm.State{})
 	s.linkDown = true
-	s.after(0, Stalled, "pause rescue reconnect")
+	s.after(0, Stalled, "ease pause rescue reconnect")
 	s.w.hear(nil, s.now)
 	s.after(0, Stalled, "rescue reconnect")
 }
 
 func TestALossIsFinal(t *testing.T) {
 	s := tell(t, dm.State{Paused: true})
-	s.after(0, Stalled, "pause rescue reconnect")
+	s.after(0, Stalled, "ease pause rescue reconnect")
 	s.w.hear(scsi.ErrNoSuchLUN, s.now)
 	s.w.hear(nil, s.now)
-	s.after(0, Lost, "fail disarm leave")
+	s.after(0, Lost, "list fail disarm leave")
 
 	s = tell(t, dm.State{Paused: true, Failing: true})
 	s.w.hear(nil, s.now)
-	s.after(0, Lost, "fail disarm leave")
+	s.after(0, Lost, "list fail disarm leave")
 }
 
 func TestGiveUpAfter(t *testing.T) {
 	s := tell(t, dm.State{Paused: true})
 	s.w.giveUpAfter.Store(int64(time.Minute))
-	s.after(59*time.Second, Stalled, "pause rescue reconnect")
-	s.after(time.Second, Lost, "fail disarm leave")
+	s.after(59*time.Second, Stalled, "ease pause rescue reconnect")
+	s.after(time.Second, Lost, "list fail disarm leave")
 	if why := s.w.verdict().why; !fault.Is(why, fault.Abandoned) {
 		t.Errorf("got %v", why)
 	}
+
+	// A new owner keeps the old one's deadline.
+	s = tell(t, dm.State{})
+	s.w.giveUpAfter.Store(int64(time.Minute))
+	s.w.begin(dm.State{Paused: true}, 59*time.Second, s.now)
+	s.after(time.Second, Lost, "ease pause list fail disarm leave")
 }

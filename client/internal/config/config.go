@@ -79,7 +79,7 @@ func Parse(tree conf.Tree, self Self) (Config, error) {
 		return Config{}, err
 	}
 	config := Config{
-		GiveUpAfter: conf.Get(doc.Top, "give_up_after", 0, ParseDuration),
+		GiveUpAfter: conf.Get(doc.Top, "give_up_after", 0, conf.ParseDuration),
 		Essential:   conf.Set(doc.Top, "essential", parseUnit),
 		SoftRoCE:    conf.Get(doc.Top, "soft_roce", "", conf.ParseInterface),
 		Top:         doc.Top,

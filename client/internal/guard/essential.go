@@ -57,7 +57,7 @@ func updateEssentials(update func(*essentials) error) error {
 	return runstate.Client.Save(essentialRecord, record)
 }
 
-// Protect keeps the essential units out of swap for as long as any area asks for it.
+// Protect keeps the essential units and a hibernation image out of swap for as long as any area asks for it.
 func Protect(area string, more []string) error {
 	units := slices.Clone(alwaysEssential)
 	for _, unit := range more {
@@ -65,8 +65,8 @@ func Protect(area string, more []string) error {
 	}
 	return updateEssentials(func(record *essentials) error {
 		record.Areas = with(record.Areas, area)
-		if record.InForce && slices.Equal(record.Units, units) {
-			return nil
+		if err := barHibernation(); err != nil || record.InForce && slices.Equal(record.Units, units) {
+			return err
 		}
 		before := record.Units
 		if err := record.write(units); err != nil {
@@ -116,30 +116,43 @@ func among(units []string, group cgroup.Group) bool {
 // Unprotect puts the units back once no area is left.
 func Unprotect(area string) error {
 	return updateEssentials(func(record *essentials) error {
-		if record.Areas = without(record.Areas, area); len(record.Areas) > 0 || len(record.Units) == 0 {
+		if record.Areas = without(record.Areas, area); len(record.Areas) > 0 {
 			return nil
 		}
+		if err := allowHibernation(); err != nil || len(record.Units) == 0 {
+			return err
+		}
+		// The record keeps the units until they have their own limits back, in case we are killed first.
+		record.InForce = false
+		if err := runstate.Client.Save(essentialRecord, record); err != nil {
+			return err
+		}
+		if err := errors.Join(removeDropIns(record.Units, nil), systemd.Reload()); err != nil {
+			return err
+		}
 		before := record.Units
-		if err := record.write(nil); err != nil {
-			return err
-		}
-		if err := systemd.Reload(); err != nil {
-			return err
-		}
+		record.Units = nil
 		return applyLimits(before, nil)
 	})
 }
 
-// write replaces the drop-ins.
-func (e *essentials) write(units []string) error {
-	for _, unit := range e.Units {
-		if slices.Contains(units, unit) {
+func removeDropIns(units, keep []string) error {
+	for _, unit := range units {
+		if slices.Contains(keep, unit) {
 			continue
 		}
 		if err := os.Remove(dropIn(unit)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		_ = os.Remove(filepath.Dir(dropIn(unit))) // stays if it has other drop-ins
+	}
+	return nil
+}
+
+// write replaces the drop-ins.
+func (e *essentials) write(units []string) error {
+	if err := removeDropIns(e.Units, units); err != nil {
+		return err
 	}
 	e.Units, e.InForce = units, false
 	if err := runstate.Client.Save(essentialRecord, e); err != nil {

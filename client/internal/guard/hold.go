@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"time"
 
 	"ramswap/internal/cgroup"
 )
@@ -11,17 +12,25 @@ import (
 // hold freezes the units that are running when the first area asks, and none that start later.
 func (r *Rescue) hold(shared *Shared) error {
 	if !shared.Holding {
-		var record essentials
-		if err := r.state.Load(essentialRecord, &record); err != nil {
+		spared, err := r.spared()
+		if err != nil {
 			return err
 		}
-		essential := slices.Concat(alwaysEssential, record.Units)
-		shared.Holding, shared.Held = true, r.cgroups.Running(func(g cgroup.Group) bool { return spared(g, essential) })
+		shared.Holding = true
+		shared.addHeld(r.cgroups.Running("", spared))
 		// Saved first, so that whoever comes after a crash knows what to thaw.
 		if err := r.state.Save(rescueRecord, shared); err != nil {
 			return err
 		}
 	}
+	return r.freeze(shared)
+}
+
+func (s *Shared) addHeld(groups []cgroup.Group) {
+	s.Held = slices.Compact(slices.Sorted(slices.Values(append(s.Held, groups...))))
+}
+
+func (r *Rescue) freeze(shared *Shared) error {
 	var errs []error
 	for _, group := range shared.Held {
 		errs = append(errs, r.cgroups.Freeze(group))
@@ -36,15 +45,35 @@ func (r *Rescue) thaw(shared *Shared) error {
 		errs = append(errs, err)
 		return err == nil
 	})
-	shared.Holding = len(shared.Held) > 0
+	for i := range shared.Eased {
+		shared.Eased[i].Held = false
+	}
+	shared.Holding = shared.Holding && len(shared.Held) > 0
 	return errors.Join(errs...)
 }
 
-// spared reports whether a hold must leave a group alone.
-func spared(group cgroup.Group, essential []string) bool {
-	switch path.Ext(group.Unit()) {
-	case ".swap", ".mount": // systemd's own swapoff and umount, which a shutdown waits for
-		return true
+// spared returns the test for the groups that a hold must leave alone.
+func (r *Rescue) spared() (func(cgroup.Group) bool, error) {
+	var record essentials
+	err := r.state.Load(essentialRecord, &record)
+	essential := slices.Concat(alwaysEssential, record.Units)
+	return func(group cgroup.Group) bool {
+		switch path.Ext(group.Unit()) {
+		case ".swap", ".mount": // systemd's own swapoff and umount, which a shutdown waits for
+			return true
+		}
+		return group.Unit() == slice || among(essential, group)
+	}, err
+}
+
+// Swapping names the units that have pages in any swap. It does not wait long, as a loss must not.
+func (r *Rescue) Swapping() []string {
+	found := make(chan []string, 1)
+	go func() { found <- cgroup.UnitNames(r.cgroups.Swapping()) }()
+	select {
+	case units := <-found:
+		return units
+	case <-time.After(holdPatience):
+		return nil
 	}
-	return group.Unit() == slice || among(essential, group)
 }

@@ -15,7 +15,7 @@ import (
 
 const (
 	largestPin  = size.MiB
-	mostPinned  = 32 * size.MiB
+	mostPinned  = 12 * size.MiB
 	pinInterval = time.Minute
 )
 

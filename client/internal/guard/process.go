@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ramswap/internal/cgroup"
+	"ramswap/internal/memory"
+	"ramswap/internal/sabotage"
 	"ramswap/internal/sysfs"
 	"ramswap/internal/systemd"
 )
@@ -53,7 +55,7 @@ func BecomeRescuer() error {
 		}()
 	}
 	started.Wait()
-	return lockMemory()
+	return memory.LockProgram()
 }
 
 // reexecuteAsFlusher exists because both settings are per thread, and only a new thread inherits them.
@@ -78,21 +80,18 @@ func setThread(flusher uintptr, scheduling unix.SchedAttr) error {
 	return errors.Join(unix.Prctl(unix.PR_SET_IO_FLUSHER, flusher, 0, 0, 0), unix.SchedSetAttr(0, &scheduling, 0))
 }
 
-// lockMemory loads the whole program, but not Go's large and mostly unused anonymous mappings.
-func lockMemory() error {
-	if err := unix.Mlockall(unix.MCL_CURRENT | unix.MCL_FUTURE | unix.MCL_ONFAULT); err != nil {
-		return fmt.Errorf("mlockall: %w", err)
-	}
-	for line := range strings.Lines(sysfs.Dir("/proc/self").Text("maps")) {
-		var start, end uintptr
-		if _, err := fmt.Sscanf(line, "%x-%x r", &start, &end); err != nil || !strings.Contains(line, " /") {
-			continue
+// ordinarily works on a thread that is not real-time and may start swap I/O.
+func ordinarily(work func() error) error {
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread() // never unlocked, so the thread ends with its settings
+		err := setThread(0, unix.SchedAttr{Policy: unix.SCHED_NORMAL})
+		if err == nil {
+			err = work()
 		}
-		if _, _, errno := unix.Syscall(unix.SYS_MLOCK, start, end-start, 0); errno != 0 {
-			return fmt.Errorf("mlock: %w", errno)
-		}
-	}
-	return nil
+		result <- err
+	}()
+	return <-result
 }
 
 // Run runs a program as an ordinary task, which may wait for memory like any other.
@@ -103,21 +102,15 @@ func Run(command *exec.Cmd) error {
 
 // Output is Run for a program whose stdout is wanted.
 func Output(command *exec.Cmd) (string, error) {
+	sabotage.Step("running " + command.Path)
 	var output, complaints strings.Builder
 	command.Stdout, command.Stderr = &output, &complaints
-	started := make(chan error)
-	go func() {
-		runtime.LockOSThread() // never unlocked, so the thread ends with its settings
+	err := ordinarily(func() error {
 		// A fork that is stuck on swap would hold up a collection, and so every goroutine.
-		percent := debug.SetGCPercent(-1)
-		err := setThread(0, unix.SchedAttr{Policy: unix.SCHED_NORMAL})
-		if err == nil {
-			err = command.Start()
-		}
-		debug.SetGCPercent(percent)
-		started <- err
-	}()
-	if err := <-started; err != nil {
+		defer debug.SetGCPercent(debug.SetGCPercent(-1))
+		return command.Start()
+	})
+	if err != nil {
 		return "", err
 	}
 	if err := command.Wait(); err != nil {

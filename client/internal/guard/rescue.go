@@ -2,6 +2,7 @@ package guard
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"ramswap/internal/cgroup"
@@ -20,7 +21,7 @@ const (
 	// holdPatience bounds the wait for a hold, which needs locks that a stuck task may have.
 	holdPatience = 2 * time.Second
 	// retakePatience bounds the steps by which the reserve is taken back.
-	retakePatience = 10 * time.Second
+	retakePatience = 3 * time.Second
 )
 
 // Shared is the rescue's state. The reserve and the hold are host-wide, so all areas share it.
@@ -29,9 +30,10 @@ type Shared struct {
 	Base     memory.Watermarks `json:"base"`
 	Channels map[string]int    `json:"channels"`
 	Stalled  []string          `json:"stalled"`
-	// Holding is set from when Held is frozen until it is thawed.
+	// Holding is set while the whole workload is held. Held may also have units that are near their own limit.
 	Holding bool           `json:"holding"`
 	Held    []cgroup.Group `json:"held"`
+	Eased   []Eased        `json:"eased"`
 }
 
 // ReadShared needs no root.
@@ -39,7 +41,8 @@ func ReadShared() (Shared, error) { return readShared(runstate.Client) }
 
 func readShared(state runstate.Dir) (Shared, error) {
 	shared := Shared{Channels: map[string]int{}}
-	return shared, state.Load(rescueRecord, &shared)
+	err := state.Load(rescueRecord, &shared)
+	return shared, err
 }
 
 // Reserve is the free memory that is kept for reconnecting.
@@ -76,9 +79,10 @@ type Rescue struct {
 	// dropCache starts to free that much page cache, and does not wait.
 	dropCache func(size.Bytes)
 	// These are copies, so that the reserve can be released with no file to open.
-	base, reserve     size.Bytes
-	stalled, released bool
-	retakeBy          time.Time
+	base, reserve      size.Bytes
+	released           bool
+	retakeBy, nextScan time.Time
+	keeper             chan struct{}
 	// latest closes when the last hurried update ends, which the next must wait for.
 	latest chan struct{}
 }
@@ -90,7 +94,7 @@ func NewRescue(area string) (*Rescue, error) {
 		return nil, err
 	}
 	dropCache, err := startCacheDropper()
-	return &Rescue{area: area, memory: control, state: runstate.Client, cgroups: cgroup.Host, dropCache: dropCache}, err
+	return &Rescue{area: area, memory: control, state: runstate.Client, cgroups: cgroup.Host, dropCache: dropCache, keeper: make(chan struct{}, 1)}, err
 }
 
 func (r *Rescue) update(change func(*Shared) error) error {
@@ -103,7 +107,11 @@ func (r *Rescue) update(change func(*Shared) error) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(change(&shared), r.state.Save(rescueRecord, shared))
+	before := fmt.Sprint(shared)
+	if err = change(&shared); fmt.Sprint(shared) == before {
+		return err
+	}
+	return errors.Join(err, r.state.Save(rescueRecord, shared))
 }
 
 var errSlow = errors.New("the rescue's bookkeeping is slow, so it goes on without")
@@ -127,6 +135,16 @@ func (r *Rescue) hurry(change func(*Shared) error) error {
 	}
 }
 
+// idle reports whether every hurried update has ended.
+func (r *Rescue) idle() bool {
+	select {
+	case <-r.latest:
+		return true
+	default:
+		return r.latest == nil
+	}
+}
+
 // calmly is update for a caller that can wait.
 func (r *Rescue) calmly(change func(*Shared) error) error {
 	if r.latest != nil {
@@ -144,21 +162,16 @@ func (r *Rescue) Join(channels int) error {
 			}
 		}
 		shared.Channels[r.area] = max(channels, 1)
-		r.base, r.reserve = shared.Base.MinFree, shared.Reserve()
-		return nil
+		r.base, r.reserve, r.released = shared.Base.MinFree, shared.Reserve(), shared.Holding
+		// An earlier owner may have been killed between noting a unit and freezing it.
+		return r.freeze(shared)
 	})
 }
 
-// DuringStall holds the workload and releases the reserve once memory is short. Call it again and again.
-// It reports whether this call did so.
+// DuringStall holds the workload and releases the reserve once memory is short. Call it again and again,
+// after BeginStall. It reports whether this call did so.
 func (r *Rescue) DuringStall() (acted bool, err error) {
-	if !r.stalled {
-		r.stalled, r.retakeBy = true, time.Time{}
-		err = r.hurry(func(shared *Shared) error {
-			shared.Stalled = with(shared.Stalled, r.area)
-			return nil
-		})
-	}
+	err = r.scanLimits()
 	info, unknown := r.memory.Info()
 	// The base itself would not do. On a large host kswapd would still be short of its goal, and would spend
 	// the reserve on queueing writes. So would any later reclaim that tried to swap.
@@ -189,7 +202,7 @@ func (r *Rescue) makeRoom(short size.Bytes, info memory.Info) {
 // Recover takes the reserve back by one step, and thaws after the last. Call it until it is done.
 // While another area is stalled, that is left to the other.
 func (r *Rescue) Recover() (done bool, err error) {
-	if r.stalled, r.released = false, false; r.retakeBy.IsZero() {
+	if r.released = false; r.retakeBy.IsZero() {
 		r.retakeBy = time.Now().Add(retakePatience)
 	}
 	hurried, finished := time.Now().After(r.retakeBy), make(chan struct{})
@@ -208,6 +221,7 @@ func (r *Rescue) Recover() (done bool, err error) {
 	select {
 	case <-finished:
 		r.retakeBy = time.Time{}
+		r.wakeKeeper()
 		return true, err
 	default:
 		return false, err
@@ -233,7 +247,8 @@ func (r *Rescue) retake(wanted memory.Watermarks, hurried bool) (full bool, err 
 
 // Leave ends the area's part. The last area puts the host back as it was.
 func (r *Rescue) Leave() error {
-	r.stalled, r.released = false, false
+	r.released = false
+	defer r.wakeKeeper()
 	return r.calmly(func(shared *Shared) error {
 		if _, joined := shared.Channels[r.area]; !joined {
 			return nil

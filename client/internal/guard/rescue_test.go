@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -97,6 +98,7 @@ func TestTheLastAreaToRecoverEndsTheHold(t *testing.T) {
 	h := newHost(t)
 	a, b := h.join("a", 1), h.join("b", 1)
 	h.info.Available = 0
+	h.must(true, errors.Join(a.BeginStall(), b.BeginStall()))
 	h.must(a.DuringStall())
 	h.must(b.DuringStall())
 	h.must(a.Recover())

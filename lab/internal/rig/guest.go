@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -26,6 +27,8 @@ type Spec struct {
 	CPUs          int // 1 if unset
 	// Bare leaves ramswap's packages out of the image.
 	Bare bool
+	// Extras are further Debian packages for the image.
+	Extras []string
 	// LookAlikeDisk is a file that the guest gets as a local SCSI disk, with ramswap's vendor and model.
 	LookAlikeDisk string
 }
@@ -47,7 +50,7 @@ type Guest struct {
 // Add powers a new guest on, and does not wait for it.
 func (l *Lab) Add(spec Spec) *Guest {
 	l.T.Helper()
-	args := []string{spec.Release}
+	args := append([]string{spec.Release}, spec.Extras...)
 	if !spec.Bare {
 		args = append(args, l.Packages()...)
 	}
@@ -111,12 +114,42 @@ func (g *Guest) isOff() bool {
 // PowerOff shuts the guest down as its admin would, and returns how long that took.
 func (g *Guest) PowerOff() time.Duration {
 	g.lab.T.Helper()
+	return g.BeginPowerOff()()
+}
+
+// BeginPowerOff is PowerOff, with the wait left to the function that it returns.
+func (g *Guest) BeginPowerOff() (await func() time.Duration) {
+	g.lab.T.Helper()
 	g.connect()
 	start := time.Now()
-	_, _, _ = g.exec("systemctl poweroff", nil, time.Minute) // the connection may go before the answer
-	g.lab.Await(g.Name+" to power off", 4*time.Minute, g.isOff)
+	// The connection may go before the answer.
+	if output, code, err := g.exec("systemctl poweroff", nil, time.Minute); err == nil && code > 0 && code < 128 {
+		g.lab.T.Fatalf("%s refused to power off: %s", g.Name, output)
+	}
+	return func() time.Duration {
+		g.lab.T.Helper()
+		g.lab.Await(g.Name+" to power off", 6*time.Minute, g.isOff)
+		g.disconnect()
+		return time.Since(start).Round(time.Second)
+	}
+}
+
+// Reboot reboots the guest as its admin would, and returns how long it took to shut down.
+func (g *Guest) Reboot() time.Duration {
+	g.lab.T.Helper()
+	g.connect()
+	start, before := time.Now(), len(g.Console())
+	_, _, _ = g.exec("systemctl reboot", nil, time.Minute) // the connection may go before the answer
+	g.lab.Await(g.Name+" to reboot", 6*time.Minute, func() bool { return strings.Contains(g.Console()[before:], "reboot: Restarting system") })
 	g.disconnect()
-	return time.Since(start)
+	return time.Since(start).Round(time.Second)
+}
+
+// Crash ends the guest at once. It stays away until PowerOn.
+func (g *Guest) Crash() {
+	g.disconnect()
+	_ = g.qemu.Process.Kill()
+	<-g.exited
 }
 
 // monitor sends QEMU one command of its human monitor.
@@ -185,9 +218,7 @@ func (g *Guest) finish() (journal string) {
 			g.BlockedTasks()
 		}
 	}
-	g.disconnect()
-	_ = g.qemu.Process.Kill()
-	<-g.exited
+	g.Crash()
 	if line := alarming.FindString(g.Console() + journal); line != "" && !g.MayCrash {
 		g.lab.T.Errorf("%s logged: %s", g.Name, line)
 	}

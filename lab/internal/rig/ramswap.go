@@ -17,10 +17,16 @@ func (g *Guest) Install(name string) {
 	g.lab.T.Helper()
 	for _, path := range g.lab.Packages() {
 		if strings.HasPrefix(filepath.Base(path), name+"_") {
-			g.Put(path, "/tmp/"+name+".deb")
+			g.InstallFile(path)
 		}
 	}
-	g.Run("apt-get install -qq -y /tmp/" + name + ".deb")
+}
+
+// InstallFile installs, upgrades or reinstalls a package from a file of this machine.
+func (g *Guest) InstallFile(path string) {
+	g.lab.T.Helper()
+	g.Put(path, "/var/tmp/package.deb")
+	g.Run("apt-get install -qq -y --reinstall /var/tmp/package.deb")
 }
 
 // FollowREADME types the set-up as the README has it, but with the client's real port and a size that the

@@ -34,6 +34,7 @@ type Lab struct {
 	dir    string
 	fabric *fabric
 	guests []*Guest
+	closed bool
 }
 
 // New makes a lab with no guests yet.
@@ -46,7 +47,7 @@ func New(t T) *Lab {
 	l.fabric = &fabric{}
 	t.Cleanup(func() {
 		l.T = t
-		l.close()
+		l.Close()
 	})
 	return l
 }
@@ -82,6 +83,15 @@ func (l *Lab) Packages() []string {
 	return packages
 }
 
+// PreviousPackage builds one package of the release before this one, from the git history.
+func (l *Lab) PreviousPackage(name string) string {
+	paths, _ := filepath.Glob(filepath.Join(l.host(nil, l.Source("lab/previous.sh")), name+"_*.deb"))
+	if len(paths) != 1 {
+		l.T.Fatalf("the previous release has %d packages named %s", len(paths), name)
+	}
+	return paths[0]
+}
+
 // Build compiles one of the project's programs for the guests.
 func (l *Lab) Build(program, tags string) string {
 	path := filepath.Join(l.dir, filepath.Base(program)+tags)
@@ -99,7 +109,12 @@ func (l *Lab) Await(what string, limit time.Duration, done func() bool) {
 	}
 }
 
-func (l *Lab) close() {
+// Close ends the guests. If T has failed, it keeps their logs.
+func (l *Lab) Close() {
+	if l.closed {
+		return
+	}
+	l.closed = true
 	logs := l.Source(filepath.Join("build/lab", strings.ReplaceAll(l.T.Name(), "/", "-")))
 	_ = os.RemoveAll(logs)
 	journals := map[string]string{}

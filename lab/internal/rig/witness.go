@@ -5,12 +5,18 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
+
+const pagesPerMiB = 256
 
 // Witness is a run of lab/witness in a guest.
 type Witness struct {
 	guest      *Guest
+	load       Load
+	unit       string
+	consoleAt  int
 	seed, mib  int
 	checks     int
 	pagesOutAt int
@@ -28,21 +34,67 @@ func (f Findings) String() string {
 		f.Intact, f.SIGBUS, f.Wrong, f.PagesOut, f.PagesIn)
 }
 
+// Load describes a witness.
+type Load struct {
+	// MiB is filled at once, and MoreMiB on Grow. LimitMiB is its MemoryMax, unless it is 0.
+	MiB, MoreMiB, LimitMiB int
+	// Thrash keeps it paging until its first check, and CheckAtStop has it check as it stops.
+	Thrash, CheckAtStop bool
+	// InSession runs it in the present ssh login, and not as a service with these further Properties.
+	InSession  bool
+	Properties []string
+}
+
 // StartWitness begins to fill memory, under a cgroup limit unless limitMiB is 0.
 func (g *Guest) StartWitness(mib, limitMiB int) *Witness {
+	g.lab.T.Helper()
+	return g.Start(Load{MiB: mib, LimitMiB: limitMiB})
+}
+
+// Start starts a witness.
+func (g *Guest) Start(load Load) *Witness {
 	g.lab.T.Helper()
 	if _, missing := g.Try("test -x /usr/local/bin/witness"); missing != 0 {
 		g.Put(g.lab.Build("lab/witness", ""), "/usr/local/bin/witness")
 	}
-	w := &Witness{guest: g, seed: rand.N(1 << 20), mib: mib}
+	w := &Witness{guest: g, load: load, seed: rand.N(1 << 20), mib: load.MiB, consoleAt: len(g.Console())}
 	w.pagesOutAt, w.pagesInAt = g.swapCounters()
-	limit := "infinity"
-	if limitMiB > 0 {
-		limit = fmt.Sprintf("%dM", limitMiB)
+	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -check-at-stop=%t -seed %d",
+		load.MiB, load.MoreMiB, load.Thrash, load.CheckAtStop, w.seed)
+	if load.InSession {
+		w.unit = g.Run("setsid -f " + command + " </dev/null &>/dev/null; basename $(cat /proc/self/cgroup)")
+		return w
 	}
-	g.Run(fmt.Sprintf("systemd-run -q -u %s -p MemoryMax=%s /usr/local/bin/witness -mib %d -seed %d", w.Unit(), limit, mib, w.seed))
+	properties := append([]string{"TimeoutStopSec=10min"}, load.Properties...)
+	if load.LimitMiB > 0 {
+		properties = append(properties, fmt.Sprintf("MemoryMax=%dM", load.LimitMiB))
+	}
+	w.unit = fmt.Sprintf("witness-%d.service", w.seed)
+	g.Run(fmt.Sprintf("systemd-run -q -u %s -p %s %s", w.unit, strings.Join(properties, " -p "), command))
 	return w
 }
+
+// signal sends one signal to several witnesses at the same moment.
+func (g *Guest) signal(name string, witnesses ...*Witness) {
+	g.lab.T.Helper()
+	var seeds []string
+	for _, w := range witnesses {
+		seeds = append(seeds, strconv.Itoa(w.seed))
+	}
+	g.Run(fmt.Sprintf("pkill -%s -f '^/usr/local/bin/witness .* -seed (%s)$'", name, strings.Join(seeds, "|")))
+}
+
+// Grow has the witnesses fill their MoreMiB.
+func (g *Guest) Grow(witnesses ...*Witness) {
+	g.lab.T.Helper()
+	for _, w := range witnesses {
+		w.mib = w.load.MiB + w.load.MoreMiB
+	}
+	g.signal("USR2", witnesses...)
+}
+
+// Pulses rises while a witness that thrashes or grows gets on.
+func (w *Witness) Pulses() int { return append(w.lastReport(`pulse (\d+)\.`), 0)[0] }
 
 func (g *Guest) swapCounters() (out, in int) {
 	_, err := fmt.Sscanf(g.Run("grep -E '^pswp(in|out) ' /proc/vmstat"), "pswpin %d\npswpout %d", &in, &out)
@@ -50,8 +102,8 @@ func (g *Guest) swapCounters() (out, in int) {
 	return out, in
 }
 
-// Unit is the witness's service.
-func (w *Witness) Unit() string { return fmt.Sprintf("witness-%d.service", w.seed) }
+// Unit is the witness's service or session.
+func (w *Witness) Unit() string { return w.unit }
 
 func (w *Witness) lastReport(pattern string) []int {
 	matches := regexp.MustCompile(fmt.Sprintf("witness %d: %s", w.seed, pattern)).FindAllStringSubmatch(w.guest.Console(), -1)
@@ -78,7 +130,12 @@ func (w *Witness) AwaitFilled(mib int) {
 	if mib == 0 {
 		mib = w.mib
 	}
-	w.guest.lab.Await(fmt.Sprintf("the witness to fill %d MiB", mib), w.patience(), func() bool { return w.FilledMiB() >= mib })
+	w.guest.lab.Await(fmt.Sprintf("the witness to fill %d MiB", mib), w.patience(), func() bool {
+		if regexp.MustCompile(`Killed process \d+ \(witness\)`).MatchString(w.guest.Console()[w.consoleAt:]) {
+			w.guest.lab.T.Fatalf("a witness was OOM-killed")
+		}
+		return w.FilledMiB() >= mib
+	})
 }
 
 // LiftLimit lets the witness read its pages back without writing others out.
@@ -89,25 +146,40 @@ func (w *Witness) LiftLimit() {
 // StartCheck has the witness begin to read every page.
 func (w *Witness) StartCheck() {
 	w.checks++
-	w.guest.Run("systemctl kill -s USR1 " + w.Unit())
+	w.guest.signal("USR1", w)
 }
 
-// AwaitCheck returns what the check found.
-func (w *Witness) AwaitCheck() Findings {
+func (w *Witness) awaitCounts() Findings {
 	w.guest.lab.T.Helper()
 	var counts []int
 	w.guest.lab.Await("the witness's check", w.patience(), func() bool {
 		counts = w.lastReport(fmt.Sprintf(`check %d: intact=(\d+) sigbus=(\d+) wrong=(\d+)\.`, w.checks))
 		return counts != nil
 	})
+	return Findings{Intact: counts[0], SIGBUS: counts[1], Wrong: counts[2]}
+}
+
+// AwaitCheck returns what the check found.
+func (w *Witness) AwaitCheck() Findings {
+	w.guest.lab.T.Helper()
+	found := w.awaitCounts()
 	out, in := w.guest.swapCounters()
-	return Findings{counts[0], counts[1], counts[2], out - w.pagesOutAt, in - w.pagesInAt}
+	found.PagesOut, found.PagesIn = out-w.pagesOutAt, in-w.pagesInAt
+	return found
+}
+
+// RequireIntactAtStop reads the console of a guest that has stopped the witness, and may be off.
+func (w *Witness) RequireIntactAtStop() {
+	w.guest.lab.T.Helper()
+	w.checks++
+	if found := w.awaitCounts(); found.Intact != w.mib*pagesPerMiB {
+		w.guest.lab.T.Fatalf("as it stopped, the witness found %s", found)
+	}
 }
 
 // RequireIntact checks every page, of which at least swappedMiB must have gone out and come back.
 func (w *Witness) RequireIntact(swappedMiB int) Findings {
 	w.guest.lab.T.Helper()
-	const pagesPerMiB = 256
 	w.StartCheck()
 	found := w.AwaitCheck()
 	if found.Intact != w.mib*pagesPerMiB || min(found.PagesOut, found.PagesIn) < swappedMiB*pagesPerMiB {
@@ -117,4 +189,10 @@ func (w *Witness) RequireIntact(swappedMiB int) Findings {
 }
 
 // Stop ends the witness.
-func (w *Witness) Stop() { w.guest.Run("systemctl stop " + w.Unit()) }
+func (w *Witness) Stop() {
+	if w.load.InSession {
+		w.guest.signal("TERM", w)
+	} else {
+		w.guest.Run("systemctl stop " + w.Unit())
+	}
+}

@@ -4,6 +4,7 @@ package config
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"ramswap/internal/address"
 	"ramswap/internal/conf"
@@ -15,18 +16,26 @@ import (
 // Path is the main file. Its drop-ins are in target.d.
 const Path = "/etc/ramswap/target.toml"
 
-const mostClients = 4096
+const (
+	mostClients = 4096
+	// DefaultDrainLimit also serves while the config cannot be read.
+	DefaultDrainLimit = 5 * time.Minute
+	// systemd forces a shutdown after 30 minutes.
+	longestDrainLimit = 25 * time.Minute
+)
 
 // Config is what the admin asked for. A zero field means the default.
 type Config struct {
-	Reserve     *size.Bytes
-	Ports       []address.GUID
-	Slots       int
-	ServiceGUID address.GUID
-	CMPort      int
-	SoftRoCE    string
-	Clients     []Client
-	Top         *conf.Table
+	Reserve      *size.Bytes
+	Ports        []address.GUID
+	Slots        int
+	ServiceGUID  address.GUID
+	CMPort       int
+	SoftRoCE     string
+	DrainLimit   time.Duration
+	RefuseReboot bool
+	Clients      []Client
+	Top          *conf.Table
 }
 
 // Client is one host that is lent a disk.
@@ -48,7 +57,7 @@ func (c Client) IDs() []address.InitiatorID {
 }
 
 var (
-	topKeys    = []string{"reserve", "ports", "slots", "service_guid", "rdma_cm_port", "soft_roce"}
+	topKeys    = []string{"reserve", "ports", "slots", "service_guid", "rdma_cm_port", "soft_roce", "drain_limit", "refuse_reboot"}
 	clientKeys = []string{"name", "port", "size", "initiator_ext"}
 )
 
@@ -60,12 +69,17 @@ func Parse(tree conf.Tree, own []address.GUID) (Config, error) {
 	}
 	top := doc.Top
 	config := Config{
-		Ports:       conf.List(top, "ports", address.ParsePortGUID),
-		Slots:       conf.Get(top, "slots", 0, conf.Between(1, mostClients)),
-		ServiceGUID: conf.GetHex(top, "service_guid", 0, address.ParseGUID),
-		CMPort:      conf.Get(top, "rdma_cm_port", 0, conf.Between(1, 65535)),
-		SoftRoCE:    conf.Get(top, "soft_roce", "", conf.ParseInterface),
-		Top:         top,
+		Ports:        conf.List(top, "ports", address.ParsePortGUID),
+		Slots:        conf.Get(top, "slots", 0, conf.Between(1, mostClients)),
+		ServiceGUID:  conf.GetHex(top, "service_guid", 0, address.ParseGUID),
+		CMPort:       conf.Get(top, "rdma_cm_port", 0, conf.Between(1, 65535)),
+		SoftRoCE:     conf.Get(top, "soft_roce", "", conf.ParseInterface),
+		DrainLimit:   conf.Get(top, "drain_limit", DefaultDrainLimit, conf.ParseDuration),
+		RefuseReboot: conf.Switch(top, "refuse_reboot"),
+		Top:          top,
+	}
+	if config.DrainLimit > longestDrainLimit {
+		top.Fail("drain_limit", fault.Input("drain_limit is too long, since systemd forces a shutdown after 30 minutes").WithFix(`use at most "25min"`))
 	}
 	if reserve := conf.Get(top, "reserve", 0, size.Parse); top.Has("reserve") {
 		config.Reserve = &reserve
@@ -115,18 +129,28 @@ func parseClient(table *conf.Table, own []address.GUID) Client {
 	return client
 }
 
-// Find returns the client with a name.
-func (c Config) Find(name string) (Client, error) {
+// Names lists the clients.
+func (c Config) Names() []string {
 	var names []string
 	for _, client := range c.Clients {
-		if client.Name == name {
-			return client, nil
-		}
 		names = append(names, client.Name)
 	}
-	unknown := fault.Input("there is no client %.80q", name)
-	if len(names) == 0 {
-		return Client{}, unknown.WithFix("declare it with `ramswap-target add`")
+	return names
+}
+
+// Find returns the client with a name.
+func (c Config) Find(name string) (Client, error) {
+	if i := slices.IndexFunc(c.Clients, func(client Client) bool { return client.Name == name }); i >= 0 {
+		return c.Clients[i], nil
 	}
-	return Client{}, unknown.WithFix("did you mean %q?", conf.Nearest(name, names))
+	return Client{}, ErrNoClient(name, c.Names())
+}
+
+// ErrNoClient is the error for a name that is not among the known ones.
+func ErrNoClient(name string, known []string) error {
+	unknown := fault.Input("there is no client %.80q", name)
+	if len(known) == 0 {
+		return unknown.WithFix("declare it with `ramswap-target add`")
+	}
+	return unknown.WithFix("did you mean %q?", conf.Nearest(name, known))
 }

@@ -6,6 +6,7 @@ import (
 
 	"ramswap/internal/address"
 	"ramswap/internal/lio"
+	"ramswap/internal/report"
 	"ramswap/internal/size"
 	"ramswap/target/internal/config"
 )
@@ -17,6 +18,9 @@ func lentTo(disk lio.Disk, client config.Client) bool {
 
 // planDisks frees disks and chooses the fresh ones, which planExports creates one by one.
 func (p *planner) planDisks() {
+	for _, path := range p.host.Copies {
+		p.do(Step{Action: Discard, Path: path})
+	}
 	taken, available := size.Bytes(0), p.host.Memory.Available
 	for _, disk := range p.host.Disks {
 		declared := slices.ContainsFunc(p.config.Clients, func(c config.Client) bool { return c.Name == disk.Name })
@@ -51,7 +55,8 @@ func (p *planner) planDisks() {
 			taken += max(amount-old.Size, 0)
 			continue
 		}
-		if err := AdmitNow(client.Name, amount, available+cost(old.Size)); err != nil {
+		drained := p.host.Drain.Has(client.Name)
+		if err := AdmitNow(client.Name, amount, available+cost(old.Size)); err != nil && !drained {
 			p.refuse(client.Name, err.At(client.Table.WhereIs("size")))
 			continue
 		}
@@ -59,12 +64,16 @@ func (p *planner) planDisks() {
 			p.do(Step{Action: Free, Client: old.Name, Size: old.Size})
 			delete(p.kept, old.Name)
 		}
-		taken, available = taken+amount-old.Size, available-cost(amount)+cost(old.Size)
+		if taken, available = taken+amount-old.Size, available+cost(old.Size); drained {
+			p.Pending = append(p.Pending, report.NoteOf(client.Name, ErrDrained(client.Name)))
+			continue
+		}
+		available -= cost(amount)
 		p.fresh = append(p.fresh, client)
 	}
 
 	for _, disk := range p.host.Disks {
-		if _, stays := p.kept[disk.Name]; stays && disk.Closing {
+		if _, stays := p.kept[disk.Name]; stays && disk.Closing && !p.host.Drain.Has(disk.Name) {
 			p.do(Step{Action: Reopen, Client: disk.Name})
 		}
 	}

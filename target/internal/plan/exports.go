@@ -12,7 +12,7 @@ import (
 )
 
 func (p *planner) choosePorts() {
-	if len(p.config.Clients) == 0 {
+	if len(p.config.Clients) == 0 && !p.anyBusy() {
 		return
 	}
 	for _, guid := range p.config.Ports {
@@ -84,14 +84,47 @@ func (h Host) WantedService(c config.Config) address.GUID {
 	return h.Service
 }
 
+// planUnbinding comes first, so that the rest sees a port with a new device as one that exports nothing.
+func (p *planner) planUnbinding() {
+	p.host.Exports = maps.Clone(p.host.Exports)
+	for _, port := range p.Ports {
+		if p.host.Replaced[port.GID.GUID] {
+			p.do(Step{Action: Unbind, Port: port.GID})
+			delete(p.host.Exports, port.GID.GUID)
+		}
+	}
+}
+
+// holders gives the disk of each client port that has pages here. It keeps that one, whatever the config says.
+func (p *planner) holders() map[address.InitiatorID]string {
+	held := map[address.InitiatorID]string{}
+	for _, disk := range p.kept {
+		for _, id := range disk.Users {
+			if p.busy(disk) && disk.Ready() && id.Port != 0 {
+				held[id] = disk.Name
+			}
+		}
+	}
+	return held
+}
+
+func sortedIDs(names map[address.InitiatorID]string) []address.InitiatorID {
+	return slices.SortedFunc(maps.Keys(names), func(a, b address.InitiatorID) int { return strings.Compare(a.String(), b.String()) })
+}
+
 func (p *planner) planExports() {
-	held := p.planRevocations()
+	p.planUnbinding()
+	p.planRevocations()
+	held := p.holders()
+	grantID := func(name string, id address.InitiatorID, port rdma.Port) {
+		if _, stays := p.kept[name]; !stays || p.host.Exports[port.GID.GUID].ACLs[id] != name {
+			p.do(Step{Action: Grant, Client: name, Port: port.GID, ID: id})
+		}
+	}
 	grant := func(client config.Client, port rdma.Port) {
 		for _, id := range client.IDs() {
-			_, stays := p.kept[client.Name]
-			mapped := stays && p.host.Exports[port.GID.GUID].ACLs[id] == client.Name
-			if holder, isHeld := held[id]; !mapped && (!isHeld || holder == client.Name) {
-				p.do(Step{Action: Grant, Client: client.Name, Port: port.GID, ID: id})
+			if _, isHeld := held[id]; !isHeld {
+				grantID(client.Name, id, port)
 			}
 		}
 	}
@@ -115,10 +148,13 @@ func (p *planner) planExports() {
 		if !export.Ours {
 			p.do(Step{Action: Open, Port: port.GID})
 		}
+		for _, id := range sortedIDs(held) {
+			grantID(held[id], id, port)
+		}
 		for _, client := range served {
 			grant(client, port)
 		}
-		if !export.Enabled || p.host.HadBystander[port.GID.GUID] && !export.Bystander {
+		if !export.Enabled || p.host.Disturbed[port.GID.GUID] {
 			p.do(Step{Action: Enable, Port: port.GID})
 		}
 	}
@@ -131,10 +167,8 @@ func (p *planner) planExports() {
 	}
 }
 
-// planRevocations takes away what the config no longer grants. It returns the client ports that keep a disk
-// all the same, because they have pages on it.
-func (p *planner) planRevocations() (held map[address.InitiatorID]string) {
-	held = map[address.InitiatorID]string{}
+// planRevocations takes away what the config no longer grants, except from a port that has pages here.
+func (p *planner) planRevocations() {
 	granted := map[address.InitiatorID]string{}
 	for _, client := range p.config.Clients {
 		for _, id := range client.IDs() {
@@ -150,28 +184,27 @@ func (p *planner) planRevocations() (held map[address.InitiatorID]string) {
 				p.do(Step{Action: Withdraw, Port: port})
 				continue
 			}
-			if len(p.config.Clients) > 0 {
+			if _, here := rdma.Find(p.host.Ports, guid); here {
 				p.waitForUse("", "port %s is to stop exporting, but clients have pages on this host", guid)
+			} else {
+				p.warn(fault.New(fault.NoRDMAPort, "port %s has gone, and the clients that use it wait", guid).
+					WithFix("bring its device back; the disks keep their contents"))
 			}
 		}
-		for _, id := range slices.SortedFunc(maps.Keys(export.ACLs), func(a, b address.InitiatorID) int {
-			return strings.Compare(a.String(), b.String())
-		}) {
+		for _, id := range sortedIDs(export.ACLs) {
 			name := export.ACLs[id]
 			disk, stays := p.kept[name]
 			switch {
 			case name != "" && (!stays || granted[id] == name): // Free takes its disk's ACLs with it
 			case p.busy(disk) && slices.Contains(disk.Users, id):
-				if _, known := held[id]; !known && !p.isPending(name) {
+				if !p.isPending(name) {
 					p.waitForUse(name, "%s is to lose port %s, by which it has pages here", name, id.Port)
 				}
-				held[id] = name
 			default:
 				p.do(Step{Action: Revoke, Client: name, Port: port, ID: id})
 			}
 		}
 	}
-	return held
 }
 
 func (p *planner) isPending(name string) bool {

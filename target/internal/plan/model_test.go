@@ -10,7 +10,7 @@ import (
 )
 
 // perform does to a host what a step does to the kernel, and refuses what would be unsafe there.
-func (h *Host) perform(step Step, force bool) error {
+func (h *Host) perform(step Step, force Force) error {
 	i := slices.IndexFunc(h.Disks, func(d lio.Disk) bool { return d.Name == step.Client })
 	export := h.Exports[step.Port.GUID]
 	switch step.Action {
@@ -19,7 +19,7 @@ func (h *Host) perform(step Step, force bool) error {
 	case Listen:
 		h.Listener = step.Number
 	case Free:
-		if h.Disks[i].InUse() && !force {
+		if h.Disks[i].InUse() && !force.Covers(step.Client) {
 			return fmt.Errorf("%s, which is in use", step)
 		}
 		for _, export := range h.Exports {
@@ -28,8 +28,8 @@ func (h *Host) perform(step Step, force bool) error {
 		h.Memory.Available += cost(h.Disks[i].Size)
 		h.Disks = slices.Delete(h.Disks, i, i+1)
 	case Create:
-		if h.Memory.Available -= cost(step.Size); i >= 0 || h.Memory.Available < 0 || step.Size%h.PageSize != 0 {
-			return fmt.Errorf("%s, which exists or does not fit", step)
+		if h.Memory.Available -= cost(step.Size); i >= 0 || h.Drain.Has(step.Client) || h.Memory.Available < 0 || step.Size%h.PageSize != 0 {
+			return fmt.Errorf("%s, which exists, is drained or does not fit", step)
 		}
 		h.Disks = append(h.Disks, lio.Disk{Name: step.Client, Size: step.Size, Label: lio.Label{LUN: 1, Owners: step.Owners}})
 	case Relabel:
@@ -38,30 +38,40 @@ func (h *Host) perform(step Step, force bool) error {
 		}
 		h.Disks[i].Owners = step.Owners
 	case Reopen:
+		if h.Drain.Has(step.Client) {
+			return fmt.Errorf("%s, which is drained", step)
+		}
 		h.Disks[i].Closing = false
+	case Unbind:
+		delete(h.Exports, step.Port.GUID)
+		delete(h.Replaced, step.Port.GUID)
 	case Open:
 		h.Exports[step.Port.GUID] = lio.Export{Ours: true, ACLs: map[address.InitiatorID]string{}}
 	case Grant:
-		if _, taken := export.ACLs[step.ID]; taken || !slices.Contains(h.Disks[i].Owners, step.ID) {
+		if _, taken := export.ACLs[step.ID]; taken || !slices.Contains(slices.Concat(h.Disks[i].Owners, h.Disks[i].Users), step.ID) {
 			return fmt.Errorf("%s, which has another disk or does not own this one", step)
 		}
 		export.ACLs[step.ID] = step.Client
 	case Revoke:
-		if i >= 0 && slices.Contains(h.Disks[i].Users, step.ID) && !force {
+		if i >= 0 && slices.Contains(h.Disks[i].Users, step.ID) && !force.Covers(step.Client) {
 			return fmt.Errorf("%s, which has pages here", step)
 		}
 		delete(export.ACLs, step.ID)
 	case Enable:
-		if export.Enabled && !h.HadBystander[step.Port.GUID] {
-			return fmt.Errorf("%s, which drops its sessions", step)
+		// A client that reconnected now would find no disk, and take its pages for lost.
+		for _, disk := range h.Disks {
+			if disk.InUse() && !force.Covers(disk.Name) && export.ACLs[disk.Users[0]] != disk.Name {
+				return fmt.Errorf("%s, which lacks the disk of %s", step, disk.Name)
+			}
 		}
 		export.Enabled = true
 		h.Exports[step.Port.GUID] = export
-		delete(h.HadBystander, step.Port.GUID)
+		delete(h.Disturbed, step.Port.GUID)
 	case Withdraw:
-		if slices.ContainsFunc(h.Disks, lio.Disk.InUse) && !force {
+		if slices.ContainsFunc(h.Disks, func(d lio.Disk) bool { return d.InUse() && !force.Covers(d.Name) }) {
 			return fmt.Errorf("%s, with disks in use", step)
 		}
+		delete(h.Replaced, step.Port.GUID)
 		delete(h.Exports, step.Port.GUID)
 	}
 	return nil

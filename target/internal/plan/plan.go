@@ -21,8 +21,12 @@ type Host struct {
 	Ports    []rdma.Port
 	Disks    []lio.Disk
 	Exports  map[address.GUID]lio.Export
-	// HadBystander marks the ports that had an empty TPG beside ours when we last looked.
-	HadBystander    map[address.GUID]bool
+	// Disturbed marks the ports where a TPG has come or gone since we enabled them, and Replaced those whose
+	// device is not the one that their directory was made for.
+	Disturbed, Replaced map[address.GUID]bool
+	// Copies are what lio.Copies lists.
+	Copies          []string
+	Drain           Drain
 	Service, Pinned address.GUID
 	Listener        int
 }
@@ -51,14 +55,23 @@ type planner struct {
 	Plan
 	config config.Config
 	host   Host
-	force  bool
+	force  Force
 	// kept are the disks that stay, and fresh the clients that get a new one.
 	kept  map[string]lio.Disk
 	fresh []config.Client
 }
 
-// Make plans. With force, a disk in use is treated like any other.
-func Make(c config.Config, host Host, force bool) Plan {
+// Force names the disks that are changed although they are in use: all of them, or one client's.
+type Force struct {
+	All    bool
+	Client string
+}
+
+// Covers reports whether a client's pages may be lost.
+func (f Force) Covers(client string) bool { return f.All || f.Client == client }
+
+// Make plans.
+func Make(c config.Config, host Host, force Force) Plan {
 	p := &planner{config: c, host: host, force: force, kept: map[string]lio.Disk{}}
 	p.Budget = NewBudget(c, host.Memory.Total, host.PageSize)
 	p.choosePorts()
@@ -79,9 +92,9 @@ func (p *planner) warn(err error) { p.Warnings = append(p.Warnings, report.NoteO
 // waitForUse records a change that live swap stands in the way of.
 func (p *planner) waitForUse(name, format string, args ...any) {
 	p.Pending = append(p.Pending, report.NoteOf(name, fault.New(fault.DiskInUse, format, args...).
-		WithFix("run `ramswap-client down` on the client; or use --force, which kills the programs that have pages here")))
+		WithFix("run `ramswap-client down` on the client, or drain and resume it here; or use --force, which kills the programs that have pages here")))
 }
 
-func (p *planner) busy(disk lio.Disk) bool { return disk.InUse() && !p.force }
+func (p *planner) busy(disk lio.Disk) bool { return disk.InUse() && !p.force.Covers(disk.Name) }
 
 func (p *planner) anyBusy() bool { return slices.ContainsFunc(p.host.Disks, p.busy) }

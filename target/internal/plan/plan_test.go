@@ -26,7 +26,7 @@ func newHost() *Host {
 	return &Host{
 		Memory: memory.Info{Total: 10 * size.GiB, Available: 9*size.GiB + 512*size.MiB}, PageSize: 64 * size.KiB, Service: port1,
 		Ports:   []rdma.Port{{GID: address.GID{GUID: port1}}, {GID: address.GID{GUID: port2}}},
-		Exports: map[address.GUID]lio.Export{}, HadBystander: map[address.GUID]bool{},
+		Exports: map[address.GUID]lio.Export{}, Disturbed: map[address.GUID]bool{}, Replaced: map[address.GUID]bool{},
 	}
 }
 
@@ -38,7 +38,7 @@ func declare(name, amount string, ports ...int) string {
 	return "[[client]]\n" + conf.Line("name", name) + conf.Line("port", address.Strings(guids)...) + conf.Line("size", amount)
 }
 
-func makePlan(t fataler, host *Host, text string, force bool) (config.Config, Plan) {
+func makePlan(t fataler, host *Host, text string, force Force) (config.Config, Plan) {
 	c, err := config.Parse(conf.Tree{Files: []conf.File{{Path: "target.toml", Text: []byte(text)}}}, nil)
 	if err != nil {
 		t.Fatalf("%v", err)
@@ -46,7 +46,7 @@ func makePlan(t fataler, host *Host, text string, force bool) (config.Config, Pl
 	return c, Make(c, *host, force)
 }
 
-func perform(t fataler, host *Host, steps []Step, force bool) {
+func perform(t fataler, host *Host, steps []Step, force Force) {
 	for _, step := range steps {
 		if err := host.perform(step, force); err != nil {
 			t.Fatalf("unsafe: %v", err)
@@ -55,8 +55,8 @@ func perform(t fataler, host *Host, steps []Step, force bool) {
 }
 
 func apply(t fataler, host *Host, text string) Plan {
-	_, planned := makePlan(t, host, text, false)
-	perform(t, host, planned.Steps, false)
+	_, planned := makePlan(t, host, text, Force{})
+	perform(t, host, planned.Steps, Force{})
 	return planned
 }
 
@@ -76,7 +76,14 @@ func TestAnyHistoryIsSafeAndSettles(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		host := newHost()
 		for range 5 {
-			text, force := drawConfig(t), rapid.IntRange(0, 5).Draw(t, "force") == 0
+			text, force := drawConfig(t), rapid.SampledFrom([]Force{{}, {}, {}, {}, {All: true}, {Client: "a"}}).Draw(t, "force")
+			host.Drain = rapid.SampledFrom([]Drain{{}, {}, {}, {All: true}, {Names: []string{"b"}}}).Draw(t, "drain")
+			if host.Exports[port2].Ours && rapid.IntRange(0, 3).Draw(t, "device replaced") == 0 {
+				host.Replaced[port2] = true
+			}
+			for i := range host.Disks {
+				host.Disks[i].Closing = rapid.Bool().Draw(t, "asked to leave")
+			}
 			c, planned := makePlan(t, host, text, force)
 			perform(t, host, planned.Steps[:rapid.IntRange(0, len(planned.Steps)).Draw(t, "killed after")], force)
 			if rapid.Bool().Draw(t, "run again") {
@@ -118,7 +125,7 @@ func requireServed(t fataler, host *Host, c config.Config, planned Plan) {
 		t.Fatalf("the host has %+v", host)
 	}
 	for port, export := range host.Exports {
-		if !export.Enabled || fmt.Sprint(export.ACLs) != fmt.Sprint(want) {
+		if !export.Enabled || host.Replaced[port] || fmt.Sprint(export.ACLs) != fmt.Sprint(want) {
 			t.Fatalf("port %s has %+v, want %v", port, export, want)
 		}
 	}
@@ -171,7 +178,7 @@ func TestPorts(t *testing.T) {
 	if apply(t, host, text); host.Listener != 5555 || len(host.Exports[port2].ACLs) != 1 {
 		t.Errorf("after a RoCE port came: %+v", host)
 	}
-	host.HadBystander[port2] = true
+	host.Disturbed[port2] = true
 	if steps := apply(t, host, text).Steps; len(steps) != 1 || steps[0].Action != Enable {
 		t.Errorf("after an empty TPG went: %v", steps)
 	}
@@ -184,4 +191,35 @@ func TestPorts(t *testing.T) {
 	if planned := apply(t, host, conf.Line("ports", port1.String())+text); !strings.Contains(fmt.Sprint(planned.Refusals), "someone else's") {
 		t.Errorf("on someone else's export: %+v", planned)
 	}
+}
+
+func TestForceForOneClientHarmsNoOther(t *testing.T) {
+	host := newHost()
+	apply(t, host, declare("a", "1G", 1)+declare("b", "1G", 2))
+	for i, disk := range host.Disks {
+		host.Disks[i].Users = disk.Owners
+	}
+	_, planned := makePlan(t, host, declare("b", "2G", 2), Force{Client: "a"})
+	if len(planned.Steps) != 1 || planned.Steps[0].Client != "a" || len(planned.Pending) != 1 {
+		t.Errorf("got %v, pending %v", planned.Steps, planned.Pending)
+	}
+}
+
+func TestADrainIsTheLastWordOnEachClient(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		drain, want := Drain{}, map[string]bool{"a": false, "b": false, "added later": false}
+		for range 6 {
+			names := rapid.SliceOfDistinct(rapid.SampledFrom([]string{"a", "b"}), rapid.ID).Draw(t, "names")
+			drained := rapid.Bool().Draw(t, "drained")
+			drain = drain.Set(names, drained)
+			for name := range want {
+				if len(names) == 0 || slices.Contains(names, name) {
+					want[name] = drained
+				}
+				if drain.Has(name) != want[name] {
+					t.Fatalf("%+v is wrong about %s", drain, name)
+				}
+			}
+		}
+	})
 }

@@ -17,12 +17,14 @@ const (
 	Free                   // unexport Client's disk and give back its memory
 	Create                 // make Client a disk of Size for Owners
 	Relabel                // lend Client's disk to Owners
-	Reopen                 // let Client swap on again, after an interrupted Free
+	Reopen                 // let Client swap on again, after a drain or an interrupted Free
 	Open                   // make our TPG on Port
 	Grant                  // map Client's disk for ID on Port
 	Revoke                 // remove ID's ACL on Port, which maps Client's disk if any
 	Enable                 // admit logins on Port
 	Withdraw               // remove our TPG from Port
+	Unbind                 // remove the directory that ties Port to a device that has gone
+	Discard                // free the copy of a disk at Path
 )
 
 // Step is one change to the kernel.
@@ -35,6 +37,7 @@ type Step struct {
 	ID     address.InitiatorID
 	GUID   address.GUID
 	Number int
+	Path   string
 }
 
 func (s Step) String() string {
@@ -59,6 +62,10 @@ func (s Step) String() string {
 		return fmt.Sprintf("stop admitting %s on port %s", s.ID.Port, port)
 	case Enable:
 		return fmt.Sprintf("admit logins on port %s", port)
+	case Unbind:
+		return fmt.Sprintf("move the exports of port %s to its new device", port)
+	case Discard:
+		return fmt.Sprintf("free %s, an empty copy of our disk that targetcli has restored", s.Path)
 	default:
 		return fmt.Sprintf("stop exporting on port %s", port)
 	}
@@ -72,7 +79,7 @@ func (s Step) DependsOn(earlier Step) bool {
 		return s.Action == Create || s.Action == Grant
 	case Create, Relabel:
 		return s.Client == earlier.Client
-	case Open:
+	case Open, Unbind:
 		return s.Port == earlier.Port
 	case Revoke:
 		return s.ID == earlier.ID

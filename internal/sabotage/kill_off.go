@@ -1,0 +1,6 @@
+//go:build !sabotage_kill
+
+package sabotage
+
+// Step does nothing.
+func Step(string) {}

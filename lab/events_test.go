@@ -1,0 +1,152 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"ramswap/client"
+	"ramswap/lab/internal/rig"
+)
+
+// event is a scenario that starts and ends with active swap and no witness, so any can be run alone.
+type event struct {
+	name string
+	run  func(pair, *testing.T)
+}
+
+// hosts says how a pair differs from the usual one.
+type hosts struct {
+	store, node rig.Spec
+	lentMiB     int
+	// prepare, if set, runs before the README's commands.
+	prepare func(pair)
+}
+
+func (h hosts) boot(p *pair, releases pairing) {
+	h.store.Name, h.store.Release, h.store.MemoryMiB = "store1", releases.target, max(h.store.MemoryMiB, 1024)
+	if h.node.Name, h.node.Release = "node1", releases.client; h.node.MemoryMiB == 0 {
+		h.node.MemoryMiB = nodeMiB
+	}
+	p.releases, p.store, p.node = releases, p.Add(h.store), p.Add(h.node)
+	if h.prepare != nil {
+		h.prepare(*p)
+	}
+	p.lend(fmt.Sprintf("%dMiB", max(h.lentMiB, lentMiB)))
+}
+
+// meet runs events in both pairings. They share one pair of guests, which is replaced after a failure.
+func (h hosts) meet(t *testing.T, events ...event) {
+	inBothPairings(t, func(story *testing.T, releases pairing) {
+		var p pair
+		for _, e := range events {
+			story.Run(e.name, func(t *testing.T) {
+				booted := p.Lab != nil
+				if !booted {
+					p.Lab = rig.New(story)
+				}
+				p.T = t
+				defer func() {
+					if t.Failed() {
+						p.Close()
+						p = pair{}
+					}
+				}()
+				if !booted {
+					h.boot(&p, releases)
+				}
+				p.node.AwaitState("store1", "active")
+				e.run(p, t)
+			})
+		}
+	})
+}
+
+const swappedMiB = 16
+
+// pagesInSwap returns a witness that has at least swappedMiB in swap, and room to take them back.
+func (p pair) pagesInSwap() *rig.Witness {
+	witness := p.pagesThatDoNotFit()
+	witness.LiftLimit()
+	return witness
+}
+
+// pagesThatDoNotFit is pagesInSwap with no room, until LiftLimit.
+func (p pair) pagesThatDoNotFit() *rig.Witness {
+	witness := p.node.StartWitness(44, 24)
+	witness.AwaitFilled(0)
+	return witness
+}
+
+// intact checks a witness from pagesInSwap, and stops it.
+func intact(t *testing.T, witness *rig.Witness) {
+	t.Helper()
+	t.Log(witness.RequireIntact(swappedMiB))
+	witness.Stop()
+}
+
+// lost checks that a witness's swapped pages give SIGBUS and never wrong bytes, and stops it.
+func lost(t *testing.T, witness *rig.Witness) {
+	t.Helper()
+	witness.StartCheck()
+	found := witness.AwaitCheck()
+	if t.Log(found); found.Wrong != 0 || found.SIGBUS < swappedMiB*256 {
+		t.Error("the pages that were in swap must all give SIGBUS")
+	}
+	witness.Stop()
+}
+
+// sameSwap returns a check that the swap is still the one that is on now, on the same disk.
+func (p pair) sameSwap(t *testing.T) func() {
+	identify := func() string { return fmt.Sprint(remoteDisks(p.node), swapUUID(p.node, "store1")) }
+	before := identify()
+	return func() {
+		t.Helper()
+		p.node.AwaitState("store1", "active")
+		if after := identify(); after != before {
+			t.Fatalf("the swap was %s, and is %s", before, after)
+		}
+	}
+}
+
+// awaitLoss returns once the swap shows a loss that hit the witness.
+func (p pair) awaitLoss(t *testing.T, state string, witness *rig.Witness) *client.Loss {
+	t.Helper()
+	return p.node.AwaitSwap("store1", state+" after a loss", func(s client.Swap) bool {
+		return s.State == state && s.LastLoss != nil && strings.Contains(fmt.Sprint(*s.LastLoss.Units), witness.Unit())
+	}).LastLoss
+}
+
+// awaitOutput repeats a command until it prints what is wanted.
+func (p pair) awaitOutput(g *rig.Guest, command, want string) {
+	p.T.Helper()
+	var last string
+	defer func() {
+		if last != want {
+			p.T.Logf("%s# %s\n%s", g.Name, command, last)
+		}
+	}()
+	p.Await(fmt.Sprintf("%q on %s", want, g.Name), 2*time.Minute, func() bool {
+		last, _ = g.Try(command)
+		return last == want
+	})
+}
+
+func (p pair) awaitClient(name, state string) {
+	p.T.Helper()
+	p.Await(name+" to be "+state, 2*time.Minute, func() bool { return p.store.TargetClient(name).State == state })
+}
+
+// logSince returns a command that prints what the journal gains from now on.
+func logSince(g *rig.Guest) string {
+	_, cursor, _ := strings.Cut(g.Run("journalctl -q -n 0 --show-cursor"), "cursor: ")
+	return "journalctl -q -o cat --after-cursor='" + cursor + "'"
+}
+
+const (
+	sessionsAndMaps = "tail -n +2 /proc/swaps; ls /sys/class/srp_remote_ports; grep -s '' /sys/block/dm-*/dm/name || true"
+	targetDisks     = "find /sys/kernel/config/target/core -maxdepth 2 -name 'ramswap-*' -printf '%f\\n' | sort"
+)

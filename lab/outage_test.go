@@ -1,0 +1,247 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"ramswap/lab/internal/rig"
+)
+
+const (
+	shortOutage = 30 * time.Second
+	longOutage  = 15 * time.Minute
+	// goOnWithin is the promise, from the link's return.
+	goOnWithin = 15 * time.Second
+)
+
+func TestOutage(t *testing.T) {
+	hosts{lentMiB: 320}.meet(t,
+		event{"the client's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.node, shortOutage) }},
+		event{"the target's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.store, shortOutage) }},
+		event{"plenty of memory", pair.outageAtEase},
+		event{"one unit at its limit", pair.outageWithOneLimit},
+		event{"the owner is killed", pair.outageWithoutOwner},
+		event{"give_up_after", pair.giveUp})
+}
+
+func TestLongOutage(t *testing.T) {
+	hosts{lentMiB: 320}.meet(t,
+		event{"the client's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.node, longOutage) }},
+		event{"the target's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.store, longOutage) }})
+}
+
+// rescued prints all that a rescue changes.
+const rescued = `cat /proc/sys/vm/{min_free_kbytes,watermark_scale_factor,swappiness}; systemctl service-watchdogs
+	cd /sys/fs/cgroup; grep -rlx 1 --include=cgroup.freeze . || true; grep -r '^[0-9]' --include=memory.max --include=memory.high . || true`
+
+// workload is several units with more to allocate than the client has free.
+type workload struct {
+	pair
+	ballast, limited *rig.Witness
+	witnesses        []*rig.Witness
+	log, calm        string
+}
+
+func (p pair) startWorkload() workload {
+	// The ballast never swaps. Once it has gone, the others can be checked without thrashing.
+	const leftMiB = 112
+	available, _ := strconv.Atoi(p.node.Run(`sed -nE 's/MemAvailable: *([0-9]+).*/\1/p' /proc/meminfo`))
+	w := workload{pair: p, log: logSince(p.node), limited: p.node.Start(rig.Load{MiB: 44, MoreMiB: 24, LimitMiB: 24})}
+	w.ballast = p.node.Start(rig.Load{MiB: available>>10 - leftMiB, Properties: []string{"MemorySwapMax=0"}})
+	w.witnesses = []*rig.Witness{
+		p.node.Start(rig.Load{MiB: 8, MoreMiB: 88, Properties: []string{"WatchdogSec=20"}}),
+		p.node.Start(rig.Load{MiB: 8, MoreMiB: 88, InSession: true}),
+		w.limited,
+	}
+	for _, witness := range append(w.witnesses, w.ballast) {
+		witness.AwaitFilled(0)
+	}
+	w.calm = p.node.Run(rescued)
+	return w
+}
+
+// awaitHold logs in afresh, as the earlier login is held too.
+func (w workload) awaitHold(t *testing.T) {
+	time.Sleep(14 * time.Second)
+	w.node.LogInAgain()
+	w.Await("the hold", time.Minute, func() bool { return w.node.ClientStatus().ReserveReleased })
+	status := w.node.ClientStatus()
+	for _, witness := range w.witnesses {
+		if status.Swaps[0].State != "stalled" || !slices.Contains(status.Held, witness.Unit()) {
+			t.Fatalf("%s must be held: %+v", witness.Unit(), status)
+		}
+	}
+}
+
+// goOn plugs a cable in, and times how long the slowest witness takes to get another MiB done.
+func (p pair) goOn(t *testing.T, cable *rig.Guest, witnesses ...*rig.Witness) {
+	t.Helper()
+	var stuckAt []int
+	for _, witness := range witnesses {
+		stuckAt = append(stuckAt, witness.Pulses())
+	}
+	cable.PlugCable()
+	plugged := time.Now()
+	for i, witness := range witnesses {
+		p.Await(witness.Unit()+" to go on", 4*time.Minute, func() bool { return witness.Pulses() > stuckAt[i] })
+	}
+	took := time.Since(plugged).Round(time.Second)
+	if t.Logf("all went on %s after the cable was back", took); took > goOnWithin {
+		t.Errorf("that is over %s", goOnWithin)
+	}
+}
+
+func (w workload) finish(t *testing.T, cable *rig.Guest) {
+	w.goOn(t, cable, w.witnesses...)
+	for _, witness := range w.witnesses {
+		witness.AwaitFilled(0)
+	}
+	w.ballast.Stop()
+	w.awaitOutput(w.node, rescued, w.calm)
+	for _, witness := range w.witnesses {
+		if witness == w.limited {
+			witness.LiftLimit()
+		}
+		witness.RequireIntact(0)
+		witness.Stop()
+	}
+	t.Log(w.node.Run(w.log + " -u ramswap@store1 -o short-monotonic --no-hostname"))
+	expect(t, w.node, w.log+" | grep -iE 'oom-kill|out of memory|Watchdog timeout .limit|result .watchdog' | grep -v Ignoring || true", 0, "^$")
+}
+
+func (p pair) outageUnderLoad(t *testing.T, cable *rig.Guest, outage time.Duration) {
+	w, same := p.startWorkload(), p.sameSwap(t)
+	cable.PullCable()
+	pulled := time.Now()
+	p.node.Grow(w.witnesses...)
+	w.awaitHold(t)
+	t.Log("the hold is in place")
+	time.Sleep(time.Until(pulled.Add(outage)))
+	t.Logf("the cable was out for %s", time.Since(pulled).Round(time.Second))
+	w.finish(t, cable)
+	same()
+}
+
+func (p pair) outageWithoutOwner(t *testing.T) {
+	w := p.startWorkload()
+	p.node.PullCable()
+	p.node.Grow(w.witnesses...)
+	w.awaitHold(t)
+	old := p.node.Run("pid=$(pgrep -f '^/usr/sbin/ramswap-client hook own'); kill -KILL $pid; echo $pid")
+	p.awaitOutput(p.node, fmt.Sprintf(`grep -cE '"pid":(0|%s),' /run/ramswap/client/store1.json`, old), "0")
+	w.finish(t, p.node)
+}
+
+func (p pair) outageAtEase(t *testing.T) {
+	witness := p.pagesInSwap()
+	busy := p.node.Start(rig.Load{MiB: 8, LimitMiB: 64, Thrash: true})
+	busy.AwaitFilled(0)
+	const watermarks = "cat /proc/sys/vm/{min_free_kbytes,watermark_scale_factor,swappiness}"
+	before := p.node.Run(watermarks)
+	p.node.PullCable()
+	p.node.AwaitState("store1", "stalled")
+	for start := time.Now(); time.Since(start) < shortOutage; time.Sleep(5 * time.Second) {
+		pulses := busy.Pulses()
+		p.Await("a program that needs no swap to go on", goOnWithin, func() bool { return busy.Pulses() > pulses })
+		if status := p.node.ClientStatus(); len(status.Held) > 0 || status.ReserveReleased || p.node.Run(watermarks) != before {
+			t.Fatalf("nothing may be held: %+v", status)
+		}
+	}
+	busy.Stop()
+	p.node.PlugCable()
+	intact(t, witness)
+}
+
+func (p pair) outageWithOneLimit(t *testing.T) {
+	// One is at its limit when the cable goes, and the other reaches it during the stall.
+	early, late := p.node.Start(rig.Load{MiB: 44, MoreMiB: 32, LimitMiB: 24}), p.node.Start(rig.Load{MiB: 4, MoreMiB: 56, LimitMiB: 32})
+	early.AwaitFilled(0)
+	late.AwaitFilled(0)
+	p.awaitOutput(p.node, "systemctl service-watchdogs", "yes")
+	calm := p.node.Run(rescued)
+	p.store.PullCable()
+	p.node.Grow(early)
+	p.node.AwaitState("store1", "stalled")
+	p.node.Grow(late)
+	time.Sleep(shortOutage - 10*time.Second)
+	status := p.node.ClientStatus()
+	if want := []string{early.Unit(), late.Unit()}; !slices.Equal(status.Held, slices.Sorted(slices.Values(want))) || status.ReserveReleased {
+		t.Errorf("only %v may be held: %+v", want, status)
+	}
+	t.Log(expect(t, p.node, "ramswap-client status", 1, "stalled", "held: witness"))
+	p.goOn(t, p.store, early, late)
+	early.AwaitFilled(0)
+	late.AwaitFilled(0)
+	p.awaitOutput(p.node, rescued, calm)
+	for _, witness := range []*rig.Witness{early, late} {
+		witness.LiftLimit()
+		intact(t, witness)
+	}
+}
+
+func (p pair) giveUp(t *testing.T) {
+	p.node.Run(`echo 'give_up_after = "20s"' >/etc/ramswap/client.toml; ramswap-client apply`)
+	witness, log := p.pagesInSwap(), logSince(p.node)
+	p.node.PullCable()
+	if loss := p.awaitLoss(t, "waiting", witness); loss.Cause != "abandoned" {
+		t.Errorf("lost %+v", loss)
+	}
+	t.Log(expect(t, p.node, log+" -u ramswap@store1", 0, "within give_up_after", "these units had pages in swap: .*"+witness.Unit()))
+	lost(t, witness)
+	p.node.PlugCable()
+	p.node.Run("rm /etc/ramswap/client.toml; ramswap-client apply")
+	p.node.AwaitState("store1", "active")
+	intact(t, p.pagesInSwap())
+}
+
+func TestRandomPulls(t *testing.T) {
+	hosts{node: rig.Spec{CPUs: 2}, lentMiB: 256}.meet(t, event{"twenty", pair.randomPulls})
+}
+
+func (p pair) randomPulls(t *testing.T) {
+	other := p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB})
+	other.Run("ramswap-client init --soft-roce eth1")
+	p.store.Run("ramswap-target add node2 " + node2Port + " 64MiB; ramswap-target client-config node2 | ssh node2 ramswap-client add -")
+	expect(t, p.node, "cat /sys/class/srp_host/*/device/scsi_host/*/ch_count", 0, "^2$")
+	neighbour := other.StartWitness(44, 24)
+	neighbour.AwaitFilled(0)
+
+	available, _ := strconv.Atoi(p.node.Run(`sed -nE 's/MemAvailable: *([0-9]+).*/\1/p' /proc/meminfo`))
+	ballast := p.node.Start(rig.Load{MiB: available>>10 - 64, Properties: []string{"MemorySwapMax=0"}})
+	ballast.AwaitFilled(0)
+	witness, same := p.node.Start(rig.Load{MiB: 144, Thrash: true}), p.sameSwap(t)
+	witness.AwaitFilled(0)
+	random, slowest := rand.New(rand.NewPCG(7277, 8)), time.Duration(0)
+	for pull := 1; pull <= 20; pull++ {
+		time.Sleep(time.Duration(random.Int64N(int64(6 * time.Second))))
+		outage := time.Duration(random.Int64N(int64(20 * time.Second)))
+		p.node.PullCable()
+		if pull%5 == 0 {
+			neighbour.StartCheck()
+		}
+		time.Sleep(outage)
+		p.node.PlugCable()
+		// The first pulse could be for pages that it had at hand.
+		plugged, stuckAt := time.Now(), witness.Pulses()
+		p.Await("the witness to go on", 3*time.Minute, func() bool { return witness.Pulses() > stuckAt+1 })
+		took := time.Since(plugged).Round(time.Second)
+		t.Logf("pull %d: out for %s, and paging again after %s", pull, outage.Round(time.Second), took)
+		if slowest = max(slowest, took); pull%5 == 0 && neighbour.AwaitCheck().Intact != 44*256 {
+			t.Fatal("the second client lost pages")
+		}
+	}
+	t.Logf("the slowest return took %s", slowest)
+	ballast.Stop()
+	t.Log(witness.RequireIntact(64))
+	same()
+	neighbour.LiftLimit()
+	intact(t, neighbour)
+	expect(t, other, "journalctl -o cat -u ramswap@store1 | grep -c ^stalled || true", 0, "^0$")
+	expect(t, p.node, "journalctl -k -o cat | grep -c 'Out of memory' || true", 0, "^0$")
+}

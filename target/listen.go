@@ -1,0 +1,59 @@
+package target
+
+import (
+	"maps"
+	"time"
+
+	"ramswap/internal/lio"
+	"ramswap/internal/runstate"
+)
+
+const (
+	heardRecord = "heard.json"
+	// A client with pages here sends a heartbeat every 2 s.
+	silentAfter     = 15 * time.Second
+	longSilentAfter = time.Minute
+)
+
+// hearing is when a disk's count of commands was last seen to rise. The kernel keeps no such time.
+type hearing struct {
+	LUN      uint64 `json:"lun"`
+	Commands int64  `json:"commands"`
+	// At is when we began to listen, until Heard is set.
+	At    runstate.Moment `json:"at"`
+	Heard bool            `json:"heard"`
+}
+
+// hearings are by the disk's name.
+type hearings map[string]hearing
+
+// hear brings the record up to this moment, without saving it.
+func hear(disks []lio.Disk) (before, now hearings, err error) {
+	before, now = hearings{}, hearings{}
+	err = state.Load(heardRecord, &before)
+	for _, disk := range disks {
+		last, known := before[disk.Name]
+		commands := lio.TrafficOf(disk.Name).Commands
+		if same := known && last.LUN == disk.LUN; !same || commands != last.Commands {
+			last = hearing{disk.LUN, commands, runstate.Now(), same}
+		}
+		now[disk.Name] = last
+	}
+	return before, now, err
+}
+
+// listen keeps the records that depend on the passing of time. The caller holds the lock.
+func listen() (hearings, error) {
+	disks, err := lio.Disks()
+	if err != nil {
+		return nil, err
+	}
+	if err := settleRemaps(disks); err != nil {
+		return nil, err
+	}
+	before, now, err := hear(disks)
+	if err != nil || maps.Equal(before, now) {
+		return now, err
+	}
+	return now, state.Save(heardRecord, now)
+}
