@@ -4,6 +4,7 @@ package lab
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -79,6 +80,13 @@ func (p pair) pagesThatDoNotFit() *rig.Witness {
 	witness := p.node.StartWitness(44, 24)
 	witness.AwaitFilled(0)
 	return witness
+}
+
+// ballast begins to take all but some of the client's memory, and never swaps. It makes the whole host short
+// with little paging, and once it has gone the other witnesses can be checked without thrashing.
+func (p pair) ballast(leftMiB int) *rig.Witness {
+	available, _ := strconv.Atoi(p.node.Run(`sed -nE 's/MemAvailable: *([0-9]+).*/\1/p' /proc/meminfo`))
+	return p.node.Start(rig.Load{MiB: available>>10 - leftMiB, Properties: []string{"MemorySwapMax=0"}})
 }
 
 // intact checks a witness from pagesInSwap, and stops it.

@@ -45,6 +45,7 @@ func TestMainJob(t *testing.T) {
 		p.chapter(t, "a second target", func(t *testing.T) { p.secondTarget(t, other) })
 		other.PowerOff()
 		p.chapter(t, "down and up", p.downAndUp)
+		p.chapter(t, "the target is rebooted", p.ordinaryReboot)
 		p.chapter(t, "the target is reset", p.targetReset)
 		p.chapter(t, "shutdown", p.shutdown)
 		p.chapter(t, "the client boots first", p.clientFirst)
@@ -212,8 +213,6 @@ func (p pair) targetFirst(t *testing.T) {
 }
 
 func (p pair) removePackages(t *testing.T) {
-	expect(t, p.store, "dpkg --remove ramswap-target", 1, "node1 has pages on this host")
-	p.store.Run("systemctl is-active ramswap-target")
 	p.node.Run("ramswap-client status; dpkg --purge ramswap-client; test ! -e /etc/ramswap")
 	expect(t, p.node, "tail -n +2 /proc/swaps; ls /sys/class/srp_remote_ports; pgrep ramswap || true", 0, "^$")
 	p.store.Run("dpkg --purge ramswap-target; test ! -e /etc/modprobe.d/ramswap-target.conf")

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -49,11 +48,8 @@ type workload struct {
 }
 
 func (p pair) startWorkload() workload {
-	// The ballast never swaps. Once it has gone, the others can be checked without thrashing.
-	const leftMiB = 112
-	available, _ := strconv.Atoi(p.node.Run(`sed -nE 's/MemAvailable: *([0-9]+).*/\1/p' /proc/meminfo`))
-	w := workload{pair: p, log: logSince(p.node), limited: p.node.Start(rig.Load{MiB: 44, MoreMiB: 24, LimitMiB: 24})}
-	w.ballast = p.node.Start(rig.Load{MiB: available>>10 - leftMiB, Properties: []string{"MemorySwapMax=0"}})
+	w := workload{pair: p, log: logSince(p.node), ballast: p.ballast(112)}
+	w.limited = p.node.Start(rig.Load{MiB: 44, MoreMiB: 24, LimitMiB: 24})
 	w.witnesses = []*rig.Witness{
 		p.node.Start(rig.Load{MiB: 8, MoreMiB: 88, Properties: []string{"WatchdogSec=20"}}),
 		p.node.Start(rig.Load{MiB: 8, MoreMiB: 88, InSession: true}),
@@ -212,8 +208,7 @@ func (p pair) randomPulls(t *testing.T) {
 	neighbour := other.StartWitness(44, 24)
 	neighbour.AwaitFilled(0)
 
-	available, _ := strconv.Atoi(p.node.Run(`sed -nE 's/MemAvailable: *([0-9]+).*/\1/p' /proc/meminfo`))
-	ballast := p.node.Start(rig.Load{MiB: available>>10 - 64, Properties: []string{"MemorySwapMax=0"}})
+	ballast := p.ballast(64)
 	ballast.AwaitFilled(0)
 	witness, same := p.node.Start(rig.Load{MiB: 144, Thrash: true}), p.sameSwap(t)
 	witness.AwaitFilled(0)

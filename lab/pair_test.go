@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	node1Port = "5054:00ff:fe00:0102"
-	node2Port = "5054:00ff:fe00:0103"
-	nodeMiB   = 384
+	store1Port = "5054:00ff:fe00:0101"
+	node1Port  = "5054:00ff:fe00:0102"
+	node2Port  = "5054:00ff:fe00:0103"
+	nodeMiB    = 384
 )
 
 type pairing struct{ target, client string }

@@ -1,0 +1,102 @@
+//go:build lab
+
+package lab
+
+import (
+	"testing"
+	"time"
+
+	"ramswap/lab/internal/rig"
+)
+
+const powerOffWithin = 2 * time.Minute
+
+func TestCrash(t *testing.T) {
+	hosts{lentMiB: 256}.meet(t,
+		event{"the target comes back", pair.targetComesBack},
+		event{"the client is reset", pair.clientReset},
+		event{"down --force with the target away", pair.forceDownAlone},
+		event{"shutdown with the target away", pair.shutDownAlone})
+}
+
+func (p pair) targetComesBack(t *testing.T) {
+	witness := p.pagesInSwap()
+	p.store.Run("sync")
+	p.store.Reset()
+	p.store.Run("true")
+	loss := p.awaitLoss(t, "active", witness)
+	intact(t, p.pagesInSwap())
+	lost(t, witness)
+	p.node.Run("systemctl restart ramswap@store1")
+	if again := p.awaitLoss(t, "active", witness); again.Cause != "disk-gone" || !again.Time.Equal(loss.Time) {
+		t.Errorf("the loss was %+v, and is %+v", loss, again)
+	}
+	t.Log(expect(t, p.node, "ramswap-client status", 0, "lost .* MiB at", "units that had pages in swap: .*"+witness.Unit()))
+}
+
+func (p pair) clientReset(t *testing.T) {
+	p.pagesInSwap()
+	disk, uuid := remoteDisks(p.node)[0], swapUUID(p.node, "store1")
+	p.node.Run("sync")
+	p.node.Reset()
+	p.node.AwaitState("store1", "active")
+	if remoteDisks(p.node)[0] != disk || swapUUID(p.node, "store1") == uuid {
+		t.Error("the same disk must be formatted afresh")
+	}
+	intact(t, p.pagesInSwap())
+}
+
+// crashUnderPressure ends the target while the whole client thrashes, and logs in afresh.
+func (p pair) crashUnderPressure(t *testing.T) *rig.Witness {
+	p.ballast(64).AwaitFilled(0)
+	witness := p.node.Start(rig.Load{MiB: 160, Thrash: true})
+	witness.AwaitFilled(0)
+	p.store.Run("sync")
+	p.store.Crash()
+	time.Sleep(15 * time.Second)
+	p.node.LogInAgain()
+	start := time.Now()
+	t.Log(expect(t, p.node, "loginctl show-session $XDG_SESSION_ID -p State; ramswap-client status", 1, "State=active", "stalled", "held: .*"+witness.Unit()))
+	t.Logf("the login and status took %s", time.Since(start).Round(time.Second))
+	return witness
+}
+
+func (p pair) forceDownAlone(t *testing.T) {
+	p.node.Put(p.Build("lab/swapped", ""), "/usr/local/bin/swapped")
+	witness := p.crashUnderPressure(t)
+	t.Log("KiB in swap:\n" + expect(t, p.node, `cd /sys/fs/cgroup
+		for unit in init.scope ramswap.slice/* system.slice/{ssh,dbus,systemd-{journald,udevd,logind,networkd}}.service; do
+			[ -d $unit ] || continue
+			kib=0
+			for pid in $(find $unit -name cgroup.procs -exec cat {} +); do kib=$((kib + $(sed -nE 's/VmSwap:\s*([0-9]+).*/\1/p' /proc/$pid/status))); done
+			echo ${unit##*/} $kib
+		done
+		echo /run $(swapped)`, 0, "init.scope 0\n", "ramswap@store1.service 0\n"))
+	expect(t, p.node, "ramswap-client down", 1, "store1 stays on: the target does not answer")
+	start := time.Now()
+	p.node.Run("ramswap-client down --force")
+	t.Logf("down --force took %s", time.Since(start).Round(time.Second))
+	p.awaitLoss(t, "down", witness)
+	expect(t, p.node, sessionsAndMaps+"; grep -rlx 1 --include=cgroup.freeze /sys/fs/cgroup || true", 0, "^$")
+	p.node.Run("systemctl stop 'witness-*'; ramswap-client up --timeout 0 || true")
+	p.store.PowerOn()
+	p.store.Run("true")
+}
+
+func (p pair) shutDownAlone(t *testing.T) {
+	p.crashUnderPressure(t)
+	p.powerOffInTime(t)
+	p.store.PowerOn()
+	p.node.PowerOn()
+	t.Log(expect(t, p.node, "journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname", 0, "(?s)lost: this host is shutting down.*swapoff: "))
+	// The target must not be left to boot while the next event waits for the swap.
+	p.store.Run("true")
+}
+
+func (p pair) powerOffInTime(t *testing.T) {
+	t.Helper()
+	took := p.node.PowerOff()
+	if t.Logf("the client powered off in %s", took); took > powerOffWithin {
+		t.Errorf("that is over %s", powerOffWithin)
+	}
+}

@@ -1,0 +1,139 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"ramswap/lab/internal/rig"
+)
+
+func TestDevices(t *testing.T) {
+	hosts{store: rig.Spec{Extras: targetExtras}}.meet(t,
+		event{"renamed", pair.deviceRenamed},
+		event{"removed and added", pair.deviceReplaced},
+		event{"targetcli", pair.besideTargetcli},
+		event{"a minute late", pair.deviceLate})
+}
+
+const (
+	removeDevice = "rdma link delete $(ls /sys/class/infiniband)"
+	addDevice    = "modprobe rdma_rxe; rdma link add card0 type rxe netdev eth1"
+)
+
+// withoutSoftRoCE leaves making the device to the scenario, as if it were a card.
+func withoutSoftRoCE(side string) string {
+	return fmt.Sprintf("rm -f /etc/ramswap/%[1]s.d/_soft-roce.toml; ramswap-%[1]s apply; sleep 3", side)
+}
+
+func (p pair) deviceRenamed(t *testing.T) {
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	for _, guest := range []*rig.Guest{p.store, p.node} {
+		guest.Run("rdma dev set $(ls /sys/class/infiniband) name renamed0")
+	}
+	p.node.PullCable()
+	p.node.AwaitState("store1", "stalled")
+	p.node.PlugCable()
+	same()
+	intact(t, witness)
+	p.node.Run("ramswap-client down; ramswap-client up")
+}
+
+func (p pair) deviceReplaced(t *testing.T) {
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	p.store.Run(withoutSoftRoCE("target") + "; " + removeDevice)
+	p.node.AwaitState("store1", "stalled")
+	t.Log(expect(t, p.store, "ramswap-target status", 1, "node1 +in-use", "has gone"))
+	p.store.Run(addDevice)
+	same()
+
+	// Exporting again clears the client's key. With its cable out, it cannot put that back before a change would free the disk.
+	p.store.Run("ramswap-target set node1 --size 64MiB")
+	p.node.PullCable()
+	p.store.Run(removeDevice + "; " + addDevice)
+	const keys = "grep -c Key: /sys/kernel/config/target/core/*/ramswap-node1/pr/res_pr_registered_i_pts"
+	p.awaitOutput(p.store, keys, "0")
+	time.Sleep(40 * time.Second)
+	p.node.PlugCable()
+	same()
+	p.awaitOutput(p.store, keys, "1")
+	expect(t, p.store, fmt.Sprintf("ramswap-target set node1 --size %dMiB; ramswap-target init --soft-roce eth1", lentMiB), 0)
+	intact(t, witness)
+}
+
+func (p pair) besideTargetcli(t *testing.T) {
+	witness, same, log := p.pagesInSwap(), p.sameSwap(t), logSince(p.node)
+	const port = "ib.fe80000000000000505400fffe000109"
+	p.store.Run("echo 'ports = [\"" + store1Port + `"]' >/etc/ramswap/target.toml; ramswap-target apply
+		ip link add other0 address 52:54:00:00:01:09 up type dummy; rdma link add other type rxe netdev other0
+		targetcli <<-END
+			/backstores/ramdisk create theirs 8M
+			/srpt create ` + port + `
+			/srpt/` + port + `/luns create /backstores/ramdisk/theirs
+			/srpt/` + port + `/acls create ib.0000000000000000505400fffe000108
+			exit
+		END`)
+	const theirs = `cd /sys/kernel/config/target; cat core/*/theirs/wwn/vpd_unit_serial srpt/*0109/*/enable
+		ls -di core/*/theirs srpt/*0109/* srpt/*0109/*/{lun/*,acls/*,acls/*/lun_*}`
+	before := p.store.Run(theirs)
+	expect(t, p.store, "ramswap-target add node2 "+node2Port+" 8MiB; ramswap-target drain node2; ramswap-target resume; ramswap-target remove node2", 0)
+	if after := p.store.Run(theirs); after != before {
+		t.Errorf("targetcli's objects went from\n%s\nto\n%s", before, after)
+	}
+
+	// A second session shows that the port takes logins, and leaves the first alone.
+	p.addSecondArea()
+	for _, command := range []string{
+		"targetcli ls; targetcli saveconfig", "targetcli clearconfig confirm=True", "targetctl restore",
+		"targetctl clear; targetcli ls", "systemctl restart rtslib-fb-targetctl",
+	} {
+		output, code := p.store.Try("set +e; (" + command + ") 2>&1 | tail -n 1")
+		t.Logf("%s: exit %d: %s", command, code, output)
+		p.node.Run("ramswap-client down second; ramswap-client up second")
+		same()
+	}
+	expect(t, p.node, log+" -u ramswap@store1", 0, "^$")
+	intact(t, witness)
+	p.removeSecondArea()
+
+	// The saved config has our disk, and the boot restores it as an empty one.
+	witness = p.pagesInSwap()
+	p.store.Run("grep -q ramswap-node1 /etc/rtslib-fb-target/saveconfig.json; rm /etc/ramswap/target.toml; sync")
+	p.store.Reset()
+	p.store.Run("true")
+	p.awaitLoss(t, "active", witness)
+	lost(t, witness)
+	t.Log(expect(t, p.store, "journalctl -b -o cat -u ramswap-target; ls -d /sys/kernel/config/target/core/*/theirs", 0, "an empty copy of our disk"))
+	expect(t, p.store, targetDisks+"; rm /etc/rtslib-fb-target/saveconfig.json", 0, "^ramswap-node1$")
+}
+
+// addSecondArea lends node1 a second, small disk, which its programs do not use while the first has room.
+func (p pair) addSecondArea() {
+	p.store.Run(`printf '[[client]]\nname="second"\nport="` + node1Port + `"\ninitiator_ext="1"\nsize="8MiB"\n' >/etc/ramswap/target.d/second.toml
+		ramswap-target apply
+		ramswap-target client-config second --via eth1 --priority 1 | sed 's/"store1"/"second"/' | ssh node1 ramswap-client add -`)
+}
+
+func (p pair) removeSecondArea() {
+	p.node.Run("ramswap-client remove second")
+	p.store.Run("ramswap-target remove second")
+}
+
+func (p pair) deviceLate(t *testing.T) {
+	p.node.Run(withoutSoftRoCE("client"))
+	p.store.Run(withoutSoftRoCE("target"))
+	awaitNode, awaitStore := p.node.BeginPowerOff(), p.store.BeginPowerOff()
+	awaitNode()
+	awaitStore()
+	p.store.PowerOn()
+	p.node.PowerOn()
+	expect(t, p.node, "systemctl is-system-running --wait; ramswap-client status", 1, "^running", "waiting", "no RDMA port")
+	expect(t, p.store, "systemctl is-system-running --wait; ramswap-target status", 1, "^running", "no RDMA port")
+	time.Sleep(time.Minute)
+	p.node.Run(addDevice)
+	p.store.Run(addDevice)
+	p.node.AwaitState("store1", "active")
+	intact(t, p.pagesInSwap())
+}

@@ -1,0 +1,92 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"testing"
+
+	"ramswap/lab/internal/rig"
+)
+
+// A small client keeps "more than its RAM" short.
+const smallMiB = 256
+
+func TestShutdown(t *testing.T) {
+	hosts{node: rig.Spec{MemoryMiB: smallMiB}, lentMiB: 400}.meet(t,
+		event{"a large service", func(p pair, t *testing.T) { p.shutDownLargeService(t, "systemd-networkd.service") }},
+		event{"a full tmp", func(p pair, t *testing.T) { p.shutDownFullTmpfs(t, "/tmp") }},
+		event{"a full shm", func(p pair, t *testing.T) { p.shutDownFullTmpfs(t, "/dev/shm") }})
+}
+
+func TestShutdownUnderIfupdown(t *testing.T) {
+	useIfupdown := func(p pair) {
+		p.node.Run(`rm /etc/systemd/network/20-*; networkctl reload; ip address flush eth1
+			printf 'auto eth1\niface eth1 inet static\n address 192.0.2.2/24\n' >/etc/network/interfaces; ifup eth1`)
+	}
+	hosts{node: rig.Spec{MemoryMiB: smallMiB, Extras: []string{"ifupdown"}}, lentMiB: 400, prepare: useIfupdown}.meet(t,
+		event{"a large service", func(p pair, t *testing.T) { p.shutDownLargeService(t, "networking.service") }},
+		event{"allow-hotplug", pair.shutDownHotplugged},
+		event{"a full tmp", func(p pair, t *testing.T) { p.shutDownFullTmpfs(t, "/tmp") }})
+}
+
+// requireOrder reads the last boot's log: the service, the swap, the port, and only then the network.
+func (p pair) requireOrder(t *testing.T, witness *rig.Witness, network string) {
+	t.Helper()
+	witness.RequireIntactAtStop()
+	if got := p.store.TargetClient("node1"); got.State != "ready" || got.Connected {
+		t.Errorf("the target shows %+v", got)
+	}
+	p.node.PowerOn()
+	t.Log(expect(t, p.node, fmt.Sprintf("journalctl -b -1 -o cat | grep -E '^(Stopped %s|swapoff|deleted|lost|Stopping %s)|Out of memory' | cut -c -70",
+		witness.Unit(), network), 0, `^Stopped witness.*\nswapoff: .*\ndeleted the remote port .*\nStopping .*$`))
+}
+
+func (p pair) shutDownLargeService(t *testing.T, network string) {
+	witness := p.node.Start(rig.Load{MiB: smallMiB, CheckAtStop: true})
+	witness.AwaitFilled(0)
+	used := p.node.ClientStatus().Swaps[0].UsedBytes >> 20
+	if t.Logf("with %d MiB in swap, the client powered off in %s", used, p.node.PowerOff()); used < smallMiB/3 {
+		t.Error("too little was in swap")
+	}
+	p.requireOrder(t, witness, network)
+}
+
+func (p pair) shutDownHotplugged(t *testing.T) {
+	p.node.Run("sed -i s/^auto/allow-hotplug/ /etc/network/interfaces; systemctl start ifup@eth1")
+	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true})
+	witness.AwaitFilled(0)
+	p.node.PowerOff()
+	p.requireOrder(t, witness, "ifup@eth1.service")
+}
+
+func (p pair) shutDownFullTmpfs(t *testing.T, dir string) {
+	// Only Debian 13 has /tmp on a tmpfs by itself.
+	p.node.Run(fmt.Sprintf(`mountpoint -q %[1]s || mount -t tmpfs tmpfs %[1]s; mount -o remount,size=1G %[1]s
+		head -c %[2]dM <(yes) >%[1]s/filler`, dir, smallMiB))
+	p.powerOffInTime(t)
+	p.node.PowerOn()
+	t.Log(p.node.Run("journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname | tail -n 8"))
+}
+
+func TestHostsThatLendToEachOther(t *testing.T) {
+	hosts{node: rig.Spec{MemoryMiB: 768}}.meet(t, event{"shut down together", pair.shutDownTogether})
+}
+
+func (p pair) shutDownTogether(t *testing.T) {
+	p.node.Run("ramswap-target add store1 " + store1Port + " 64MiB; ramswap-target client-config store1 | ssh store1 ramswap-client add -")
+	// Neither can leave until its own services have stopped.
+	load := rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true}
+	witnesses := []*rig.Witness{p.node.Start(load), p.store.Start(load)}
+	for _, witness := range witnesses {
+		witness.AwaitFilled(0)
+	}
+	awaitNode, awaitStore := p.node.BeginPowerOff(), p.store.BeginPowerOff()
+	took := max(awaitNode(), awaitStore())
+	if t.Logf("both were off after %s", took); took > powerOffWithin {
+		t.Errorf("that is over %s", powerOffWithin)
+	}
+	for _, witness := range witnesses {
+		witness.RequireIntactAtStop()
+	}
+}

@@ -1,0 +1,151 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"ramswap/lab/internal/rig"
+)
+
+func TestUpkeep(t *testing.T) {
+	hosts{lentMiB: 256}.meet(t,
+		event{"restarts", pair.restarts},
+		event{"a deleted node", pair.deletedNode},
+		event{"down with no room", pair.downWithNoRoom},
+		event{"pending changes", pair.pendingChanges},
+		event{"new ports", pair.newPorts},
+		event{"hibernation", pair.hibernation},
+		event{"a broken config", pair.brokenConfig})
+}
+
+func (p pair) restarts(t *testing.T) {
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	for guest, unit := range map[*rig.Guest]string{p.store: "ramswap-target", p.node: "ramswap@store1"} {
+		pid := guest.Run(fmt.Sprintf("systemctl restart %[1]s; systemctl show -P MainPID %[1]s; systemctl kill -s KILL %[1]s", unit))
+		p.awaitOutput(guest, fmt.Sprintf("systemctl is-active -q %[1]s; test $(systemctl show -P MainPID %[1]s) != %[2]s; echo back", unit, pid), "back")
+		guest.Run("systemctl daemon-reexec")
+	}
+	p.store.Run("systemctl restart ramswap-target-drain")
+	p.node.Run("systemctl restart ramswap-teardown; ramswap-client up")
+	same()
+	p.awaitClient("node1", "in-use")
+	intact(t, witness)
+}
+
+func (p pair) deletedNode(t *testing.T) {
+	witness := p.pagesInSwap()
+	p.node.Run("rm /dev/dm-0; systemctl restart ramswap@store1; sleep 5")
+	expect(t, p.node, "cat /proc/swaps; ramswap-client status", 0, "deleted", "active")
+	p.node.Run("ramswap-client down; ramswap-client up")
+	intact(t, witness)
+}
+
+func (p pair) downWithNoRoom(t *testing.T) {
+	witness, same := p.node.StartWitness(136, 24), p.sameSwap(t)
+	witness.AwaitFilled(0)
+	ballast := p.ballast(64)
+	ballast.AwaitFilled(0)
+	witness.LiftLimit()
+	t.Log(expect(t, p.node, "ramswap-client down", 1, `^ramswap-client: store1 stays on: 1\d\d(\.\d)? MiB of pages do not fit in the \d+(\.\d)? MiB that is free`))
+	same()
+	ballast.Stop()
+	t.Log(expect(t, p.node, "ramswap-client down", 0, `(?s)store1: .* MiB left in swap.*store1: .* left in swap`))
+	t.Log(witness.RequireIntact(100))
+	witness.Stop()
+	p.node.Run("ramswap-client up")
+}
+
+func (p pair) pendingChanges(t *testing.T) {
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	changeAll := func() {
+		expect(t, p.store, "ramswap-target set node1 --size 200MiB", 0, "pending: node1 is to get a new disk")
+		expect(t, p.store, "ramswap-target set node1 --size 256MiB --port "+node2Port, 0, "pending: node1 is to get a new disk")
+		expect(t, p.store, "ramswap-target remove node1", 0, "pending: node1 is no longer declared")
+	}
+	const restore = "ramswap-target add node1 " + node1Port + " 256MiB"
+	changeAll()
+	p.store.Run(restore)
+	p.node.PullCable()
+	p.node.AwaitState("store1", "stalled")
+	changeAll()
+	p.awaitOutput(p.store, "ramswap-target status | grep -c silent", "1")
+	t.Log(expect(t, p.store, "ramswap-target status", 0, "node1 +pending", "has been silent for 1m", "`ramswap-target remove --force node1`"))
+	p.store.Run("ramswap-target add node1 " + node1Port + " 200MiB")
+	expect(t, p.store, "ramswap-target status", 0, "`ramswap-target set --force node1`")
+	p.node.PlugCable()
+	same()
+	intact(t, witness)
+
+	p.node.Run("ramswap-client down")
+	p.Await("the pending change", time.Minute, func() bool { return p.store.TargetClient("node1").SizeBytes == 200<<20 })
+	p.node.Run("ramswap-client up")
+	witness = p.pagesInSwap()
+	p.store.Run("ramswap-target set node1 --size 256MiB; ramswap-target set --force node1")
+	p.awaitLoss(t, "active", witness)
+	lost(t, witness)
+}
+
+// newPorts also meets a target that refuses the client.
+func (p pair) newPorts(t *testing.T) {
+	witness, old := p.pagesInSwap(), remoteDisks(p.node)[0]
+	const disk = "cd /sys/kernel/config/target/core/*/ramswap-node1; cut -d: -f2 wwn/vpd_unit_serial; cat statistics/scsi_lu/write_mbytes"
+	expect(t, p.store, "ramswap-target set node1 --port "+node2Port+"; "+disk, 0, "pending", old)
+	p.node.Run("ramswap-client down")
+	intact(t, witness)
+	p.awaitClient("node1", "ready")
+	if now := expect(t, p.store, disk, 0, "\n0$"); now == old+"\n0" {
+		t.Error("the new port got the old disk")
+	}
+
+	log := logSince(p.node)
+	expect(t, p.node, "ramswap-client up --timeout 35", 1, "has no disk for port")
+	const window = 90 * time.Second
+	later := logSince(p.node)
+	time.Sleep(window)
+	tries, _ := strconv.Atoi(p.node.Run(later + " -k | grep -c 0x00010006"))
+	if t.Logf("%d tries in %s", tries, window); tries < 2 || tries > 7 {
+		t.Error("want a few a minute")
+	}
+	expect(t, p.node, log+" -u ramswap@store1", 0, "^waiting: logging in.*\nwaiting: the target .* has no disk for port.*$")
+	p.awaitOutput(p.node, "ls /sys/class/srp_host; grep -lx ib_srp /sys/class/scsi_host/*/proc_name 2>/dev/null || true", "")
+	p.store.Run("ramswap-target set node1 --port " + node1Port)
+}
+
+func (p pair) hibernation(t *testing.T) {
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	const signature = "dd if=/dev/mapper/ramswap-store1 bs=4096 count=1 iflag=direct status=none | tail -c 10"
+	log := logSince(p.node)
+	t.Log(expect(t, p.node, "! systemctl hibernate; ! /usr/lib/systemd/systemd-sleep hibernate", 0, "(?i)disabled by config"))
+	// In this mode the kernel would write the image, and not power off.
+	p.node.Run("echo test_resume >/sys/power/disk; ! echo disk >/sys/power/state")
+	expect(t, p.node, log+" -k; "+signature, 0, "Cannot find swap device", "SWAPSPACE2$")
+	same()
+	intact(t, witness)
+}
+
+func (p pair) brokenConfig(t *testing.T) {
+	const breakClient = "echo 'give_up_aftr = \"1h\"' >/etc/ramswap/client.toml"
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	p.store.Run("echo 'reserve = ' >/etc/ramswap/target.toml; systemctl restart ramswap-target")
+	expect(t, p.store, "ramswap-target apply", 2, "target.toml:1: not valid TOML")
+	expect(t, p.store, "ramswap-target status", 1, "node1 +in-use", "target.toml:1: not valid TOML")
+	p.node.Run(breakClient + "; systemctl restart ramswap@store1")
+	expect(t, p.node, "ramswap-client apply", 2, `client.toml:1: unknown key "give_up_aftr"`)
+	same()
+	expect(t, p.node, "ramswap-client status", 1, "store1 .* active", "client.toml:1: unknown key")
+	p.node.Run("ramswap-client down; rm /etc/ramswap/client.toml; ramswap-client up; " + breakClient)
+	intact(t, witness)
+
+	witness = p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true})
+	witness.AwaitFilled(0)
+	p.powerOffInTime(t)
+	p.requireOrder(t, witness, "systemd-networkd.service")
+	p.node.Run("rm /etc/ramswap/client.toml; ramswap-client init --soft-roce eth1; ramswap-client up")
+	witness = p.pagesInSwap()
+	p.store.Run("ramswap-target drain; rm /etc/ramswap/target.toml; ramswap-target resume")
+	intact(t, witness)
+}
