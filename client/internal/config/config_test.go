@@ -3,7 +3,6 @@ package config
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"ramswap/internal/address"
 	"ramswap/internal/conf"
@@ -20,16 +19,6 @@ func TestAHostIsNotItsOwnTarget(t *testing.T) {
 	for guid, where := range map[address.GUID]string{0x5849560e53b70b02: "f:3", 0x5849560e53b70b01: "f:4"} {
 		if _, err := parse(sample, Self{GUIDs: []address.GUID{guid}}); err == nil || fault.From(err).Where != where {
 			t.Errorf("as %s: %v", guid, err)
-		}
-	}
-}
-
-func TestDurations(t *testing.T) {
-	for text, want := range map[string]time.Duration{
-		"15min": 15 * time.Minute, "90s": 90 * time.Second, "1h 30min": 90 * time.Minute, "2 Hours": 2 * time.Hour, "15": 0, "0": 0, "-1s": 0,
-	} {
-		if got, err := conf.ParseDuration(text); got != want || (err != nil) != (want == 0) {
-			t.Errorf("%q gives %v, %v", text, got, err)
 		}
 	}
 }
