@@ -150,8 +150,9 @@ func (p pair) awaitClient(name, state string) {
 
 // logSince returns a command that prints what the journal gains from now on.
 func logSince(g *rig.Guest) string {
-	_, cursor, _ := strings.Cut(g.Run("journalctl -q -n 0 --show-cursor"), "cursor: ")
-	return "journalctl -q -o cat --after-cursor='" + cursor + "'"
+	_, cursor, _ := strings.Cut(g.Run("echo mark | systemd-cat; journalctl --sync; journalctl -q -n 0 --show-cursor"), "cursor: ")
+	// With a filter, --after-cursor would skip the first line that is wanted.
+	return "journalctl -q -o cat --cursor='" + cursor + "'"
 }
 
 const (

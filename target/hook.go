@@ -19,6 +19,9 @@ const shutdownMark = "shutdown"
 
 // Hook runs a job for the package's own units and scripts, so the jobs may change with them.
 func Hook(name string) error {
+	if name == "may-reboot" {
+		return mayReboot()
+	}
 	if err := fault.RequireRoot(); err != nil {
 		return err
 	}
@@ -29,8 +32,6 @@ func Hook(name string) error {
 		return endShutdownDrain()
 	case "shutdown":
 		return drainAtShutdown()
-	case "may-reboot":
-		return mayReboot()
 	case "release":
 		return release()
 	}
