@@ -109,7 +109,9 @@ func lost(t *testing.T, witness *rig.Witness) {
 
 // sameSwap returns a check that the swap is still the one that is on now, on the same disk.
 func (p pair) sameSwap(t *testing.T) func() {
-	identify := func() string { return fmt.Sprint(remoteDisks(p.node), swapUUID(p.node, "store1")) }
+	identify := func() string {
+		return p.node.Run("dmsetup info -c --noheadings -o uuid ramswap-store1") + " " + swapUUID(p.node, "store1")
+	}
 	before := identify()
 	return func() {
 		t.Helper()
@@ -138,7 +140,9 @@ func (p pair) awaitOutput(g *rig.Guest, command, want string) {
 		}
 	}()
 	p.Await(fmt.Sprintf("%q on %s", want, g.Name), 2*time.Minute, func() bool {
-		last, _ = g.Try(command)
+		if last, _ = g.Try(command); last != want {
+			time.Sleep(rig.Breather)
+		}
 		return last == want
 	})
 }

@@ -58,6 +58,7 @@ func (p pair) startWorkload() workload {
 	for _, witness := range append(w.witnesses, w.ballast) {
 		witness.AwaitFilled(0)
 	}
+	p.awaitOutput(p.node, "systemctl service-watchdogs", "yes")
 	w.calm = p.node.Run(rescued)
 	return w
 }
@@ -127,10 +128,12 @@ func (p pair) outageUnderLoad(t *testing.T, cable *rig.Guest, outage time.Durati
 func (p pair) outageWithoutOwner(t *testing.T) {
 	w := p.startWorkload()
 	p.node.PullCable()
+	pulled := time.Now()
 	p.node.Grow(w.witnesses...)
 	w.awaitHold(t)
 	old := p.node.Run("pid=$(pgrep -f '^/usr/sbin/ramswap-client hook own'); kill -KILL $pid; echo $pid")
 	p.awaitOutput(p.node, fmt.Sprintf(`grep -cE '"pid":(0|%s),' /run/ramswap/client/store1.json`, old), "0")
+	time.Sleep(time.Until(pulled.Add(shortOutage)))
 	w.finish(t, p.node)
 }
 

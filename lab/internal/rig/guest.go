@@ -20,6 +20,11 @@ import (
 // A guest's place here gives its MAC and its address on the fabric. image/base.sh has the same table.
 var hostNames = []string{"store1", "node1", "node2", "store2"}
 
+// quickBoot leaves out the drivers and self-tests that no scenario needs. Under emulation each costs up to seconds.
+const quickBoot = "cryptomgr.notests lsm=landlock,lockdown,yama,apparmor systemd.ssh_auto=no modprobe.blacklist=" +
+	"kvm_amd,kvm_intel,ccp,cfg80211,ata_generic,ata_piix,floppy,pcspkr,psmouse,serio_raw,evdev,i2c_piix4,qemu_fw_cfg," +
+	"efi_pstore,fuse,vsock,vsock_loopback,vmw_vsock_vmci_transport,vmw_vmci"
+
 // Spec describes a guest.
 type Spec struct {
 	Name, Release string
@@ -79,7 +84,7 @@ func (g *Guest) PowerOn() {
 		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
 		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
 		"-append", "root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled "+
-			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 systemd.hostname="+g.Name,
+			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 "+quickBoot+" systemd.hostname="+g.Name,
 		"-drive", "if=virtio,cache=unsafe,file="+g.file("disk"),
 		"-chardev", "file,id=console,append=on,path="+g.file("console"), "-serial", "chardev:console",
 		"-qmp", "unix:"+g.file("monitor")+",server=on,wait=off",

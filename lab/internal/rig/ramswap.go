@@ -71,6 +71,9 @@ func (g *Guest) ClientStatus() (status client.Report) {
 	return status
 }
 
+// Breather comes between polls that run a command, since each takes the CPU from what is waited for.
+const Breather = 2 * time.Second
+
 // AwaitSwap returns once the named swap meets a condition.
 func (g *Guest) AwaitSwap(name, what string, met func(client.Swap) bool) (last client.Swap) {
 	g.lab.T.Helper()
@@ -84,6 +87,9 @@ func (g *Guest) AwaitSwap(name, what string, met func(client.Swap) bool) (last c
 			if swap.Name == name {
 				last = swap
 			}
+		}
+		if !met(last) {
+			time.Sleep(Breather)
 		}
 		return met(last)
 	})
