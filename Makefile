@@ -11,7 +11,7 @@ GOLANGCI := v2.15.0
 LAB_TEST := go test -tags lab ./lab -count=1 -v
 FUZZTIME ?= 20s
 
-.PHONY: deb demo test test-unit test-faults fuzz lint clean setup-build setup-lab
+.PHONY: deb demo test test-unit test-faults bench-idle fuzz lint clean setup-build setup-lab
 .NOTPARALLEL:
 
 deb: setup-build
@@ -27,7 +27,10 @@ test-unit: setup-build
 	go test ./...
 
 test-faults: setup-lab deb
-	$(LAB_TEST) -timeout 3h -skip 'TestMainJob/13serves12'
+	$(LAB_TEST) -timeout 8h -skip 'TestMainJob/13serves12'
+
+bench-idle: setup-lab deb
+	$(LAB_TEST) -timeout 30m -run '^$$' -bench Idle -benchtime 1x
 
 fuzz: setup-build
 	scripts/fuzz.sh $(FUZZTIME)

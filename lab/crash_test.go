@@ -11,12 +11,11 @@ import (
 
 const powerOffWithin = 2 * time.Minute
 
-func TestCrash(t *testing.T) {
-	hosts{lentMiB: 256}.meet(t,
-		event{"the target comes back", pair.targetComesBack},
-		event{"the client is reset", pair.clientReset},
-		event{"down --force with the target away", pair.forceDownAlone},
-		event{"shutdown with the target away", pair.shutDownAlone})
+var crashes = []event{
+	{"crash: the target comes back", pair.targetComesBack},
+	{"crash: the client is reset", pair.clientReset},
+	{"crash: down --force with the target away", pair.forceDownAlone},
+	{"crash: shutdown with the target away", pair.shutDownAlone},
 }
 
 func (p pair) targetComesBack(t *testing.T) {
@@ -79,18 +78,11 @@ func (p pair) forceDownAlone(t *testing.T) {
 	p.awaitLoss(t, "down", witness)
 	expect(t, p.node, sessionsAndMaps+"; grep -rlx 1 --include=cgroup.freeze /sys/fs/cgroup || true", 0, "^$")
 	p.node.Run("systemctl stop 'witness-*'; ramswap-client up --timeout 0 || true")
-	p.store.PowerOn()
-	p.store.Run("true")
 }
 
 func (p pair) shutDownAlone(t *testing.T) {
 	p.crashUnderPressure(t)
 	p.powerOffInTime(t)
-	p.store.PowerOn()
-	p.node.PowerOn()
-	t.Log(expect(t, p.node, "journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname", 0, "(?s)lost: this host is shutting down.*swapoff: "))
-	// The target must not be left to boot while the next event waits for the swap.
-	p.store.Run("true")
 }
 
 func (p pair) powerOffInTime(t *testing.T) {

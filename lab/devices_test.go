@@ -10,12 +10,11 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-func TestDevices(t *testing.T) {
-	hosts{store: rig.Spec{Extras: targetExtras}}.meet(t,
-		event{"renamed", pair.deviceRenamed},
-		event{"removed and added", pair.deviceReplaced},
-		event{"targetcli", pair.besideTargetcli},
-		event{"a minute late", pair.deviceLate})
+var devices = []event{
+	{"devices: renamed", pair.deviceRenamed},
+	{"devices: removed and added", pair.deviceReplaced},
+	{"devices: targetcli", pair.besideTargetcli},
+	{"devices: a minute late", pair.deviceLate},
 }
 
 const (
@@ -59,7 +58,7 @@ func (p pair) deviceReplaced(t *testing.T) {
 	p.node.PlugCable()
 	same()
 	p.awaitOutput(p.store, keys, "1")
-	expect(t, p.store, fmt.Sprintf("ramswap-target set node1 --size %dMiB; ramswap-target init --soft-roce eth1", lentMiB), 0)
+	expect(t, p.store, fmt.Sprintf("ramswap-target set node1 --size %dMiB; ramswap-target init --soft-roce eth1", eventsMiB), 0)
 	intact(t, witness)
 }
 
@@ -136,4 +135,6 @@ func (p pair) deviceLate(t *testing.T) {
 	p.store.Run(addDevice)
 	p.node.AwaitState("store1", "active")
 	intact(t, p.pagesInSwap())
+	p.node.Run("ramswap-client init --soft-roce eth1")
+	p.store.Run("ramswap-target init --soft-roce eth1")
 }

@@ -11,18 +11,15 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-func TestDrain(t *testing.T) {
-	hosts{store: rig.Spec{Extras: targetExtras}}.meet(t,
-		event{"drain and resume", pair.drainAndResume},
-		event{"pages that do not fit", pair.drainWithNoRoom},
-		event{"force", pair.drainByForce},
-		event{"refuse_reboot", pair.refuseReboot},
-		event{"an ordinary reboot", pair.ordinaryReboot},
-		event{"a shutdown ends at drain_limit", pair.shutdownWithAClientThatStays},
-		event{"a shutdown does not wait for silence", pair.shutdownWithASilentClient})
+var drains = []event{
+	{"drain: and resume", pair.drainAndResume},
+	{"drain: pages that do not fit", pair.drainWithNoRoom},
+	{"drain: force", pair.drainByForce},
+	{"drain: refuse_reboot", pair.refuseReboot},
+	{"drain: an ordinary reboot", pair.ordinaryReboot},
+	{"drain: a shutdown ends at drain_limit", pair.shutdownWithAClientThatStays},
+	{"drain: a shutdown does not wait for silence", pair.shutdownWithASilentClient},
 }
-
-var targetExtras = []string{"molly-guard", "targetcli-fb"}
 
 const inhibitors = "systemd-inhibit --list --no-legend | grep ^ramswap-target | grep -ow -e sleep -e shutdown | sort"
 
@@ -32,11 +29,11 @@ func (p pair) drainAndResume(t *testing.T) {
 	if got.LastHeard == nil || got.WrittenBytes < swappedMiB<<20 || got.State != "in-use" {
 		t.Errorf("the target shows %+v", got)
 	}
-	t.Log(expect(t, p.store, "ramswap-target status", 0, `node1 +in-use +128 MiB +connected +\ds ago +\d+ .?i?B +\d+ MiB`))
+	t.Log(expect(t, p.store, "ramswap-target status", 0, `node1 +in-use +320 MiB +connected +\ds ago +\d+ .?i?B +\d+ MiB`))
 	p.awaitOutput(p.store, inhibitors, "sleep")
 	expect(t, p.store, "ramswap-target drain nod1", 2, `did you mean "node1"`)
 
-	t.Log(expect(t, p.store, "ramswap-target drain", 0, "node1: has left", "\n128 MiB of RAM came back"))
+	t.Log(expect(t, p.store, "ramswap-target drain", 0, "node1: has left", "\n320 MiB of RAM came back"))
 	p.awaitOutput(p.node, sessionsAndMaps, "")
 	intact(t, witness)
 	p.store.Run("ramswap-target apply; systemctl restart ramswap-target ramswap-target-drain; sleep 3")
@@ -71,7 +68,7 @@ func (p pair) drainWithNoRoom(t *testing.T) {
 
 func (p pair) drainByForce(t *testing.T) {
 	witness := p.pagesThatDoNotFit()
-	t.Log(expect(t, p.store, "ramswap-target drain --force", 0, "(?s)will kill the programs of node1.*128 MiB of RAM came back"))
+	t.Log(expect(t, p.store, "ramswap-target drain --force", 0, "(?s)will kill the programs of node1.*320 MiB of RAM came back"))
 	witness.LiftLimit()
 	p.awaitLoss(t, "waiting", witness)
 	lost(t, witness)

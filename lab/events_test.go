@@ -4,6 +4,7 @@ package lab
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,7 +14,16 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// event is a scenario that starts and ends with active swap and no witness, so any can be run alone.
+// eventsMiB is what store1 lends in TestEvents.
+const eventsMiB = 320
+
+// TestEvents has all the events that the usual hosts can meet, because boots are what the lab's time goes on.
+func TestEvents(t *testing.T) {
+	hosts{store: rig.Spec{Extras: []string{"molly-guard", "targetcli-fb"}}, lentMiB: eventsMiB}.
+		meet(t, slices.Concat(drains, outages, longOutages, upkeep, kills, devices, crashes)...)
+}
+
+// event is a scenario that starts with active swap and no witness, so any can be run alone. It may leave guests off.
 type event struct {
 	name string
 	run  func(pair, *testing.T)
@@ -59,6 +69,9 @@ func (h hosts) meet(t *testing.T, events ...event) {
 				if !booted {
 					h.boot(&p, releases)
 				}
+				p.store.EnsureOn()
+				p.node.EnsureOn()
+				p.store.Run("true")
 				p.node.AwaitState("store1", "active")
 				e.run(p, t)
 			})

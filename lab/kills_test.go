@@ -14,11 +14,10 @@ import (
 // A build with sabotage_kill counts its changes to the host in this file, and kills itself at zero.
 const countdown = "/run/kill-at"
 
-func TestKills(t *testing.T) {
-	hosts{}.meet(t,
-		event{"every step of apply", pair.killApply},
-		event{"every step of up and down", pair.killUpAndDown},
-		event{"at random moments", pair.killAtRandom})
+var kills = []event{
+	{"kills: every step of apply", pair.killApply},
+	{"kills: every step of up and down", pair.killUpAndDown},
+	{"kills: at random moments", pair.killAtRandom},
 }
 
 // killedAt runs a command with a kill due at a step, then the rest. It returns where the kill fell, or "".

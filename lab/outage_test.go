@@ -19,20 +19,18 @@ const (
 	goOnWithin = 15 * time.Second
 )
 
-func TestOutage(t *testing.T) {
-	hosts{lentMiB: 320}.meet(t,
-		event{"the client's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.node, shortOutage) }},
-		event{"the target's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.store, shortOutage) }},
-		event{"plenty of memory", pair.outageAtEase},
-		event{"one unit at its limit", pair.outageWithOneLimit},
-		event{"the owner is killed", pair.outageWithoutOwner},
-		event{"give_up_after", pair.giveUp})
+var outages = []event{
+	{"outage: the client's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.node, shortOutage) }},
+	{"outage: the target's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.store, shortOutage) }},
+	{"outage: plenty of memory", pair.outageAtEase},
+	{"outage: one unit at its limit", pair.outageWithOneLimit},
+	{"outage: the owner is killed", pair.outageWithoutOwner},
+	{"outage: give_up_after", pair.giveUp},
 }
 
-func TestLongOutage(t *testing.T) {
-	hosts{lentMiB: 320}.meet(t,
-		event{"the client's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.node, longOutage) }},
-		event{"the target's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.store, longOutage) }})
+var longOutages = []event{
+	{"long outage: the client's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.node, longOutage) }},
+	{"long outage: the target's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.store, longOutage) }},
 }
 
 // rescued prints all that a rescue changes.

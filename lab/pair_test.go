@@ -27,8 +27,12 @@ type pair struct {
 }
 
 func inBothPairings(t *testing.T, scenario func(*testing.T, pairing)) {
-	t.Run("13serves12", func(t *testing.T) { scenario(t, pairing{rig.Debian13, rig.Debian12}) })
-	t.Run("12serves13", func(t *testing.T) { scenario(t, pairing{rig.Debian12, rig.Debian13}) })
+	for name, releases := range map[string]pairing{"13serves12": {rig.Debian13, rig.Debian12}, "12serves13": {rig.Debian12, rig.Debian13}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			scenario(t, releases)
+		})
+	}
 }
 
 // boot starts both from the image with the packages in it.

@@ -65,8 +65,6 @@ func (p pair) shutDownFullTmpfs(t *testing.T, dir string) {
 	p.node.Run(fmt.Sprintf(`mountpoint -q %[1]s || mount -t tmpfs tmpfs %[1]s; mount -o remount,size=1G %[1]s
 		head -c %[2]dM <(yes) >%[1]s/filler`, dir, smallMiB))
 	p.powerOffInTime(t)
-	p.node.PowerOn()
-	t.Log(p.node.Run("journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname | tail -n 8"))
 }
 
 func TestHostsThatLendToEachOther(t *testing.T) {

@@ -11,15 +11,14 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-func TestUpkeep(t *testing.T) {
-	hosts{lentMiB: 256}.meet(t,
-		event{"restarts", pair.restarts},
-		event{"a deleted node", pair.deletedNode},
-		event{"down with no room", pair.downWithNoRoom},
-		event{"pending changes", pair.pendingChanges},
-		event{"new ports", pair.newPorts},
-		event{"hibernation", pair.hibernation},
-		event{"a broken config", pair.brokenConfig})
+var upkeep = []event{
+	{"upkeep: restarts", pair.restarts},
+	{"upkeep: a deleted node", pair.deletedNode},
+	{"upkeep: down with no room", pair.downWithNoRoom},
+	{"upkeep: pending changes", pair.pendingChanges},
+	{"upkeep: new ports", pair.newPorts},
+	{"upkeep: hibernation", pair.hibernation},
+	{"upkeep: a broken config", pair.brokenConfig},
 }
 
 func (p pair) restarts(t *testing.T) {
@@ -63,10 +62,10 @@ func (p pair) pendingChanges(t *testing.T) {
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	changeAll := func() {
 		expect(t, p.store, "ramswap-target set node1 --size 200MiB", 0, "pending: node1 is to get a new disk")
-		expect(t, p.store, "ramswap-target set node1 --size 256MiB --port "+node2Port, 0, "pending: node1 is to get a new disk")
+		expect(t, p.store, "ramswap-target set node1 --size 320MiB --port "+node2Port, 0, "pending: node1 is to get a new disk")
 		expect(t, p.store, "ramswap-target remove node1", 0, "pending: node1 is no longer declared")
 	}
-	const restore = "ramswap-target add node1 " + node1Port + " 256MiB"
+	const restore = "ramswap-target add node1 " + node1Port + " 320MiB"
 	changeAll()
 	p.store.Run(restore)
 	p.node.PullCable()
@@ -84,7 +83,7 @@ func (p pair) pendingChanges(t *testing.T) {
 	p.Await("the pending change", time.Minute, func() bool { return p.store.TargetClient("node1").SizeBytes == 200<<20 })
 	p.node.Run("ramswap-client up")
 	witness = p.pagesInSwap()
-	p.store.Run("ramswap-target set node1 --size 256MiB; ramswap-target set --force node1")
+	p.store.Run("ramswap-target set node1 --size 320MiB; ramswap-target set --force node1")
 	p.awaitLoss(t, "active", witness)
 	lost(t, witness)
 }

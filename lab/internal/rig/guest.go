@@ -93,7 +93,8 @@ func (g *Guest) PowerOn() {
 		"-netdev", fmt.Sprintf("user,id=control,restrict=on,hostfwd=tcp:127.0.0.1:%d-:22", g.sshPort),
 		"-device", "virtio-net-pci,netdev=control,romfile=",
 		"-netdev", "dgram,id=fabric,local.type=unix,local.path="+g.file("nic")+",remote.type=unix,remote.path="+g.file("switch"),
-		"-device", "virtio-net-pci,id=cable,netdev=fabric,romfile=,mac="+g.mac.String())
+		// Frames of half a page halve the packets, and still need no allocation of more than a page.
+		"-device", "virtio-net-pci,id=cable,netdev=fabric,host_mtu=2200,romfile=,mac="+g.mac.String())
 	if g.LookAlikeDisk != "" {
 		g.qemu.Args = append(g.qemu.Args, "-drive", "if=none,id=local,format=raw,file="+g.LookAlikeDisk,
 			"-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=local,vendor=LIO-ORG,product=ramswap")
@@ -105,6 +106,13 @@ func (g *Guest) PowerOn() {
 		_ = qemu.Wait()
 		close(exited)
 	}(g.qemu, g.exited)
+}
+
+// EnsureOn is PowerOn for a guest that may be on.
+func (g *Guest) EnsureOn() {
+	if g.isOff() {
+		g.PowerOn()
+	}
 }
 
 func (g *Guest) isOff() bool {
