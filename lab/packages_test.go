@@ -41,7 +41,10 @@ func (p pair) upgradeAndRemove(t *testing.T) {
 	witness.LiftLimit()
 	t.Log(expect(t, p.store, "dpkg --remove ramswap-target", 0, "node1: has left"))
 	intact(t, witness)
+	// The previous release kept no note of the Soft-RoCE ports that it made, so a purge would leave those.
+	p.store.Run(removeDevice)
 	p.store.Install("ramswap-target")
+	p.node.Run(removeDevice + "; ramswap-client up")
 	p.node.AwaitState("store1", "active")
 
 	witness = p.pagesInSwap()
