@@ -75,7 +75,9 @@ func (p pair) forceDownAlone(t *testing.T) {
 	start := time.Now()
 	p.node.Run("ramswap-client down --force")
 	t.Logf("down --force took %s", time.Since(start).Round(time.Second))
-	p.awaitLoss(t, "down", witness)
+	if loss := p.awaitLoss(t, "down", witness); loss.Reason != "down --force was run while the target did not answer" {
+		t.Errorf("lost %+v", loss)
+	}
 	expect(t, p.node, sessionsAndMaps+"; grep -rlx 1 --include=cgroup.freeze /sys/fs/cgroup || true", 0, "^$")
 	p.node.Run("systemctl stop 'witness-*'; ramswap-client up --timeout 0 || true")
 }

@@ -38,7 +38,8 @@ func (p pair) requireOrder(t *testing.T, witness *rig.Witness, network string) {
 		t.Errorf("the target shows %+v", got)
 	}
 	p.node.PowerOn()
-	t.Log(expect(t, p.node, fmt.Sprintf("journalctl -b -1 -o cat | grep -E '^(Stopped %s|swapoff|deleted|lost|Stopping %s)|Out of memory' | cut -c -70",
+	t.Log(expect(t, p.node, fmt.Sprintf(`journalctl -b -1 -o cat | sed -n '/^Started %[1]s/,$p' |
+		grep -E '^(Stopped %[1]s|swapoff|deleted|lost|Stopping %[2]s)|Out of memory' | cut -c -70`,
 		witness.Unit(), network), 0, `^Stopped witness.*\nswapoff: .*\ndeleted the remote port .*\nStopping .*$`))
 }
 

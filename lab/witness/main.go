@@ -69,12 +69,10 @@ func (w *witness) checkAndFree() (counts [3]int) {
 	return counts
 }
 
-// thrash reads and rewrites until a request comes. A page that is bad stays so, for the check to find.
+// thrash reads and rewrites until a request comes, or it meets a bad page, which it leaves for the check to find.
 func (w *witness) thrash(requests chan os.Signal) {
-	for page := 0; len(requests) == 0; page = (page + 1) % w.filled {
-		if w.check(page) == intact {
-			w.fill(page)
-		}
+	for page := 0; len(requests) == 0 && w.check(page) == intact; page = (page + 1) % w.filled {
+		w.fill(page)
 		w.passed(page)
 	}
 }

@@ -41,10 +41,10 @@ func (o *owner) takeOff(queue dm.Queue, area swap.Area, v verdict) error {
 			return obstacle
 		}
 	}
-	switch {
-	case v.state == Stalled && state.Has(shutdownMark):
-		// The watcher gives the link a last chance, and then gives up.
-	case state.Has(shutdownMark) || state.Has(o.name+forceSuffix):
+	switch mustGo := state.Has(shutdownMark) || state.Has(o.name+forceSuffix); {
+	case mustGo && v.state == Stalled:
+		// The watcher gives up, at shutdown after a last chance for the link.
+	case mustGo:
 		o.watcher.abandon(fault.New(fault.Abandoned, "the swap had to go, and %s", fault.From(obstacle).Reason))
 	default:
 		refusal := *fault.From(obstacle)
