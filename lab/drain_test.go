@@ -82,7 +82,7 @@ func (p pair) refuseReboot(t *testing.T) {
 	// molly-guard has taken over this command.
 	t.Log(expect(t, p.store, "! reboot </dev/null", 0, "refuse_reboot is set; run `ramswap-target drain` first"))
 	if p.releases.target == rig.Debian13 {
-		t.Log(expect(t, p.store, "systemctl reboot", 1, "ramswap-target drain"))
+		expect(t, p.store, "systemd-inhibit --list | cat; systemctl reboot", 1, "ramswap-target drain", "Access denied")
 	}
 	expect(t, p.store, "ramswap-target drain; "+inhibitors+" || true", 0, "came back$")
 	p.store.Run("/etc/molly-guard/run.d/20-ramswap; rm /etc/ramswap/target.toml; ramswap-target resume")
