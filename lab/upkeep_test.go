@@ -124,7 +124,7 @@ func (p pair) hibernation(t *testing.T) {
 	expect(t, p.node, log+" -k; "+signature, 0, "Cannot find swap device", "SWAPSPACE2$")
 	// These are the hooks of a kernel upgrade that choose a resume device, in their order.
 	expect(t, p.node, `export DESTDIR=$(mktemp -d) verbose=n; mkdir -p $DESTDIR/conf/conf.d; cd /usr/share/initramfs-tools/hooks
-		./$(./ramswap prereqs); ./ramswap; echo "left: $(ls $DESTDIR/conf/conf.d)"`, 0, `\(/dev/mapper/ramswap-store1\)`, "left: $")
+		./$(./ramswap prereqs); ./ramswap; echo "left: $(ls $DESTDIR/conf/conf.d)"`, 0, `\(/dev/mapper/ramswap-store1\)`, "left:$")
 	same()
 	intact(t, witness)
 }
