@@ -40,7 +40,7 @@ func (p pair) requireOrder(t *testing.T, witness *rig.Witness, network string) {
 	p.node.PowerOn()
 	t.Log(expect(t, p.node, fmt.Sprintf(`journalctl -b -1 -o cat | sed -n '/^Started %[1]s/,$p' |
 		grep -E '^(Stopped %[1]s|swapoff|deleted|lost|Stopping %[2]s)|Out of memory' | cut -c -70`,
-		witness.Unit(), network), 0, `^Stopped witness.*\nswapoff: .*\ndeleted the remote port .*\nStopping .*$`))
+		witness.Unit(), network), 0, `^Stopped witness.*\nswapoff: .*\ndeleted the remote port .*(\nStopping .*)+$`))
 }
 
 func (p pair) shutDownLargeService(t *testing.T, network string) {
@@ -58,7 +58,8 @@ func (p pair) shutDownHotplugged(t *testing.T) {
 	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true})
 	witness.AwaitFilled(0)
 	p.node.PowerOff()
-	p.requireOrder(t, witness, "ifup@eth1.service")
+	// Debian 13 leaves ifup@ running, and takes the interface down from networking.service.
+	p.requireOrder(t, witness, "(ifup@eth1|networking).service")
 }
 
 func (p pair) shutDownFullTmpfs(t *testing.T, dir string) {
