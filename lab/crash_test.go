@@ -35,11 +35,11 @@ func (p pair) targetComesBack(t *testing.T) {
 
 func (p pair) clientReset(t *testing.T) {
 	p.pagesInSwap()
-	disk, uuid := remoteDisks(p.node)[0], swapUUID(p.node, "store1")
+	disk, uuid := remoteDisks(p.node)[0], p.swapUUID()
 	p.node.Run("sync")
 	p.node.Reset()
 	p.node.AwaitState("store1", "active")
-	if remoteDisks(p.node)[0] != disk || swapUUID(p.node, "store1") == uuid {
+	if remoteDisks(p.node)[0] != disk || p.swapUUID() == uuid {
 		t.Error("the same disk must be formatted afresh")
 	}
 	intact(t, p.pagesInSwap())

@@ -61,7 +61,7 @@ func (p pair) drainWithNoRoom(t *testing.T) {
 	// Once they fit, it leaves with nobody waiting for it.
 	expect(t, p.store, "ramswap-target drain --timeout 0", 1)
 	witness.LiftLimit()
-	p.awaitClient("node1", "drained")
+	p.awaitAtTarget("drained")
 	intact(t, witness)
 	p.store.Run("ramswap-target resume")
 }

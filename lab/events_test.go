@@ -123,7 +123,7 @@ func lost(t *testing.T, witness *rig.Witness) {
 // sameSwap returns a check that the swap is still the one that is on now, on the same disk.
 func (p pair) sameSwap(t *testing.T) func() {
 	identify := func() string {
-		return p.node.Run("dmsetup info -c --noheadings -o uuid ramswap-store1") + " " + swapUUID(p.node, "store1")
+		return p.node.Run("dmsetup info -c --noheadings -o uuid ramswap-store1") + " " + p.swapUUID()
 	}
 	before := identify()
 	return func() {
@@ -160,9 +160,10 @@ func (p pair) awaitOutput(g *rig.Guest, command, want string) {
 	})
 }
 
-func (p pair) awaitClient(name, state string) {
+// awaitAtTarget returns once the target shows node1 in a state.
+func (p pair) awaitAtTarget(state string) {
 	p.T.Helper()
-	p.Await(name+" to be "+state, 2*time.Minute, func() bool { return p.store.TargetClient(name).State == state })
+	p.Await("node1 to be "+state, 2*time.Minute, func() bool { return p.store.TargetClient("node1").State == state })
 }
 
 // logSince returns a command that prints what the journal gains from now on.

@@ -63,7 +63,7 @@ func (p pair) diskInUse(t *testing.T) {
 }
 
 func (p pair) replays(t *testing.T) {
-	before := swapUUID(p.node, "store1")
+	before := p.swapUUID()
 	p.node.Run(`for action in add change; do udevadm trigger --settle --action=$action -s block -s infiniband; done
 		systemctl start ramswap-client.service ramswap@store1.service
 		systemctl restart ramswap-client-prepare.service ramswap-teardown.service ramswap@store1.service
@@ -72,7 +72,7 @@ func (p pair) replays(t *testing.T) {
 		sleep 2
 		ramswap-client up`)
 	p.store.Run("ramswap-target client-config node1 | ssh node1 ramswap-client add -")
-	if after := swapUUID(p.node, "store1"); after != before {
+	if after := p.swapUUID(); after != before {
 		t.Errorf("the swap's UUID went from %s to %s", before, after)
 	}
 	expect(t, p.node, "journalctl -k -o cat | grep -c '^Adding .* swap'", 0, "^1$")

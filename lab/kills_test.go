@@ -133,7 +133,7 @@ func (p pair) killAtRandom(t *testing.T) {
 			}
 		}
 		intact(t, witness)
-		p.awaitClient("node1", "ready")
+		p.awaitAtTarget("ready")
 	}
 	p.node.Run("ramswap-client up")
 }

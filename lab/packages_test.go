@@ -34,7 +34,7 @@ func (p pair) upgradeAndRemove(t *testing.T) {
 
 	t.Log(expect(t, p.node, "dpkg --remove ramswap-client", 1, "store1 stays on: the pages of witness.* do not fit"))
 	t.Log(expect(t, p.store, "dpkg --remove ramswap-target", 1, "node1 stays, because its pages do not fit"))
-	p.awaitClient("node1", "in-use")
+	p.awaitAtTarget("in-use")
 	p.awaitOutput(p.node, "ramswap-client status | grep -c 'memory back'", "0")
 	same()
 

@@ -87,6 +87,6 @@ func remoteDisks(g *rig.Guest) []string {
 }
 
 // swapUUID changes with every mkswap. It is read from the disk, past the page cache.
-func swapUUID(g *rig.Guest, area string) string {
-	return g.Run("dd if=/dev/mapper/ramswap-" + area + " bs=4096 count=1 iflag=direct status=none | od -An -tx1 -j1036 -N16")
+func (p pair) swapUUID() string {
+	return p.node.Run("dd if=/dev/mapper/ramswap-store1 bs=4096 count=1 iflag=direct status=none | od -An -tx1 -j1036 -N16")
 }

@@ -31,7 +31,7 @@ func (p pair) restarts(t *testing.T) {
 	p.store.Run("systemctl restart ramswap-target-drain")
 	p.node.Run("systemctl restart ramswap-teardown; ramswap-client up")
 	same()
-	p.awaitClient("node1", "in-use")
+	p.awaitAtTarget("in-use")
 	intact(t, witness)
 }
 
@@ -95,7 +95,7 @@ func (p pair) newPorts(t *testing.T) {
 	expect(t, p.store, "ramswap-target set node1 --port "+node2Port+"; "+disk, 0, "pending", old)
 	p.node.Run("ramswap-client down")
 	intact(t, witness)
-	p.awaitClient("node1", "ready")
+	p.awaitAtTarget("ready")
 	if now := expect(t, p.store, disk, 0, "\n0$"); now == old+"\n0" {
 		t.Error("the new port got the old disk")
 	}

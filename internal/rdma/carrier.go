@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	networkDir sysfs.Dir = "/run/systemd/network"
-	dropInName           = "ramswap.conf"
+	networkDir = sysfs.Dir("/run/systemd/network")
+	dropInName = "ramswap.conf"
 )
 
 // KeepAddress has systemd-networkd leave a Soft-RoCE port's address in place while its cable is out, until
