@@ -81,7 +81,7 @@ func (p pair) killApply(t *testing.T) {
 }
 
 // clientState prints all that up makes and down must take away.
-const clientState = `grep -c ^/dev /proc/swaps || true; ls /sys/class/srp_remote_ports | wc -l; grep -hs '' /sys/block/dm-*/dm/name | sort || true
+const clientState = `grep -c ^/dev /proc/swaps || true; ls /sys/class/srp_remote_ports | wc -l; dmsetup ls | cut -f 1 | sort
 	cat /proc/sys/vm/min_free_kbytes /sys/fs/cgroup/init.scope/memory.swap.max; find /run/systemd -name '*ramswap.conf' | wc -l`
 
 func (p pair) killUpAndDown(t *testing.T) {

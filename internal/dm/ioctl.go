@@ -31,7 +31,7 @@ func (r *request) target() *unix.DmTargetSpec {
 }
 
 func (r *request) send(control *os.File, command uintptr, action string) error {
-	if command != unix.DM_TABLE_STATUS {
+	if command != unix.DM_TABLE_STATUS && command != unix.DM_DEV_STATUS {
 		sabotage.Step(action + " the map")
 	}
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, control.Fd(), command, uintptr(unsafe.Pointer(r)))

@@ -121,6 +121,30 @@ func (c Control) Create(serial, diskNumber string, length size.Bytes) error {
 	return nil
 }
 
+// RemoveUnfinished removes an area's map if Create was killed before it loaded the table.
+// Such a map holds its name, but is not in sysfs, so Find misses it.
+func RemoveUnfinished(area string) error {
+	if !sysfs.Sys.Sub("class/misc/device-mapper").Exists() {
+		return nil
+	}
+	c, err := Open(area)
+	if err != nil {
+		return err
+	}
+	defer c.file.Close()
+	r := newRequest(c.name)
+	if err := r.send(c.file, unix.DM_DEV_STATUS, "finding"); errors.Is(err, unix.ENXIO) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	const anyTable = unix.DM_ACTIVE_PRESENT_FLAG | unix.DM_INACTIVE_PRESENT_FLAG
+	if r.Flags&anyTable != 0 || !strings.HasPrefix(unix.ByteSliceToString(r.Uuid[:]), uuidPrefix) {
+		return nil
+	}
+	return c.Remove()
+}
+
 // Remove fails with EBUSY while the map is open.
 func (c Control) Remove() error {
 	return newRequest(c.name).send(c.file, unix.DM_DEV_REMOVE, "removing")

@@ -99,6 +99,9 @@ func Own(name string, untilDown bool) error {
 	defer cancel()
 	go func() {
 		o.loadConfig()
+		if err := dm.RemoveUnfinished(name); err != nil {
+			o.journal.Printf("%v", err)
+		}
 		for resting := false; !untilDown || !resting && markedDown(name); {
 			resting = o.step()
 		}
