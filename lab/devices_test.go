@@ -93,7 +93,8 @@ func (p pair) besideTargetcli(t *testing.T) {
 		p.node.Run("ramswap-client down second; ramswap-client up second")
 		same()
 	}
-	expect(t, p.node, log+" -u ramswap@store1", 0, "^$")
+	// Clearing disables the port, which stalls the client for a moment.
+	expect(t, p.node, log+" -u ramswap@store1 | grep -vE '^(stalled|the target answers again|active)' || true", 0, "^$")
 	intact(t, witness)
 	p.removeSecondArea()
 
