@@ -90,10 +90,11 @@ func (p pair) besideTargetcli(t *testing.T) {
 	} {
 		output, code := p.store.Try("set +e; (" + command + ") 2>&1 | tail -n 1")
 		t.Logf("%s: exit %d: %s", command, code, output)
-		p.node.Run("ramswap-client down second; ramswap-client up second")
+		// Clearing disables the port, which stalls the client for a moment, and down refuses during a stall.
+		p.awaitOutput(p.node, "ramswap-client down second >/dev/null 2>&1 && echo off", "off")
+		p.node.Run("ramswap-client up second")
 		same()
 	}
-	// Clearing disables the port, which stalls the client for a moment.
 	expect(t, p.node, log+" -u ramswap@store1 | grep -vE '^(stalled|the target answers again|active)' || true", 0, "^$")
 	intact(t, witness)
 	p.removeSecondArea()
