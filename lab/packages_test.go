@@ -43,8 +43,9 @@ func (p pair) upgradeAndRemove(t *testing.T) {
 	intact(t, witness)
 	// The previous release kept no note of the Soft-RoCE ports that it made, so a purge would leave those.
 	p.store.Run(removeDevice)
+	p.node.Run("ramswap-client down; " + removeDevice)
 	p.store.Install("ramswap-target")
-	p.node.Run(removeDevice + "; ramswap-client up")
+	p.node.Run("ramswap-client up")
 	p.node.AwaitState("store1", "active")
 
 	witness = p.pagesInSwap()
