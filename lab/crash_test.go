@@ -47,6 +47,8 @@ func (p pair) clientReset(t *testing.T) {
 
 // crashUnderPressure ends the target while the whole client thrashes, and logs in afresh.
 func (p pair) crashUnderPressure(t *testing.T) *rig.Witness {
+	// At worst the target's hardware address is still cached when the kernel reconnects.
+	p.node.Run("sysctl net.ipv4.neigh.eth1.base_reachable_time_ms=1800000")
 	p.ballast(64).AwaitFilled(0)
 	witness := p.node.Start(rig.Load{MiB: 160, Thrash: true})
 	witness.AwaitFilled(0)
@@ -74,7 +76,10 @@ func (p pair) forceDownAlone(t *testing.T) {
 	expect(t, p.node, "ramswap-client down", 1, "store1 stays on: the target does not answer")
 	start := time.Now()
 	p.node.Run("ramswap-client down --force")
-	t.Logf("down --force took %s", time.Since(start).Round(time.Second))
+	took := time.Since(start).Round(time.Second)
+	if t.Logf("down --force took %s", took); took > time.Minute {
+		t.Error("it waited out a connect to the silent target")
+	}
 	if loss := p.awaitLoss(t, "down", witness); loss.Reason != "down --force was run while the target did not answer" {
 		t.Errorf("lost %+v", loss)
 	}
