@@ -38,7 +38,17 @@ func (p pair) upgradeAndRemove(t *testing.T) {
 	p.awaitOutput(p.node, "ramswap-client status | grep -c 'memory back'", "0")
 	same()
 
+	// Having networkd keep the address would have broken the session, so that waits for the first drain.
+	const keepsAddress = "grep -sc IgnoreCarrierLoss /run/systemd/network/20-store1.network.d/ramswap.conf"
+	expect(t, p.store, "journalctl -o cat -u ramswap-target; ! "+keepsAddress, 0, "may not outlast a pulled cable: .*ramswap-target drain")
 	witness.LiftLimit()
+	p.store.Run("ramswap-target drain")
+	intact(t, witness)
+	p.awaitOutput(p.store, keepsAddress, "1")
+	p.store.Run("ramswap-target resume")
+	p.node.AwaitState("store1", "active")
+
+	witness = p.pagesInSwap()
 	t.Log(expect(t, p.store, "dpkg --remove ramswap-target", 0, "node1: has left"))
 	intact(t, witness)
 	// The previous release kept no note of the Soft-RoCE ports that it made, so a purge would leave those.

@@ -32,7 +32,9 @@ type service struct {
 	settledAt string
 	// keptAddresses are those of the Soft-RoCE ports, when they were last told to outlast a pulled cable.
 	keptAddresses string
-	said          map[string]bool
+	// keepWhenUnused is set while that has to wait for the clients to leave.
+	keepWhenUnused bool
+	said           map[string]bool
 }
 
 // serve is the resident service. It exports on each port as it appears, and carries out drains and pending changes.
@@ -115,13 +117,21 @@ func (s *service) keepAddresses(ports []rdma.Port) error {
 	if addresses == s.keptAddresses {
 		return nil
 	}
-	s.keptAddresses = addresses
+	disks, err := readDisks()
+	inUse := slices.ContainsFunc(disks, lio.Disk.InUse)
+	if err != nil || inUse && s.keepWhenUnused {
+		return err
+	}
+	s.keptAddresses, s.keepWhenUnused = addresses, false
 	var errs []error
 	for _, port := range ports {
-		_, err := port.KeepAddress(func(command *exec.Cmd) (string, error) {
+		_, err := port.KeepAddress(inUse, func(command *exec.Cmd) (string, error) {
 			output, err := command.Output()
 			return string(output), err
 		})
+		if errors.Is(err, rdma.ErrPortInUse) {
+			s.keptAddresses, s.keepWhenUnused = "", true
+		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("port %s may not outlast a pulled cable: %w", port, err))
 		}

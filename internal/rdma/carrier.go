@@ -2,6 +2,7 @@ package rdma
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,10 +16,14 @@ const (
 	dropInName = "ramswap.conf"
 )
 
+// ErrPortInUse is why KeepAddress waits: systemd 252 drops the address for a moment as it takes up the change.
+var ErrPortInUse = errors.New("systemd-networkd cannot be told to keep its address while clients have pages here; " +
+	"run `ramswap-target drain`, and `ramswap-target resume` 10 s later")
+
 // KeepAddress has systemd-networkd leave a Soft-RoCE port's address in place while its cable is out, until
 // the next boot. One packet from an address that has gone breaks the port's QP1, and so every later login.
 // It reports whether it changed anything. Run runs a program and returns its stdout.
-func (p Port) KeepAddress(run func(*exec.Cmd) (output string, err error)) (bool, error) {
+func (p Port) KeepAddress(inUse bool, run func(*exec.Cmd) (output string, err error)) (bool, error) {
 	if networkd := sysfs.Dir("/run/systemd/netif/state").Exists(); !p.Software() || !networkd {
 		return false, nil
 	}
@@ -39,6 +44,9 @@ func (p Port) KeepAddress(run func(*exec.Cmd) (output string, err error)) (bool,
 		dropIn := networkDir.Sub(filepath.Base(link.NetworkFile)+".d", dropInName)
 		if own, _ := os.ReadFile(link.NetworkFile); dropIn.Exists() || strings.Contains(string(own), "\nIgnoreCarrierLoss=yes") {
 			return false, nil
+		}
+		if inUse {
+			return false, ErrPortInUse
 		}
 		if err := os.MkdirAll(string(dropIn.Sub("..")), 0o755); err != nil {
 			return false, err

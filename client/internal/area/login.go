@@ -95,7 +95,7 @@ func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, r
 				record.set(Waiting, errLoggingIn)
 			}
 		})
-		if changed, err := r.from.KeepAddress(guard.Output); err != nil {
+		if changed, err := r.from.KeepAddress(false, guard.Output); err != nil {
 			o.journal.Printf("Soft-RoCE may not outlast a pulled cable: %v", err)
 		} else if changed {
 			o.journal.Printf("systemd-networkd now keeps the address of %s while its cable is out", r.from.Netdev)
