@@ -31,8 +31,7 @@ func TestMainJob(t *testing.T) {
 		p.chapter(t, "set-up as in the README", p.setUp)
 		p.chapter(t, "bad input changes nothing", p.badInput)
 		// From here to "look-alikes", these pages stay in swap, whatever else happens on either host.
-		witness := p.node.StartWitness(112, 64)
-		witness.AwaitFilled(0)
+		witness := p.fillOverASlowLink()
 		p.chapter(t, "large writes", p.largeWrites)
 		p.chapter(t, "a second client", func(t *testing.T) { p.secondClient(t, other) })
 		p.chapter(t, "a disk in use stays", p.diskInUse)
@@ -96,6 +95,16 @@ func (p pair) badInput(t *testing.T) {
 		2, "standard input:3: .*this host itself")
 	expect(t, p.node, "setpriv --reuid=65534 ramswap-client down", 1, "needs root")
 	expect(t, p.node, "setpriv --reuid=65534 ramswap-client status", 0, "store1 .* active")
+}
+
+// fillOverASlowLink makes the link the bottleneck. Writes merge only while they wait for it, and under emulation
+// the host's load would otherwise decide whether they do.
+func (p pair) fillOverASlowLink() *rig.Witness {
+	p.node.Run("tc qdisc add dev eth1 root tbf rate 8mbit burst 64k limit 8m")
+	witness := p.node.StartWitness(112, 64)
+	witness.AwaitFilled(0)
+	p.node.Run("tc qdisc delete dev eth1 root")
+	return witness
 }
 
 func (p pair) largeWrites(t *testing.T) {
