@@ -81,7 +81,8 @@ func (g *Guest) PowerOn() {
 		accelerator = "kvm"
 	}
 	g.qemu = exec.Command("qemu-system-x86_64", "-accel", accelerator, "-nodefaults", "-display", "none",
-		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
+		// A machine that is itself virtual can take 20 s over a page's first touch, which a running guest logs as a lockup.
+		"-m", strconv.Itoa(g.MemoryMiB), "-mem-prealloc", "-smp", strconv.Itoa(max(g.CPUs, 1)),
 		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
 		"-append", "root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled "+
 			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 "+quickBoot+" systemd.hostname="+g.Name,
