@@ -198,7 +198,27 @@ func (p pair) giveUp(t *testing.T) {
 }
 
 func TestRandomPulls(t *testing.T) {
-	hosts{node: rig.Spec{CPUs: 2}, lentMiB: 256}.meet(t, event{"twenty", pair.randomPulls})
+	hosts{node: rig.Spec{CPUs: 2}, lentMiB: 256}.meet(t, event{"an idle channel", pair.pullsWithAnIdleChannel}, event{"twenty", pair.randomPulls})
+}
+
+// pullsWithAnIdleChannel leaves a finished send unseen on one channel, which a reconnect with the cable out turns
+// into a kernel BUG. It takes the first buffer of a connection, so the first pull is there to get a new one.
+func (p pair) pullsWithAnIdleChannel(t *testing.T) {
+	const pin = "taskset -a -p %d $(systemctl show -P MainPID ramswap@store1)"
+	same := p.sameSwap(t)
+	p.node.Run(fmt.Sprintf(pin, 1))
+	for _, cable := range []*rig.Guest{p.node, p.node, p.store} {
+		p.node.Run("taskset 2 dd if=/dev/mapper/ramswap-store1 of=/dev/null bs=4096 count=1 iflag=direct")
+		cable.PullCable()
+		p.node.AwaitState("store1", "stalled")
+		time.Sleep(35 * time.Second) // past the SCSI timeout
+		cable.PlugCable()
+		p.node.AwaitState("store1", "active")
+	}
+	p.node.Run(fmt.Sprintf(pin, 3))
+	expect(t, p.node, "cat /sys/class/scsi_disk/*/device/queue_depth", 0, "^8$")
+	same()
+	intact(t, p.pagesInSwap())
 }
 
 func (p pair) randomPulls(t *testing.T) {
@@ -232,7 +252,8 @@ func (p pair) randomPulls(t *testing.T) {
 			t.Fatal("the second client lost pages")
 		}
 	}
-	t.Logf("the slowest return took %s", slowest)
+	t.Logf("the slowest return took %s, and the error handler reconnected %s times", slowest,
+		p.node.Run("journalctl -k -o cat | grep -c 'reset_host called' || true"))
 	ballast.Stop()
 	t.Log(witness.RequireIntact(64))
 	same()

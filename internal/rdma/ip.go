@@ -40,29 +40,6 @@ func PortToward(ports []Port, ip netip.Addr) (Port, error) {
 		WithFix("bring up the RDMA port's interface with an address in that network, or run `ramswap-client init --soft-roce %s`", iface.Name)
 }
 
-// ProbeNextHop has the kernel ask again for the hardware address that leads to ip, and forget it if none answers.
-// A connect then fails within seconds. With the address in the cache, it waits up to 100 s for a silent peer.
-func ProbeNextHop(ip netip.Addr) error {
-	routes, err := netlink.RouteGet(ip.AsSlice())
-	if err != nil || len(routes) == 0 {
-		return nil //nolint:nilerr // with no route, a connect fails at once
-	}
-	hop := routes[0].Gw
-	if hop == nil {
-		hop = ip.AsSlice()
-	}
-	neighbours, err := netlink.NeighList(routes[0].LinkIndex, netlink.FAMILY_ALL)
-	// An entry that the admin made permanent is in none of these states.
-	const learned = netlink.NUD_REACHABLE | netlink.NUD_STALE | netlink.NUD_DELAY
-	for _, neighbour := range neighbours {
-		if neighbour.IP.Equal(hop) && neighbour.State&learned != 0 {
-			neighbour.State = netlink.NUD_PROBE
-			return netlink.NeighSet(&neighbour)
-		}
-	}
-	return err
-}
-
 // Addresses lists the routable IP addresses on the port's interfaces, IPv4 first.
 func (p Port) Addresses() []netip.Addr {
 	var found []netip.Addr

@@ -54,8 +54,10 @@ func (l Login) Destination() string {
 
 // tuning lets a swap write be 512 KiB of scattered pages, where the default stops at 48 KiB.
 // With the default retry count of 7, Soft-RoCE never notices a silent peer.
-// Few commands at a time let writes queue up and merge; see Disk.Tune.
-const tuning = "queue_size=127,sg_tablesize=128,tl_retry_count=6,max_cmd_per_lun=8"
+const tuning = "queue_size=127,sg_tablesize=128,tl_retry_count=6"
+
+// mostUnderWay is low, so that writes queue up and merge; see Disk.Tune.
+const mostUnderWay = 8
 
 // String is what add_target takes. The kernel would take a missing option for zero without a word.
 func (l Login) String() string {
@@ -68,7 +70,7 @@ func (l Login) String() string {
 	if l.Extension != 0 {
 		options = append(options, fmt.Sprintf("initiator_ext=%016x", uint64(l.Extension)))
 	}
-	return strings.Join(append(options, fmt.Sprintf("ch_count=%d,%s,comp_vector=%d", l.Channels, tuning, l.Tag)), ",")
+	return strings.Join(append(options, fmt.Sprintf("ch_count=%d,%s,max_cmd_per_lun=%d,comp_vector=%d", l.Channels, tuning, mostUnderWay, l.Tag)), ",")
 }
 
 func addTargetPath(sys sysfs.Dir, from rdma.Port) string {

@@ -12,7 +12,6 @@ import (
 	"ramswap/client/internal/guard"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
-	"ramswap/internal/rdma"
 	"ramswap/internal/scsi"
 	"ramswap/internal/srp"
 	"ramswap/internal/swap"
@@ -202,21 +201,8 @@ func (o *owner) adopt(queue dm.Queue) error {
 	}
 	w.giveUpAfter.Store(int64(record.GiveUpAfter))
 	w.lossRecorded = queueState.Failing && record.State == Lost
-	w.start(queueState, stalledFor, func() {
-		if o.publishVerdict(w); w.verdict().state == Stalled {
-			go o.probeTarget()
-		}
-	})
+	w.target, _ = netip.ParseAddrPort(record.Target) // a login by GID has none
+	w.start(queueState, stalledFor, func() { o.publishVerdict(w) })
 	o.watcher = w
 	return nil
-}
-
-// probeTarget keeps the kernel's own reconnect, after the SCSI timeout, short if the target has gone.
-// Commands that timed out end only after that reconnect, and a swapoff waits for them.
-func (o *owner) probeTarget() {
-	if target, err := netip.ParseAddrPort(o.snapshot().Target); err == nil {
-		if err := rdma.ProbeNextHop(target.Addr()); err != nil {
-			o.journal.Printf("giving this swap up may take two minutes: probing %s: %v", target.Addr(), err)
-		}
-	}
 }

@@ -3,6 +3,7 @@ package area
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,6 +59,7 @@ type watcher struct {
 	queue      queueControl
 	diskNumber string
 	rescue     rescueControl
+	target     netip.AddrPort
 	// Both are nil if the session was gone when the watch began.
 	contact *contact
 	link    linkControl
@@ -72,7 +74,8 @@ type watcher struct {
 	order                                      atomic.Pointer[fault.Error]
 	giveUpAfter                                atomic.Int64
 	hasPages, settled, shuttingDown, reconnect atomic.Bool
-	changed                                    chan struct{}
+	reconnectAt                                atomic.Pointer[time.Time] // no reconnect starts before it
+	changed, stalls                            chan struct{}
 	cancel                                     context.CancelFunc
 	done                                       chan struct{}
 
@@ -99,10 +102,14 @@ func (w *watcher) verdict() verdict { return *w.current.Load() }
 func (w *watcher) decide(newState string, why error) {
 	if next := (verdict{newState, why}); w.current.Load() == nil || next != w.verdict() {
 		w.current.Store(&next)
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
+		announce(w.changed)
+	}
+}
+
+func announce(news chan<- struct{}) {
+	select {
+	case news <- struct{}{}:
+	default:
 	}
 }
 
@@ -111,7 +118,7 @@ func (w *watcher) abandon(why *fault.Error) { w.order.CompareAndSwap(nil, why) }
 
 // begin takes up where an earlier owner may have left the queue.
 func (w *watcher) begin(found dm.State, stalledFor time.Duration, now time.Time) {
-	w.changed, w.lastSign = make(chan struct{}, 1), now
+	w.changed, w.stalls, w.lastSign = make(chan struct{}, 1), make(chan struct{}, 1), now
 	w.decide(Active, nil)
 	if found.Failing {
 		w.lose(fault.New(fault.Abandoned, "the swap was given up before this service restarted"))
@@ -127,6 +134,7 @@ func (w *watcher) start(found dm.State, stalledFor time.Duration, publish func()
 	answers := make(chan error, 1)
 	if w.contact != nil {
 		go w.beat(ctx, answers)
+		go w.prepareReconnects(ctx)
 	}
 	go w.watchForShutdown(ctx)
 	go func() {
@@ -248,7 +256,9 @@ func (w *watcher) stall(now time.Time) {
 	w.stalledAt = now
 	w.settled.Store(false)
 	w.reconnect.Store(true)
+	w.postponeReconnect(now)
 	w.decide(Stalled, errLinkLost)
+	announce(w.stalls)
 }
 
 func (w *watcher) duringStall(now time.Time) {
@@ -267,7 +277,7 @@ func (w *watcher) duringStall(now time.Time) {
 		w.decide(Stalled, errSessionRemoved)
 	} else if _, err := w.link.Running(); err != nil {
 		w.decide(Stalled, errSessionRemoved)
-	} else {
+	} else if w.mayReconnect(now) {
 		w.try(w.link.Reconnect())
 	}
 }

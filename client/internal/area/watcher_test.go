@@ -3,6 +3,7 @@ package area
 import (
 	"errors"
 	"io"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -77,6 +78,25 @@ func TestSilenceOnlyPausesAndTheRescueComesBeforeTheReconnect(t *testing.T) {
 	s.after(1000*time.Hour, Stalled, "rescue reconnect")
 	s.w.hear(nil, s.now)
 	s.after(time.Second, Active, "resume disarm recover")
+}
+
+func TestAReconnectByIPWaitsForTheNextHop(t *testing.T) {
+	s := tell(t, dm.State{})
+	s.w.target, s.linkDown = netip.MustParseAddrPort("192.0.2.1:5555"), true
+	s.after(0, Stalled, "ease pause rescue")
+	for range 100 {
+		s.w.postponeReconnect(s.now)
+		s.after(time.Second, Stalled, "rescue")
+	}
+	s.w.reconnectAt.Store(nil)
+	s.after(0, Stalled, "rescue reconnect")
+}
+
+func TestAStuckLookAtTheNextHopDoesNotBarTheReconnect(t *testing.T) {
+	s := tell(t, dm.State{})
+	s.w.target, s.linkDown = netip.MustParseAddrPort("192.0.2.1:5555"), true
+	s.after(0, Stalled, "ease pause rescue")
+	s.after(lookPatience, Stalled, "rescue reconnect")
 }
 
 func TestFinishedIOIsASignOfLife(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 const (
 	slice = "ramswap.slice"
 	// Enough for every call that may be stuck in the kernel at once.
-	spareThreads = 12
+	spareThreads = 16
 )
 
 // BecomeRescuer lets this process run, and allocate a little, while all others wait for swap.

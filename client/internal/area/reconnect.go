@@ -1,0 +1,62 @@
+package area
+
+import (
+	"context"
+	"time"
+
+	"ramswap/internal/rdma"
+	"ramswap/internal/sabotage"
+)
+
+// A reconnect that cannot resolve the target's IP address takes back a channel's send buffers, yet keeps the
+// finished sends that ib_srp has not looked at. The next one frees those buffers again, which can be a kernel BUG.
+// So our reconnect waits for the next hop, and a sweep leaves no such send for the SCSI error handler's.
+
+const (
+	lookInterval = 2 * pollInterval
+	// lookPatience lets a reconnect start if a look at the next hop is stuck behind a task that waits for swap.
+	lookPatience = 15 * time.Second
+)
+
+func (w *watcher) postponeReconnect(now time.Time) {
+	if later := now.Add(lookPatience); w.target.IsValid() {
+		w.reconnectAt.Store(&later)
+	}
+}
+
+func (w *watcher) mayReconnect(now time.Time) bool {
+	at := w.reconnectAt.Load()
+	return at == nil || !now.Before(*at)
+}
+
+// prepareReconnects does, at each stall, the work that may block.
+func (w *watcher) prepareReconnects(ctx context.Context) {
+	for !sabotage.NoRescue {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.stalls:
+		}
+		go func() {
+			// It fails only once the session or the watch has ended, and the regular heartbeat brings the answer.
+			_ = w.contact.link.Sweep(func() { _, _ = w.contact.Heartbeat() })
+		}()
+		if err := w.awaitNextHop(ctx); err != nil {
+			w.journal.Printf("reconnecting without knowing whether %s can be reached: %v", w.target.Addr(), err)
+		}
+		w.reconnectAt.Store(nil)
+	}
+}
+
+func (w *watcher) awaitNextHop(ctx context.Context) error {
+	if !w.target.IsValid() {
+		return nil
+	}
+	answers, err := false, rdma.ProbeNextHop(w.target.Addr())
+	for err == nil && !answers && ctx.Err() == nil && w.verdict().state == Stalled {
+		w.postponeReconnect(time.Now())
+		time.Sleep(lookInterval)
+		answers, err = rdma.NextHopAnswers(w.target.Addr())
+	}
+	return err
+}

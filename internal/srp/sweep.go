@@ -1,0 +1,47 @@
+package srp
+
+import (
+	"fmt"
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func (d Disk) channelCPUs() []int {
+	var cpus []int
+	for _, queue := range d.dir.Glob("mq/*") {
+		var first int
+		if _, err := fmt.Sscanf(queue.Text("cpu_list"), "%d", &first); err == nil {
+			cpus = append(cpus, first)
+		}
+	}
+	return cpus
+}
+
+// Sweep sends a command down every channel, however full the disk's queue is. ib_srp looks at a channel's finished
+// sends only when it sends again, and a dead connection shows only in a send. It does not wait long for answers.
+func (l *Link) Sweep(command func()) error {
+	const patience = 3 * time.Second
+	// A channel with no room for our command has others waiting, and one of those then goes in its place.
+	if err := l.depth.Write(mostUnderWay + mostQueued*len(l.channelCPUs)); err != nil {
+		return err
+	}
+	for _, cpu := range l.channelCPUs {
+		go runOn(cpu, command)
+	}
+	time.Sleep(patience)
+	return l.depth.Write(mostUnderWay)
+}
+
+// runOn works on any CPU if it may not have that one.
+func runOn(cpu int, work func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var before, only unix.CPUSet
+	only.Set(cpu)
+	if unix.SchedGetaffinity(0, &before) == nil && unix.SchedSetaffinity(0, &only) == nil {
+		defer unix.SchedSetaffinity(0, &before) //nolint:errcheck // the thread still works on one CPU
+	}
+	work()
+}
