@@ -85,7 +85,7 @@ func (g *Guest) PowerOn() {
 		"-m", strconv.Itoa(g.MemoryMiB), "-mem-prealloc", "-smp", strconv.Itoa(max(g.CPUs, 1)),
 		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
 		"-append", "root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled "+
-			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 "+quickBoot+" systemd.hostname="+g.Name,
+			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 "+clockOption()+" "+quickBoot+" systemd.hostname="+g.Name,
 		"-drive", "if=virtio,cache=unsafe,file="+g.file("disk"),
 		"-chardev", "file,id=console,append=on,path="+g.file("console"), "-serial", "chardev:console",
 		"-qmp", "unix:"+g.file("monitor")+",server=on,wait=off",
