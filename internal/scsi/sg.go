@@ -49,8 +49,9 @@ const (
 	sgIO       = 0x2285
 	toDevice   = -2
 	fromDevice = -3
-	// Any shorter, and the kernel's error handler would reconnect before the rescue has run.
-	timeoutMilliseconds = 30_000
+	// The kernel's error handler reconnects once all commands have timed out. That must be well after the rescue
+	// has begun, yet a command sent at that moment should not make it later than the disk's own 30 s.
+	timeoutMilliseconds = 20_000
 )
 
 // run repeats a command that met a unit attention, which only reports some past event.

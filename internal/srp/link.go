@@ -12,7 +12,7 @@ import (
 
 // Link watches and mends a session through files that it opened beforehand.
 type Link struct {
-	state, delay, failures, stat, depth sysfs.Attribute
+	state, delay, failures, stat, depth, timeout sysfs.Attribute
 	// channelCPUs has, for each channel, a CPU whose commands take it.
 	channelCPUs  []int
 	armed        bool
@@ -23,12 +23,13 @@ type Link struct {
 // OpenLink needs root.
 func (s Session) OpenLink(disk Disk) (*Link, error) {
 	link := &Link{channelCPUs: disk.channelCPUs()}
-	var errs [5]error
+	var errs [6]error
 	link.state, errs[0] = s.remote.Open("state", os.O_RDONLY)
 	link.delay, errs[1] = s.remote.Open("reconnect_delay", os.O_RDWR)
 	link.failures, errs[2] = s.remote.Open("failed_reconnects", os.O_RDONLY)
 	link.stat, errs[3] = disk.dir.Open("stat", os.O_RDONLY)
 	link.depth, errs[4] = disk.dir.Open("device/queue_depth", os.O_WRONLY)
+	link.timeout, errs[5] = disk.dir.Open("device/timeout", os.O_WRONLY)
 	if err := errors.Join(errs[:]...); err != nil {
 		link.Close()
 		return nil, err
@@ -38,7 +39,7 @@ func (s Session) OpenLink(disk Disk) (*Link, error) {
 
 // Close lets go of the files.
 func (l *Link) Close() {
-	for _, attribute := range []sysfs.Attribute{l.state, l.delay, l.failures, l.stat, l.depth} {
+	for _, attribute := range []sysfs.Attribute{l.state, l.delay, l.failures, l.stat, l.depth, l.timeout} {
 		attribute.Close()
 	}
 }

@@ -1,6 +1,7 @@
 package srp
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"time"
@@ -23,15 +24,17 @@ func (d Disk) channelCPUs() []int {
 // sends only when it sends again, and a dead connection shows only in a send. It does not wait long for answers.
 func (l *Link) Sweep(command func()) error {
 	const patience = 3 * time.Second
+	// In seconds. The error handler waits for the last command to time out, and these start late.
+	const usualTimeout, lateTimeout = 30, 20
 	// A channel with no room for our command has others waiting, and one of those then goes in its place.
-	if err := l.depth.Write(mostUnderWay + mostQueued*len(l.channelCPUs)); err != nil {
+	if err := errors.Join(l.timeout.Write(lateTimeout), l.depth.Write(mostUnderWay+mostQueued*len(l.channelCPUs))); err != nil {
 		return err
 	}
 	for _, cpu := range l.channelCPUs {
 		go runOn(cpu, command)
 	}
 	time.Sleep(patience)
-	return l.depth.Write(mostUnderWay)
+	return errors.Join(l.depth.Write(mostUnderWay), l.timeout.Write(usualTimeout))
 }
 
 // runOn works on any CPU if it may not have that one.

@@ -167,7 +167,7 @@ func (o *owner) step() bool {
 func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 	o.wasOn, o.lastSeen = true, area
 	if o.watcher == nil {
-		if err := o.adopt(queue); err != nil {
+		if err := o.adopt(queue, o.snapshot().Target); err != nil {
 			return err
 		}
 	}

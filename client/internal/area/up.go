@@ -53,7 +53,7 @@ func (o *owner) bringUp() error {
 	if err != nil {
 		return err
 	}
-	if err := o.adopt(queue); err != nil {
+	if err := o.adopt(queue, way.login.Destination()); err != nil {
 		return err
 	}
 	if err := within(ctx, disk.Tune); err != nil {
@@ -162,7 +162,7 @@ func (o *owner) control() (*dm.Control, error) {
 }
 
 // adopt starts watching a queue, whose session may be gone.
-func (o *owner) adopt(queue dm.Queue) error {
+func (o *owner) adopt(queue dm.Queue, destination string) error {
 	control, err := o.control()
 	if err != nil {
 		return err
@@ -201,7 +201,7 @@ func (o *owner) adopt(queue dm.Queue) error {
 	}
 	w.giveUpAfter.Store(int64(record.GiveUpAfter))
 	w.lossRecorded = queueState.Failing && record.State == Lost
-	w.target, _ = netip.ParseAddrPort(record.Target) // a login by GID has none
+	w.target, _ = netip.ParseAddrPort(destination) // a login by GID has none
 	w.start(queueState, stalledFor, func() { o.publishVerdict(w) })
 	o.watcher = w
 	return nil

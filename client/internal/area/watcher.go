@@ -17,7 +17,7 @@ import (
 
 const (
 	heartbeatInterval = 2 * time.Second
-	// silenceLimit is well under the 30 s at which the kernel would reconnect by itself, with no rescue.
+	// silenceLimit is well under the 20 s at which the kernel would reconnect by itself, with no rescue.
 	silenceLimit = 8 * time.Second
 	// shutdownPatience is how long a stall may last once the host is shutting down.
 	shutdownPatience = 20 * time.Second
