@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// SweepTime is how long Sweep takes.
+const SweepTime = 3 * time.Second
+
 func (d Disk) channelCPUs() []int {
 	var cpus []int
 	for _, queue := range d.dir.Glob("mq/*") {
@@ -21,9 +24,8 @@ func (d Disk) channelCPUs() []int {
 }
 
 // Sweep sends a command down every channel, however full the disk's queue is. ib_srp looks at a channel's finished
-// sends only when it sends again, and a dead connection shows only in a send. It does not wait long for answers.
+// sends only when it sends again, and a dead connection shows only in a send. It waits for no answer.
 func (l *Link) Sweep(command func()) error {
-	const patience = 3 * time.Second
 	// In seconds. The error handler waits for the last command to time out, and these start late.
 	const usualTimeout, lateTimeout = 30, 20
 	// A channel with no room for our command has others waiting, and one of those then goes in its place.
@@ -33,7 +35,7 @@ func (l *Link) Sweep(command func()) error {
 	for _, cpu := range l.channelCPUs {
 		go runOn(cpu, command)
 	}
-	time.Sleep(patience)
+	time.Sleep(SweepTime)
 	return errors.Join(l.depth.Write(mostUnderWay), l.timeout.Write(usualTimeout))
 }
 

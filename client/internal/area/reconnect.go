@@ -6,6 +6,7 @@ import (
 
 	"ramswap/internal/rdma"
 	"ramswap/internal/sabotage"
+	"ramswap/internal/srp"
 )
 
 // A reconnect that cannot resolve the target's IP address takes back a channel's send buffers, yet keeps the
@@ -35,17 +36,22 @@ func (w *watcher) prepareReconnects(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-w.stalls:
+		case began := <-w.stalls:
+			// An older stall had its sweep from an earlier owner, and a second would keep the error handler waiting.
+			if time.Since(began) < 2*srp.SweepTime {
+				go w.sweep()
+			}
 		}
-		go func() {
-			// It fails only once the session or the watch has ended, and the regular heartbeat brings the answer.
-			_ = w.contact.link.Sweep(func() { _, _ = w.contact.Heartbeat() })
-		}()
 		if err := w.awaitNextHop(ctx); err != nil {
 			w.journal.Printf("reconnecting without knowing whether %s can be reached: %v", w.target.Addr(), err)
 		}
 		w.reconnectAt.Store(nil)
 	}
+}
+
+// sweep fails only once the session or the watch has ended. The regular heartbeat brings any answer.
+func (w *watcher) sweep() {
+	_ = w.contact.link.Sweep(func() { _, _ = w.contact.Heartbeat() })
 }
 
 func (w *watcher) awaitNextHop(ctx context.Context) error {

@@ -75,7 +75,8 @@ type watcher struct {
 	giveUpAfter                                atomic.Int64
 	hasPages, settled, shuttingDown, reconnect atomic.Bool
 	reconnectAt                                atomic.Pointer[time.Time] // no reconnect starts before it
-	changed, stalls                            chan struct{}
+	changed                                    chan struct{}
+	stalls                                     chan time.Time // when each began
 	cancel                                     context.CancelFunc
 	done                                       chan struct{}
 
@@ -102,13 +103,13 @@ func (w *watcher) verdict() verdict { return *w.current.Load() }
 func (w *watcher) decide(newState string, why error) {
 	if next := (verdict{newState, why}); w.current.Load() == nil || next != w.verdict() {
 		w.current.Store(&next)
-		announce(w.changed)
+		announce(w.changed, struct{}{})
 	}
 }
 
-func announce(news chan<- struct{}) {
+func announce[T any](to chan<- T, news T) {
 	select {
-	case news <- struct{}{}:
+	case to <- news:
 	default:
 	}
 }
@@ -118,12 +119,13 @@ func (w *watcher) abandon(why *fault.Error) { w.order.CompareAndSwap(nil, why) }
 
 // begin takes up where an earlier owner may have left the queue.
 func (w *watcher) begin(found dm.State, stalledFor time.Duration, now time.Time) {
-	w.changed, w.stalls, w.lastSign = make(chan struct{}, 1), make(chan struct{}, 1), now
+	w.changed, w.stalls, w.lastSign = make(chan struct{}, 1), make(chan time.Time, 1), now
 	w.decide(Active, nil)
 	if found.Failing {
 		w.lose(fault.New(fault.Abandoned, "the swap was given up before this service restarted"))
 	} else if found.Paused {
 		w.stall(now.Add(-stalledFor))
+		w.postponeReconnect(now)
 	}
 }
 
@@ -258,7 +260,7 @@ func (w *watcher) stall(now time.Time) {
 	w.reconnect.Store(true)
 	w.postponeReconnect(now)
 	w.decide(Stalled, errLinkLost)
-	announce(w.stalls)
+	announce(w.stalls, now)
 }
 
 func (w *watcher) duringStall(now time.Time) {

@@ -90,6 +90,10 @@ func TestAReconnectByIPWaitsForTheNextHop(t *testing.T) {
 	}
 	s.w.reconnectAt.Store(nil)
 	s.after(0, Stalled, "rescue reconnect")
+
+	// So does a new owner's, however old the stall.
+	s.w.begin(dm.State{Paused: true}, time.Hour, s.now)
+	s.after(time.Second, Stalled, "ease pause rescue")
 }
 
 func TestAStuckLookAtTheNextHopDoesNotBarTheReconnect(t *testing.T) {
