@@ -192,8 +192,10 @@ func (p pair) giveUp(t *testing.T) {
 	t.Log(expect(t, p.node, log+" -u ramswap@store1", 0, "within give_up_after", "these units had pages in swap: .*"+witness.Unit()))
 	lost(t, witness)
 	p.node.PlugCable()
-	p.node.Run("rm /etc/ramswap/client.toml; ramswap-client apply")
+	// A change in the midst of the next login must count too.
+	p.node.Run("until compgen -G '/sys/class/srp_remote_ports/*'; do sleep 0.1; done; rm /etc/ramswap/client.toml; ramswap-client apply")
 	p.node.AwaitState("store1", "active")
+	p.awaitOutput(p.node, `grep -o '"give_up_after":[0-9]*' /run/ramswap/client/store1.json`, `"give_up_after":0`)
 	intact(t, p.pagesInSwap())
 }
 

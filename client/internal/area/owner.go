@@ -56,6 +56,8 @@ type owner struct {
 	loggedOut bool
 	backOff   time.Duration
 	nextTry   time.Time
+	// justOn has the config read again after a swapon, since an apply during the login tells no owner.
+	justOn bool
 
 	mutex  sync.Mutex
 	record Record
@@ -175,7 +177,8 @@ func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 	switch {
 	case verdict.state == Lost || markedDown(o.name):
 		return o.takeOff(queue, area, verdict)
-	case state.Has(o.name + wakeSuffix):
+	case o.justOn || state.Has(o.name+wakeSuffix):
+		o.justOn = false
 		o.loadConfig()
 		if err := o.applySettings(); err != nil {
 			return err

@@ -74,7 +74,7 @@ func (o *owner) bringUp() error {
 	if err := swap.On(queue.Node, target.Priority); err != nil {
 		return err
 	}
-	o.wasOn, o.backOff = true, 0
+	o.wasOn, o.justOn, o.backOff = true, true, 0
 	o.watcher.hasPages.Store(true)
 	o.journal.Printf("swapon: %s, %s on %s, logged in to %s from port %s as %s",
 		dm.Path(o.name), disk.Size, disk.Name, way.login.Destination(), way.from, session)
