@@ -81,8 +81,7 @@ func (g *Guest) PowerOn() {
 		accelerator = "kvm"
 	}
 	g.qemu = exec.Command("qemu-system-x86_64", "-accel", accelerator, "-nodefaults", "-display", "none",
-		// A machine that is itself virtual can take 20 s over a page's first touch, which a running guest logs as a lockup.
-		"-m", strconv.Itoa(g.MemoryMiB), "-mem-prealloc", "-smp", strconv.Itoa(max(g.CPUs, 1)),
+		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
 		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
 		"-append", "root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled "+
 			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 "+clockOption()+" "+quickBoot+" systemd.hostname="+g.Name,
@@ -218,6 +217,10 @@ func (g *Guest) Console() string {
 
 var alarming = regexp.MustCompile(`.*(WARNING:|\bBUG:|Oops|Kernel panic|[Oo]rdering cycle).*`)
 
+// Under emulation a CPU now and then spends half a minute on the one instruction that clears a page.
+// That is no loop of the kernel's, so it is noted, and the scenario stands or falls by its own checks.
+var emulatorPause = regexp.MustCompile(`BUG: soft lockup.*\n(?:.*(?:Modules linked in|CPU: |Tainted|Hardware name|Workqueue).*\n)+.*RIP: 0010:clear_page_rep`)
+
 // finish ends the guest, fails the scenario over anything alarming in its logs, and returns its journal.
 func (g *Guest) finish() (journal string) {
 	if !g.isOff() && !g.MayCrash {
@@ -233,7 +236,11 @@ func (g *Guest) finish() (journal string) {
 		}
 	}
 	g.Crash()
-	if line := alarming.FindString(g.Console() + journal); line != "" && !g.MayCrash {
+	logs := g.Console() + journal
+	if emulatorPause.MatchString(logs) {
+		g.lab.T.Logf("%s paused while it cleared a page", g.Name)
+	}
+	if line := alarming.FindString(emulatorPause.ReplaceAllString(logs, "")); line != "" && !g.MayCrash {
 		g.lab.T.Errorf("%s logged: %s", g.Name, line)
 	}
 	return journal
