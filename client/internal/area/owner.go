@@ -177,8 +177,13 @@ func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 	switch {
 	case verdict.state == Lost || markedDown(o.name):
 		return o.takeOff(queue, area, verdict)
-	case o.justOn || state.Has(o.name+wakeSuffix):
+	case o.justOn:
 		o.justOn = false
+		o.loadConfig()
+		if err := o.applySettings(); err != nil {
+			return err
+		}
+	case state.Has(o.name + wakeSuffix):
 		o.loadConfig()
 		if err := o.applySettings(); err != nil {
 			return err
