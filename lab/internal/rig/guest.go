@@ -217,10 +217,6 @@ func (g *Guest) Console() string {
 
 var alarming = regexp.MustCompile(`.*(WARNING:|\bBUG:|Oops|Kernel panic|[Oo]rdering cycle).*`)
 
-// Under emulation a CPU now and then spends half a minute on the one instruction that clears a page.
-// That is no loop of the kernel's, so it is noted, and the scenario stands or falls by its own checks.
-var emulatorPause = regexp.MustCompile(`BUG: soft lockup.*\n(?:.*(?:Modules linked in|CPU: |Tainted|Hardware name|Workqueue).*\n)+.*RIP: 0010:clear_page_rep`)
-
 // finish ends the guest, fails the scenario over anything alarming in its logs, and returns its journal.
 func (g *Guest) finish() (journal string) {
 	if !g.isOff() && !g.MayCrash {
@@ -236,11 +232,7 @@ func (g *Guest) finish() (journal string) {
 		}
 	}
 	g.Crash()
-	logs := g.Console() + journal
-	if emulatorPause.MatchString(logs) {
-		g.lab.T.Logf("%s paused while it cleared a page", g.Name)
-	}
-	if line := alarming.FindString(emulatorPause.ReplaceAllString(logs, "")); line != "" && !g.MayCrash {
+	if line := alarming.FindString(g.Console() + journal); line != "" && !g.MayCrash {
 		g.lab.T.Errorf("%s logged: %s", g.Name, line)
 	}
 	return journal
