@@ -39,7 +39,7 @@ func (w *watcher) prepareReconnects(ctx context.Context) {
 		case began := <-w.stalls:
 			// An older stall had its sweep from an earlier owner, and a second would keep the error handler waiting.
 			if time.Since(began) < 2*srp.SweepTime {
-				go w.sweep()
+				go w.sweep(ctx)
 			}
 		}
 		if err := w.awaitNextHop(ctx); err != nil {
@@ -49,9 +49,11 @@ func (w *watcher) prepareReconnects(ctx context.Context) {
 	}
 }
 
-// sweep fails only once the session or the watch has ended. The regular heartbeat brings any answer.
-func (w *watcher) sweep() {
-	_ = w.contact.link.Sweep(func() { _, _ = w.contact.Heartbeat() })
+// sweep ignores the answers, since the regular heartbeat brings the same.
+func (w *watcher) sweep(ctx context.Context) {
+	if err := w.contact.link.Sweep(func() { _, _ = w.contact.Heartbeat() }); err != nil && ctx.Err() == nil {
+		w.journal.Printf("sending a command down each channel: %v", err)
+	}
 }
 
 func (w *watcher) awaitNextHop(ctx context.Context) error {
