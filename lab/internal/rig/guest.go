@@ -25,6 +25,10 @@ const quickBoot = "cryptomgr.notests lsm=landlock,lockdown,yama,apparmor systemd
 	"kvm_amd,kvm_intel,ccp,cfg80211,ata_generic,ata_piix,floppy,pcspkr,psmouse,serio_raw,evdev,i2c_piix4,qemu_fw_cfg," +
 	"efi_pstore,fuse,vsock,vsock_loopback,vmw_vsock_vmci_transport,vmw_vmci"
 
+// fixedAddresses lets the emulator reuse its translations, which QEMU 7.2 keeps by virtual address.
+// With random addresses it translates each program anew at every start.
+const fixedAddresses = "norandmaps nokaslr"
+
 // Spec describes a guest.
 type Spec struct {
 	Name, Release string
@@ -84,7 +88,8 @@ func (g *Guest) PowerOn() {
 		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
 		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
 		"-append", "root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled "+
-			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 "+clockOption()+" "+quickBoot+" systemd.hostname="+g.Name,
+			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 "+clockOption()+" "+quickBoot+" "+fixedAddresses+
+			" systemd.hostname="+g.Name,
 		"-drive", "if=virtio,cache=unsafe,file="+g.file("disk"),
 		"-chardev", "file,id=console,append=on,path="+g.file("console"), "-serial", "chardev:console",
 		"-qmp", "unix:"+g.file("monitor")+",server=on,wait=off",
