@@ -4,6 +4,7 @@ package lab
 
 import (
 	"fmt"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -12,8 +13,10 @@ import (
 
 // BenchmarkIdle measures the resident processes with swap on and nothing paging. Emulation makes all CPU time dear,
 // so the peer is a shell loop in the same guest that looks at /proc/swaps once a second.
+// The machine itself runs that loop too, to show what it costs on a real CPU.
 func BenchmarkIdle(b *testing.B) {
 	const window = 2 * time.Minute
+	const look = "sleep 1; cat /proc/swaps"
 	p := pair{Lab: rig.New(b)}
 	hosts{}.boot(&p, pairing{rig.Debian12, rig.Debian13})
 	residents := map[*rig.Guest]string{p.store: "ramswap-target", p.node: "ramswap@store1"}
@@ -24,14 +27,20 @@ func BenchmarkIdle(b *testing.B) {
 		return nanoseconds
 	}
 	for guest := range residents {
-		guest.Run("systemd-run -q -u peer sh -c 'while sleep 1; do cat /proc/swaps; done >/dev/null'")
+		guest.Run("systemd-run -q -u peer sh -c 'while :; do " + look + "; done >/dev/null'")
 	}
 	time.Sleep(10 * time.Second)
 	before := map[*rig.Guest][2]float64{}
 	for guest, unit := range residents {
 		before[guest] = [2]float64{cpu(guest, unit), cpu(guest, "peer")}
 	}
-	time.Sleep(window)
+	start := time.Now()
+	native := exec.Command("sh", "-c", fmt.Sprintf("for _ in $(seq %d); do %s; done", window/time.Second, look))
+	if err := native.Run(); err != nil {
+		b.Fatal(err)
+	}
+	elapsed := float64(time.Since(start))
+	b.ReportMetric(100*float64(native.ProcessState.UserTime()+native.ProcessState.SystemTime())/elapsed, "native-loop-%CPU")
 	for guest, unit := range residents {
 		own, peer := cpu(guest, unit)-before[guest][0], cpu(guest, "peer")-before[guest][1]
 		var locked, journald float64
@@ -39,7 +48,7 @@ func BenchmarkIdle(b *testing.B) {
 			field Locked `+unit+`; field Rss systemd-journald`), &locked, &journald); err != nil {
 			b.Fatal(err)
 		}
-		b.ReportMetric(100*own/float64(window), guest.Name+"-%CPU")
+		b.ReportMetric(100*own/elapsed, guest.Name+"-%CPU")
 		b.ReportMetric(own/peer, guest.Name+"-CPU/loop")
 		b.ReportMetric(locked/1024, guest.Name+"-locked-MiB")
 		b.ReportMetric(locked/journald, guest.Name+"-locked/journald")
