@@ -222,8 +222,8 @@ func (g *Guest) Console() string {
 
 var alarming = regexp.MustCompile(`.*(WARNING:|\bBUG:|Oops|Kernel panic|[Oo]rdering cycle).*`)
 
-// finish ends the guest, fails the scenario over anything alarming in its logs, and returns its journal.
-func (g *Guest) finish() (journal string) {
+// inspect fails the scenario over anything alarming in the guest's logs, and returns its journal.
+func (g *Guest) inspect() (journal string) {
 	if !g.isOff() && !g.MayCrash {
 		if g.client == nil {
 			g.client, _ = g.dial()
@@ -236,7 +236,6 @@ func (g *Guest) finish() (journal string) {
 			g.BlockedTasks()
 		}
 	}
-	g.Crash()
 	if line := alarming.FindString(g.Console() + journal); line != "" && !g.MayCrash {
 		g.lab.T.Errorf("%s logged: %s", g.Name, line)
 	}

@@ -119,7 +119,11 @@ func (l *Lab) Close() {
 	_ = os.RemoveAll(logs)
 	journals := map[string]string{}
 	for _, guest := range l.guests {
-		journals[guest.Name] = guest.finish()
+		journals[guest.Name] = guest.inspect()
+	}
+	// Only now, since a client's open login may have pages on the target.
+	for _, guest := range l.guests {
+		guest.Crash()
 	}
 	l.fabric.close()
 	if l.T.Failed() && os.MkdirAll(logs, 0o755) == nil {
