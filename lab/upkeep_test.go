@@ -119,14 +119,28 @@ func (p pair) hibernation(t *testing.T) {
 	const signature = "dd if=/dev/mapper/ramswap-store1 bs=4096 count=1 iflag=direct status=none | tail -c 10"
 	log := logSince(p.node)
 	t.Log(expect(t, p.node, "! systemctl hibernate; ! /usr/lib/systemd/systemd-sleep hibernate", 0, "(?i)disabled by config"))
-	// In this mode the kernel would write the image, and not power off.
-	p.node.Run("echo test_resume >/sys/power/disk; ! echo disk >/sys/power/state")
-	expect(t, p.node, log+" -k; "+signature, 0, "Cannot find swap device", "SWAPSPACE2$")
+	if p.releases.client == rig.Debian13 {
+		p.node.Run("systemctl restart ramswap@store1") // a successor must veto it too
+		p.awaitOutput(p.node, "cat /sys/power/disk", "[disabled]")
+		expect(t, p.node, "echo disk >/sys/power/state", 1, "not permitted")
+	} else {
+		// Linux 6.1 goes ahead, and can hang if it has to swap out to make room for the image.
+		p.node.Run("sync; echo 3 >/proc/sys/vm/drop_caches; echo $((1<<30)) >/sys/power/image_size")
+		// In this mode the kernel would write the image, and not power off.
+		p.node.Run("echo test_resume >/sys/power/disk; ! echo disk >/sys/power/state")
+		expect(t, p.node, log+" -k", 0, "Cannot find swap device")
+	}
+	expect(t, p.node, signature, 0, "^SWAPSPACE2$")
 	// These are the hooks of a kernel upgrade that choose a resume device, in their order.
 	expect(t, p.node, `export DESTDIR=$(mktemp -d) verbose=n; mkdir -p $DESTDIR/conf/conf.d; cd /usr/share/initramfs-tools/hooks
 		./$(./ramswap prereqs); ./ramswap; echo "left: $(ls $DESTDIR/conf/conf.d)"`, 0, `\(/dev/mapper/ramswap-store1\)`, "left:$")
 	same()
 	intact(t, witness)
+	expect(t, p.node, "ramswap-client down >&2; cat /sys/power/state", 0, `\bdisk$`)
+	if p.releases.client == rig.Debian13 {
+		expect(t, p.node, "cat /sys/power/resume", 0, "^0:0$")
+	}
+	p.node.Run("ramswap-client up")
 }
 
 func (p pair) brokenConfig(t *testing.T) {

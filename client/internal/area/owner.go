@@ -41,6 +41,7 @@ type owner struct {
 	journal *systemd.Journal
 	rescue  *guard.Rescue
 	pins    guard.Pins
+	veto    guard.HibernationVeto
 	config  config.Config
 	// badConfig is why config is not what the files say.
 	badConfig error
@@ -192,6 +193,7 @@ func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 			return err
 		}
 	}
+	o.veto.Hold()
 	asked := o.watcher.asked.Load()
 	if !asked {
 		o.watcher.staying.Store(nil)
@@ -260,6 +262,7 @@ func (o *owner) rest() error {
 			return err
 		}
 		o.pins.Release()
+		o.veto.Release()
 		if !state.Has(shutdownMark) {
 			if err := errors.Join(o.rescue.Finish(), guard.Unprotect(o.name)); err != nil {
 				return err

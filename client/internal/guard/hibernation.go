@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"ramswap/internal/sysfs"
 )
 
@@ -39,4 +41,26 @@ func allowHibernation() error {
 	}
 	_ = os.Remove(filepath.Dir(sleepDropIn)) // stays if it has other drop-ins
 	return nil
+}
+
+// HibernationVeto has the kernel itself refuse to hibernate, as it does while any process has secret memory.
+// Merely trying can hang the host: the kernel swaps out to make room for the image, and then suspends the link.
+type HibernationVeto struct{ secret *os.File }
+
+// Hold does nothing where the kernel has no secret memory, as Linux 6.1 has none by default.
+func (v *HibernationVeto) Hold() {
+	if v.secret != nil {
+		return
+	}
+	if fd, err := unix.MemfdSecret(unix.O_CLOEXEC); err == nil {
+		v.secret = os.NewFile(uintptr(fd), "secret memory")
+	}
+}
+
+// Release must come before Unprotect, and Hold after Protect: under a veto the resume device may not be writable.
+func (v *HibernationVeto) Release() {
+	if v.secret != nil {
+		_ = v.secret.Close()
+		v.secret = nil
+	}
 }
