@@ -159,6 +159,7 @@ func (p pair) brokenConfig(t *testing.T) {
 	witness = p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true})
 	witness.AwaitFilled(0)
 	p.powerOffInTime(t)
+	witness.RequireIntactAtStop()
 	p.requireOrder(t, witness, "systemd-networkd.service")
 	p.node.Run("rm /etc/ramswap/client.toml; ramswap-client init --soft-roce eth1; ramswap-client up")
 	witness = p.pagesInSwap()
