@@ -166,6 +166,15 @@ func (p pair) awaitAtTarget(state string) {
 	p.Await("node1 to be "+state, 2*time.Minute, func() bool { return p.store.TargetClient("node1").State == state })
 }
 
+// awaitLogout waits because the target frees a session some time after it has closed. One that was never closed stays.
+func (p pair) awaitLogout() {
+	p.T.Helper()
+	p.Await("node1 to be ready, with no session", time.Minute, func() bool {
+		got := p.store.TargetClient("node1")
+		return got.State == "ready" && !got.Connected
+	})
+}
+
 // logSince returns a command that prints what the journal gains from now on.
 func logSince(g *rig.Guest) string {
 	_, cursor, _ := strings.Cut(g.Run("echo mark | systemd-cat; journalctl --sync; journalctl -q -n 0 --show-cursor"), "cursor: ")

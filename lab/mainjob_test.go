@@ -137,9 +137,7 @@ func (p pair) downAndUp(t *testing.T) {
 	witness.Stop()
 	expect(t, p.node, hostState+"; tail -n +2 /proc/swaps; ls /sys/class/srp_remote_ports", 0, fmt.Sprintf(`^%d\nmax\nmax$`, minFree-28*1024))
 	expect(t, p.node, "ramswap-client status", 1, "store1 .* down", "ramswap-client up")
-	if got := p.store.TargetClient("node1"); got.State != "ready" || got.Connected {
-		t.Errorf("the target shows %+v", got)
-	}
+	p.awaitLogout()
 	p.node.Run("ramswap-client up")
 	if again := p.node.Run(hostState); again != whileOn {
 		t.Errorf("after up the host has\n%s\nand before it had\n%s", again, whileOn)
@@ -193,9 +191,7 @@ func (p pair) shutdown(t *testing.T) {
 		t.Fatalf("only %d bytes are in swap", used)
 	}
 	t.Logf("the client powered off in %s", p.node.PowerOff().Round(time.Second))
-	if got := p.store.TargetClient("node1"); got.State != "ready" || got.Connected {
-		t.Errorf("the target shows %+v", got)
-	}
+	p.awaitLogout()
 	p.store.PowerOff()
 }
 

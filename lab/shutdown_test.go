@@ -33,9 +33,7 @@ func TestShutdownUnderIfupdown(t *testing.T) {
 // requireOrder reads the last boot's log: the service, the swap, the port, and only then the network.
 func (p pair) requireOrder(t *testing.T, witness *rig.Witness, network string) {
 	t.Helper()
-	if got := p.store.TargetClient("node1"); got.State != "ready" || got.Connected {
-		t.Errorf("the target shows %+v", got)
-	}
+	p.awaitLogout()
 	p.node.PowerOn()
 	t.Log(expect(t, p.node, fmt.Sprintf(`journalctl -b -1 -o cat | sed -n '/^Started %[1]s/,$p' |
 		grep -E '^(Stopped %[1]s|swapoff|deleted|lost|Stopping %[2]s)|Out of memory' | cut -c -70`,
