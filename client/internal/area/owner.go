@@ -52,6 +52,7 @@ type owner struct {
 	leaving   atomic.Bool
 	keys      sync.Mutex
 	lastError string
+	vetoError string
 	lastSeen  swap.Area
 	// loggedOut is set once a shutdown has waited long enough for the session to go.
 	loggedOut bool
@@ -193,7 +194,7 @@ func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 			return err
 		}
 	}
-	o.veto.Hold()
+	o.logChange(&o.vetoError, o.veto.Hold())
 	asked := o.watcher.asked.Load()
 	if !asked {
 		o.watcher.staying.Store(nil)

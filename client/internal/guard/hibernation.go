@@ -2,6 +2,7 @@ package guard
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -48,13 +49,19 @@ func allowHibernation() error {
 type HibernationVeto struct{ secret *os.File }
 
 // Hold does nothing where the kernel has no secret memory, as Linux 6.1 has none by default.
-func (v *HibernationVeto) Hold() {
+func (v *HibernationVeto) Hold() error {
 	if v.secret != nil {
-		return
+		return nil
 	}
-	if fd, err := unix.MemfdSecret(unix.O_CLOEXEC); err == nil {
-		v.secret = os.NewFile(uintptr(fd), "secret memory")
+	fd, err := unix.MemfdSecret(unix.O_CLOEXEC)
+	if errors.Is(err, unix.ENOSYS) {
+		return nil
 	}
+	if err != nil {
+		return fmt.Errorf("only systemd will refuse to hibernate, not the kernel: memfd_secret: %w", err)
+	}
+	v.secret = os.NewFile(uintptr(fd), "secret memory")
+	return nil
 }
 
 // Release must come before Unprotect, and Hold after Protect: under a veto the resume device may not be writable.
