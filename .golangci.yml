@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab, manpages]
+  build-tags: [lab, manpages, specimens]
 linters:
   default: standard
   enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]

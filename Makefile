@@ -10,8 +10,9 @@ LINT_PACKAGES := lintian shellcheck
 GOLANGCI := v2.15.0
 LAB_TEST := go test -tags lab ./lab -count=1 -v
 FUZZTIME ?= 20s
+SPECIMENS ?= ../shared/specimens
 
-.PHONY: deb demo test test-unit test-faults bench-idle fuzz lint clean setup-build setup-lab
+.PHONY: deb demo test test-unit test-specimens test-faults bench-idle fuzz lint clean setup-build setup-lab
 .NOTPARALLEL:
 
 deb: setup-build
@@ -26,6 +27,9 @@ test: test-unit setup-lab deb
 test-unit: setup-build
 	go test ./...
 
+test-specimens: setup-build
+	SPECIMENS='$(abspath $(SPECIMENS))' go test -tags specimens ./... -count=1 -run Specimen
+
 test-faults: setup-lab deb
 	$(LAB_TEST) -timeout 8h -skip 'TestMainJob/13serves12'
 
@@ -39,7 +43,7 @@ lint: deb
 	@scripts/setup.sh $(LINT_PACKAGES)
 	@test -x '$(CACHE)/lint-$(GOLANGCI)/golangci-lint' || GOTOOLCHAIN=auto GOBIN='$(CACHE)/lint-$(GOLANGCI)' \
 		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI)
-	go vet -tags lab,manpages ./...
+	go vet -tags lab,manpages,specimens ./...
 	go vet -tags sabotage_fixedlun,sabotage_norescue,sabotage_kill ./cmd/...
 	'$(CACHE)/lint-$(GOLANGCI)/golangci-lint' run
 	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/etc/*.sh packaging/deb/*.p*rm packaging/deb/*.postinst lab/*.sh lab/image/*.sh

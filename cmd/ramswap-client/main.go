@@ -23,7 +23,9 @@ func main() {
 			"or /etc/ramswap/client.d. The keys are described in /usr/share/doc/ramswap-client/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, client.InitSoftRoCE), checkCommand(), addCommand(),
-		removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), statusCommand(), hookCommand())
+		removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), hookCommand())
+	root.AddCommand(watchCommands()...)
+	root.AddCommand(doctorCommands()...)
 	os.Exit(cli.Main(root))
 }
 
@@ -86,17 +88,6 @@ func downCommand() *cobra.Command {
 	options := withForce(command)
 	command.RunE = cli.Run(func(args []string) error { return client.Down(strings.Join(args, ""), *options) })
 	return command
-}
-
-func statusCommand() *cobra.Command {
-	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each swap, and why one is not on", Args: cobra.NoArgs},
-		func([]string) (client.Report, error) {
-			status, err := client.Status()
-			if err == nil && !status.Healthy {
-				err = cli.ErrUnhealthy
-			}
-			return status, err
-		}, printStatus)
 }
 
 func hookCommand() *cobra.Command {

@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"ramswap/internal/cli"
-	"ramswap/internal/conf"
-	"ramswap/internal/fault"
 	"ramswap/target"
 )
 
@@ -24,7 +22,9 @@ func main() {
 			"or /etc/ramswap/target.d. The keys are described in /usr/share/doc/ramswap-target/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, initSoftRoCE), checkCommand(), addCommand(), setCommand(),
-		removeCommand(), planCommand(), applyCommand(), drainCommand(), resumeCommand(), clientConfigCommand(), statusCommand(), hookCommand())
+		removeCommand(), planCommand(), applyCommand(), drainCommand(), resumeCommand(), clientConfigCommand(), hookCommand())
+	root.AddCommand(watchCommands()...)
+	root.AddCommand(doctorCommands()...)
 	os.Exit(cli.Main(root))
 }
 
@@ -40,64 +40,6 @@ func changer(command *cobra.Command, work func([]string, target.Options) (target
 		command.Flags().BoolVar(&options.Force, "force", false, "also change disks in use, killing the programs that have pages on them")
 	}
 	return cli.Reporter(command, func(args []string) (target.Changes, error) { return work(args, options) }, cli.Applied)
-}
-
-// expandPorts splits lists at commas. For "-" it takes the first word of each line of standard input.
-func expandPorts(args ...string) ([]string, error) {
-	var ports []string
-	for _, arg := range args {
-		if arg != "-" {
-			ports = append(ports, strings.Split(arg, ",")...)
-			continue
-		}
-		input, err := conf.Open("-")
-		if err != nil {
-			return nil, err
-		}
-		for line := range strings.Lines(string(input.Text)) {
-			if words := strings.Fields(line); len(words) > 0 {
-				ports = append(ports, words[0])
-			}
-		}
-		if len(ports) == 0 {
-			return nil, fault.Input("standard input names no port").WithFix("pipe in the output of `ramswap-client id`")
-		}
-	}
-	return ports, nil
-}
-
-func addCommand() *cobra.Command {
-	return changer(&cobra.Command{
-		Use: "add NAME PORT SIZE", Short: "Declare a client and export a disk to it", Args: cobra.ExactArgs(3),
-		Long: "PORT is what `ramswap-client id` shows on the client: one port, several joined by commas,\n" +
-			"or - to read that output from standard input. SIZE is like 16GiB, 25% or auto.",
-		Example: "  ramswap-target add node1 5849:560e:5915:0301 16GiB",
-	}, func(args []string, options target.Options) (target.Changes, error) {
-		ports, err := expandPorts(args[1])
-		if err != nil {
-			return target.Changes{}, err
-		}
-		return target.Add(args[0], target.Spec{Ports: ports, Size: args[2]}, options)
-	})
-}
-
-func setCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "set NAME", Short: "Change a client's size or ports", Args: cobra.ExactArgs(1),
-		Long: "A new size, or a wholly new list of ports, means a new disk. That waits until the client has swapped off.\n" +
-			"With --force alone, the change that waits is made now.",
-	}
-	size := command.Flags().String("size", "", "the new `size`, like 16GiB, 25% or auto")
-	ports := command.Flags().StringArray("port", nil, "a `port` of the client; repeat it for a list")
-	changer(command, func(args []string, options target.Options) (target.Changes, error) {
-		ports, err := expandPorts(*ports...)
-		if err != nil {
-			return target.Changes{}, err
-		}
-		return target.Set(args[0], target.Spec{Ports: ports, Size: *size}, options)
-	})
-	command.MarkFlagsOneRequired("size", "port", "force")
-	return command
 }
 
 func removeCommand() *cobra.Command {
@@ -173,17 +115,6 @@ func clientConfigCommand() *cobra.Command {
 	command.Flags().StringVar(&options.PKey, "pkey", "", "the InfiniBand `partition`, like 0x8004")
 	command.Flags().StringVar(&options.Priority, "priority", "", "the swap's `priority`, from 0 to 32767")
 	return command
-}
-
-func statusCommand() *cobra.Command {
-	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each client's disk, and what is amiss", Args: cobra.NoArgs},
-		func([]string) (target.Report, error) {
-			status, err := target.Status()
-			if err == nil && !status.Healthy {
-				err = cli.ErrUnhealthy
-			}
-			return status, err
-		}, printStatus)
 }
 
 func hookCommand() *cobra.Command {
