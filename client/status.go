@@ -1,12 +1,14 @@
 package client
 
 import (
+	"slices"
 	"time"
 
 	"ramswap/client/internal/area"
 	"ramswap/client/internal/config"
 	"ramswap/client/internal/guard"
 	"ramswap/internal/cgroup"
+	"ramswap/internal/conf"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
@@ -39,6 +41,9 @@ type Swap struct {
 	Reason    string `json:"reason"`
 	Fix       string `json:"fix"`
 	LastLoss  *Loss  `json:"last_loss"`
+	// The counters start at 0 with each fresh login.
+	ReadBytes    int64 `json:"read_bytes"`
+	WrittenBytes int64 `json:"written_bytes"`
 }
 
 // Loss is the last time since boot that a swap's pages were lost.
@@ -51,14 +56,29 @@ type Loss struct {
 	Units *[]string `json:"units"`
 }
 
-// Status needs no root.
+// Status needs no root, and answers during a stall.
 func Status() (Report, error) {
+	// Listing this host's addresses takes a lock that a task stuck on swap may hold. They serve only to refuse
+	// a target that is this host, so they are asked for only if that could be why a swap is not as declared.
+	r, err := status(config.Self{})
+	stalled := slices.ContainsFunc(r.Swaps, func(s Swap) bool { return s.State == area.Stalled })
+	if err != nil || stalled || !slices.ContainsFunc(r.Swaps, func(s Swap) bool { return s.Cause != "" }) {
+		return r, err
+	}
+	return status(config.ThisHost())
+}
+
+func status(self config.Self) (Report, error) {
 	shared, err := guard.ReadShared()
 	if err != nil {
 		return Report{}, err
 	}
 	r := Report{true, []Swap{}, int64(shared.Reserve()), shared.Holding, cgroup.UnitNames(shared.Held), []Note{}}
-	_, c, badConfig := config.Load()
+	var c config.Config
+	tree, badConfig := conf.LoadTree(config.Path)
+	if badConfig == nil {
+		c, badConfig = config.Parse(tree, self)
+	}
 	if badConfig != nil {
 		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", badConfig))
 	}
@@ -82,6 +102,8 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 	target, declared := c.Find(name)
 	if s.On {
 		swap.Device, swap.SizeBytes, swap.UsedBytes = dm.Path(name), int64(s.Swap.Size), int64(s.Swap.Used)
+		read, written := s.Queue.Traffic(sysfs.Sys)
+		swap.ReadBytes, swap.WrittenBytes = int64(read), int64(written)
 	} else if declared {
 		swap.Target = target.Logins(1)[0].Destination()
 	}

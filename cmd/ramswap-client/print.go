@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -26,37 +27,47 @@ func printMeaning(meaning client.Meaning) {
 func printStatus(status client.Report) {
 	rows := [][]string{{"SWAP", "TARGET", "STATE", "SIZE", "USED"}}
 	for _, swap := range status.Swaps {
-		total, used := "-", "-"
-		if swap.Device != "" {
-			total, used = size.Bytes(swap.SizeBytes).String(), size.Bytes(swap.UsedBytes).String()
-		}
+		total, used := sizeAndUse(swap)
 		rows = append(rows, []string{swap.Name, swap.Target, swap.State, total, used})
 	}
 	if len(status.Swaps) > 0 {
 		cli.Table(rows)
-	} else if len(status.Problems) == 0 {
-		cli.Line(noTargets)
+	}
+	cli.Lines(statusNotes(status))
+}
+
+func sizeAndUse(swap client.Swap) (total, used string) {
+	if swap.Device == "" {
+		return "-", "-"
+	}
+	return size.Bytes(swap.SizeBytes).String(), size.Bytes(swap.UsedBytes).String()
+}
+
+// statusNotes go below the table.
+func statusNotes(status client.Report) (notes []string) {
+	if len(status.Swaps) == 0 && len(status.Problems) == 0 {
+		notes = append(notes, noTargets)
 	}
 	if reserve := size.Bytes(status.ReserveBytes); status.ReserveReleased {
-		cli.Line("rescue reserve: %s, released", reserve)
+		notes = append(notes, fmt.Sprintf("rescue reserve: %s, released", reserve))
 	} else if reserve > 0 {
-		cli.Line("rescue reserve: %s", reserve)
+		notes = append(notes, fmt.Sprintf("rescue reserve: %s", reserve))
 	}
 	if len(status.Held) > 0 {
-		cli.Line("held: %s", strings.Join(status.Held, ", "))
+		notes = append(notes, "held: "+strings.Join(status.Held, ", "))
 	}
 	for _, swap := range status.Swaps {
-		if swap.Reason != "" {
-			cli.Why(swap.Name, swap.Reason, swap.Fix)
-		}
+		notes = append(notes, cli.WhyLines(swap.Name, swap.Reason, swap.Fix)...)
 		if loss := swap.LastLoss; loss != nil {
-			cli.Line("%s: lost %s at %s: %s", swap.Name, size.Bytes(loss.Bytes), loss.Time.Local().Format(time.DateTime), loss.Reason)
+			notes = append(notes, fmt.Sprintf("%s: lost %s at %s: %s",
+				swap.Name, size.Bytes(loss.Bytes), loss.Time.Local().Format(time.DateTime), loss.Reason))
 			if len(*loss.Units) > 0 {
-				cli.Line("  units that had pages in swap: %s", strings.Join(*loss.Units, ", "))
+				notes = append(notes, "  units that had pages in swap: "+strings.Join(*loss.Units, ", "))
 			}
 		}
 	}
 	for _, problem := range status.Problems {
-		cli.Why("", problem.Reason, problem.Fix)
+		notes = append(notes, cli.WhyLines("", problem.Reason, problem.Fix)...)
 	}
+	return notes
 }

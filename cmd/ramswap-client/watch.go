@@ -7,7 +7,11 @@ import (
 	"ramswap/internal/cli"
 )
 
-func watchCommands() []*cobra.Command { return []*cobra.Command{statusCommand()} }
+func watchCommands() []*cobra.Command {
+	return []*cobra.Command{
+		cli.Watchable(statusCommand(), client.Status, frameOf), cli.MetricsCommand(program, client.Status, fillMetrics),
+	}
+}
 
 func statusCommand() *cobra.Command {
 	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each swap, and why one is not on", Args: cobra.NoArgs},
@@ -18,4 +22,27 @@ func statusCommand() *cobra.Command {
 			}
 			return status, err
 		}, printStatus)
+}
+
+func frameOf(status client.Report) cli.Frame {
+	frame := cli.Frame{Columns: []string{"SWAP", "STATE", "SIZE", "USED"}, Share: "FULL", Notes: statusNotes(status)}
+	for _, swap := range status.Swaps {
+		total, used := sizeAndUse(swap)
+		frame.Rows = append(frame.Rows, cli.Row{
+			Cells: []string{swap.Name, swap.State, total, used}, Tone: toneOf(swap),
+			Part: swap.UsedBytes, Whole: swap.SizeBytes, Read: swap.ReadBytes, Written: swap.WrittenBytes,
+		})
+	}
+	return frame
+}
+
+func toneOf(swap client.Swap) cli.Tone {
+	nearlyFull := swap.UsedBytes > swap.SizeBytes/10*9
+	switch {
+	case swap.State == "stalled" || swap.State == "lost":
+		return cli.Bad
+	case swap.State != "active" || swap.Cause != "" || nearlyFull:
+		return cli.Unready
+	}
+	return cli.Good
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -32,30 +33,40 @@ func printStatus(status target.Report) {
 		if client.Connected {
 			session = "connected"
 		}
-		heard := "-"
-		if client.LastHeard != nil {
-			heard = time.Since(*client.LastHeard).Truncate(time.Second).String() + " ago"
-		}
 		rows = append(rows, []string{
 			client.Name, client.State, size.Bytes(client.SizeBytes).String(), session,
-			heard, size.Bytes(client.ReadBytes).String(), size.Bytes(client.WrittenBytes).String(),
+			heard(client), size.Bytes(client.ReadBytes).String(), size.Bytes(client.WrittenBytes).String(),
 		})
 	}
-	if len(status.Clients) == 0 {
-		rows = [][]string{{noClients}}
+	if len(status.Clients) > 0 {
+		cli.Table(rows)
 	}
-	cli.Table(rows)
+	cli.Lines(statusNotes(status))
+}
+
+func heard(client target.ClientReport) string {
+	if client.LastHeard == nil {
+		return "-"
+	}
+	return time.Since(*client.LastHeard).Truncate(time.Second).String() + " ago"
+}
+
+// statusNotes go below the table.
+func statusNotes(status target.Report) (notes []string) {
+	if len(status.Clients) == 0 {
+		notes = append(notes, noClients)
+	}
 	if len(status.Ports) > 0 {
-		cli.Line("lending %s of %s on %s", size.Bytes(status.LentBytes), size.Bytes(status.LendableBytes), strings.Join(status.Ports, ", "))
+		notes = append(notes, fmt.Sprintf("lending %s of %s on %s",
+			size.Bytes(status.LentBytes), size.Bytes(status.LendableBytes), strings.Join(status.Ports, ", ")))
 	}
 	for _, client := range status.Clients {
-		if client.Reason != "" {
-			cli.Why(client.Name, client.Reason, client.Fix)
-		}
+		notes = append(notes, cli.WhyLines(client.Name, client.Reason, client.Fix)...)
 	}
 	for _, problem := range status.Problems {
-		cli.Why("", problem.Reason, problem.Fix)
+		notes = append(notes, cli.WhyLines("", problem.Reason, problem.Fix)...)
 	}
+	return notes
 }
 
 func printDrain(result target.DrainReport) {

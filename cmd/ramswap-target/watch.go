@@ -4,10 +4,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"ramswap/internal/cli"
+	"ramswap/internal/fault"
+	"ramswap/internal/size"
 	"ramswap/target"
 )
 
-func watchCommands() []*cobra.Command { return []*cobra.Command{statusCommand()} }
+func watchCommands() []*cobra.Command {
+	return []*cobra.Command{
+		cli.Watchable(statusCommand(), target.Glance, frameOf), cli.MetricsCommand(program, target.Glance, fillMetrics),
+	}
+}
 
 func statusCommand() *cobra.Command {
 	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each client's disk, and what is amiss", Args: cobra.NoArgs},
@@ -18,4 +24,26 @@ func statusCommand() *cobra.Command {
 			}
 			return status, err
 		}, printStatus)
+}
+
+// frameOf shows each disk's share of the lendable RAM, since only its client knows how full it is.
+func frameOf(status target.Report) cli.Frame {
+	frame := cli.Frame{Columns: []string{"CLIENT", "STATE", "SIZE", "HEARD"}, Share: "OF LENDABLE", Notes: statusNotes(status)}
+	for _, client := range status.Clients {
+		frame.Rows = append(frame.Rows, cli.Row{
+			Cells: []string{client.Name, client.State, size.Bytes(client.SizeBytes).String(), heard(client)}, Tone: toneOf(client),
+			Part: client.SizeBytes, Whole: status.LendableBytes, Read: client.ReadBytes, Written: client.WrittenBytes,
+		})
+	}
+	return frame
+}
+
+func toneOf(client target.ClientReport) cli.Tone {
+	switch {
+	case client.Cause == string(fault.ClientSilent) || client.State == "in-use" && !client.Connected:
+		return cli.Bad
+	case client.State == "in-use" || client.State == "ready":
+		return cli.Good
+	}
+	return cli.Unready
 }

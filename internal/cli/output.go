@@ -29,27 +29,44 @@ func Line(format string, args ...any) { fmt.Println(plain(fmt.Sprintf(format, ar
 // Progress prints one line on stderr, where it stays out of the JSON.
 func Progress(line string) { fmt.Fprintln(os.Stderr, plain(line)) }
 
+// Lines prints each line.
+func Lines(lines []string) {
+	for _, line := range lines {
+		Line("%s", line)
+	}
+}
+
 // Table prints rows in columns.
-func Table(rows [][]string) {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+func Table(rows [][]string) { Lines(columns(rows)) }
+
+func columns(rows [][]string) []string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
 			row[i] = plain(row[i])
 		}
 		_, _ = fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
-	_ = table.Flush() // as with any print
+	_ = table.Flush() // a Builder never fails
+	return strings.Split(text.String(), "\n")[:len(rows)]
 }
 
 // Why prints a reason and its fix.
-func Why(subject, reason, fix string) {
+func Why(subject, reason, fix string) { Lines(WhyLines(subject, reason, fix)) }
+
+// WhyLines is what Why prints, and nothing for no reason.
+func WhyLines(subject, reason, fix string) []string {
+	if reason == "" {
+		return nil
+	}
 	if subject != "" && !strings.Contains(reason, subject+":") && !strings.HasPrefix(reason, subject+" ") {
 		reason = subject + ": " + reason
 	}
-	Line("%s", reason)
-	if fix != "" {
-		Line("  fix: %s", fix)
+	if fix == "" {
+		return []string{reason}
 	}
+	return []string{reason, "  fix: " + fix}
 }
 
 // Reporter makes a command print its result as text or, with --json, as one document.

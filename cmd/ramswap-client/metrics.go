@@ -1,0 +1,45 @@
+package main
+
+import (
+	"ramswap/client"
+	"ramswap/internal/cli"
+)
+
+var swapStates = []string{"waiting", "active", "stalled", "draining", "lost", "down"}
+
+// fillMetrics has names that dashboards rely on, so they are only ever added to.
+func fillMetrics(page *cli.Page, status client.Report) {
+	page.Gauge("healthy", "1 if every swap is active and looked after.").SetBool(status.Healthy)
+	page.Gauge("reserve_bytes", "Memory kept free for a reconnect.").Set(status.ReserveBytes)
+	page.Gauge("reserve_released", "1 while a reconnect may spend the reserve.").SetBool(status.ReserveReleased)
+	page.Gauge("held_units", "Units that are frozen until the swap is back.").Set(int64(len(status.Held)))
+	hostProblem := page.Gauge("problem", "1 for each cause that status gives for the host.", "cause")
+	for _, problem := range status.Problems {
+		hostProblem.Set(1, problem.Cause)
+	}
+
+	info := page.Gauge("swap_info", "1, with the port or address of the swap's target.", "swap", "target")
+	state := page.Gauge("swap_state", "1 for the swap's state, and 0 for the others.", "swap", "state")
+	problem := page.Gauge("swap_problem", "1 for the cause that status gives for the swap.", "swap", "cause")
+	total := page.Gauge("swap_size_bytes", "Size of the swap, or 0 while it is off.", "swap")
+	used := page.Gauge("swap_used_bytes", "Pages in the swap.", "swap")
+	read := page.Counter("swap_read_bytes_total", "Read from the swap's device.", "swap")
+	written := page.Counter("swap_written_bytes_total", "Written to the swap's device.", "swap")
+	lostAt := page.Gauge("swap_last_loss_timestamp_seconds", "When the swap's pages were last lost, in Unix time.", "swap")
+	lost := page.Gauge("swap_last_loss_bytes", "Pages that were in the swap when it was last lost.", "swap")
+	for _, swap := range status.Swaps {
+		info.Set(1, swap.Name, swap.Target)
+		state.SetState(swap.State, swapStates, swap.Name)
+		total.Set(swap.SizeBytes, swap.Name)
+		used.Set(swap.UsedBytes, swap.Name)
+		read.Set(swap.ReadBytes, swap.Name)
+		written.Set(swap.WrittenBytes, swap.Name)
+		if swap.Cause != "" {
+			problem.Set(1, swap.Name, swap.Cause)
+		}
+		if loss := swap.LastLoss; loss != nil {
+			lostAt.Set(loss.Time.Unix(), swap.Name)
+			lost.Set(loss.Bytes, swap.Name)
+		}
+	}
+}
