@@ -32,7 +32,12 @@ var (
 // parseRules follows srp_daemon's get_rules_file, but still reads a line whose only fault is its spacing.
 func parseRules(text string) rules {
 	var all rules
-	for i, line := range strings.Split(text, "\n") {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		// It reads a long line in pieces, each as a line of its own, and looks for the newline that ends a rule.
+		if all.badLine == 0 && line != "" && (line[0] != '#' && (len(line) >= piece || i == len(lines)-1) || !commentFits(line)) {
+			all.badLine = i + 1
+		}
 		if line == "" || line[0] == '#' {
 			continue
 		}
@@ -45,6 +50,19 @@ func parseRules(text string) rules {
 		}
 	}
 	return all
+}
+
+// piece is how much of a line srp_daemon reads at once.
+const piece = 254
+
+// commentFits reports whether each further piece of a line is a comment too.
+func commentFits(line string) bool {
+	for start := piece; start < len(line); start += piece {
+		if line[start] != '#' {
+			return false
+		}
+	}
+	return true
 }
 
 func parseRule(line string) (rule, bool) {

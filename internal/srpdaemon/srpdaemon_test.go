@@ -49,6 +49,11 @@ func TestRulesReadAsTheDaemonReadsThem(t *testing.T) {
 		"# saved on Windows\r\n" + deny + "\r": {false, false, 2},
 		"d ioc_guid=0x248a070300aa0010\n":      {true, true, 1},
 		"d queue_size=9\n":                     {true, true, 1},
+		"#\n" + deny:                           {false, false, 2},
+		"d\n# no newline":                      {false, false, 0},
+		strings.Repeat("#", 300) + "\n":        {true, true, 0},
+		"#" + strings.Repeat("x", 254) + "\n":  {true, true, 1},
+		"d" + strings.Repeat(" ", 253) + "\n":  {false, false, 1},
 		"deny\n":                               {true, true, 1},
 	} {
 		all := parseRules(text)
