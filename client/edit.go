@@ -49,16 +49,30 @@ func InitSoftRoCE(iface string) error {
 	return file.Save()
 }
 
-// Add stores the target in a file, or in standard input for "-", in place of one of that name, and brings it up.
-// In an image that is not booted, it only stores it.
-func Add(path string, options Options) (Changes, error) {
-	changes := report.NoChanges()
-	input, target, err := readTarget(path)
+// Add stores a target in place of one of that name, and brings it up. In an image that is not booted, it only stores it.
+// The source is a file of TOML or login lines, "-" for standard input, or a login line itself.
+func Add(source string, options Options) (Changes, error) { return AddAs("", source, options) }
+
+// AddAs is Add under another name, unless that is "".
+func AddAs(name, source string, options Options) (Changes, error) {
+	in, err := readInput(source, name)
 	if err != nil {
-		return changes, err
+		return report.NoChanges(), err
 	}
-	if stored, err := store(input, target.Name); err != nil {
-		return changes, err
+	changes, err := add(in, options)
+	changes.Warnings = append(changes.Warnings, in.warnings...)
+	if err != nil { // the changes go unread then, and a warning may be the cause
+		for _, note := range in.warnings {
+			options.say("warning: " + note.String())
+		}
+	}
+	return changes, err
+}
+
+func add(in input, options Options) (Changes, error) {
+	changes, target := report.NoChanges(), in.target
+	if stored, err := store(in.file, target.Name); err != nil {
+		return changes, in.place(err)
 	} else if stored != "" {
 		changes.Add("store " + stored)
 		options.say("store " + stored)
@@ -80,26 +94,6 @@ func Add(path string, options Options) (Changes, error) {
 	changes.Add(target.Name + ": swap is on")
 	options.say(target.Name + ": swap is on")
 	return changes, nil
-}
-
-func readTarget(path string) (conf.File, config.Target, error) {
-	input, err := conf.Open(path)
-	if err != nil {
-		return input, config.Target{}, err
-	}
-	c, err := config.Parse(conf.Tree{Main: input.Path, Files: []conf.File{input}}, config.ThisHost())
-	switch {
-	case err != nil:
-		return input, config.Target{}, err
-	case len(c.Targets) != 1:
-		return input, config.Target{}, fault.Input("there are %d [[target]] sections, and add takes one", len(c.Targets)).
-			WithFix("use the output of `ramswap-target client-config`").At(input.Path)
-	case len(c.Top.Keys()) > 0:
-		key := c.Top.Keys()[0]
-		return input, config.Target{}, fault.Input("%s is for the whole host, not one target", key).
-			WithFix("move it to %s", config.Path).At(c.Top.WhereIs(key))
-	}
-	return input, c.Targets[0], nil
 }
 
 // store returns the path that it wrote, or "" if the file was so already.

@@ -23,7 +23,7 @@ func main() {
 			"or /etc/ramswap/client.d. The keys are described in /usr/share/doc/ramswap-client/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, client.InitSoftRoCE), checkCommand(), addCommand(),
-		removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), hookCommand())
+		removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), discoverCommand(), hookCommand())
 	root.AddCommand(watchCommands()...)
 	root.AddCommand(doctorCommands()...)
 	os.Exit(cli.Main(root))
@@ -52,11 +52,15 @@ func checkCommand() *cobra.Command {
 
 func addCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "add FILE", Short: "Store a target, in place of one of that name, and bring its swap up", Args: cobra.ExactArgs(1),
-		Example: "  ramswap-target client-config node1 | ssh node1 ramswap-client add -",
+		Use: "add FILE|LINE", Short: "Store a target, in place of one of that name, and bring its swap up", Args: cobra.ExactArgs(1),
+		Long: "FILE has the output of `ramswap-target client-config`, or a login line; - is standard input.\n" +
+			"A login line is what `ibsrpdm -c` prints and add_target takes, and may be the argument itself.",
+		Example: "  ramswap-target client-config node1 | ssh node1 ramswap-client add -\n" +
+			"  ibsrpdm -c | ramswap-client add --name store1 -",
 	}
+	name := command.Flags().String("name", "", "store it under this `name` (default: the file's, or srp-GUID for a login line)")
 	options := withTimeout(command)
-	return cli.Reporter(command, func(args []string) (client.Changes, error) { return client.Add(args[0], *options) }, cli.Applied)
+	return cli.Reporter(command, func(args []string) (client.Changes, error) { return client.AddAs(*name, args[0], *options) }, cli.Applied)
 }
 
 func removeCommand() *cobra.Command {

@@ -1,0 +1,78 @@
+package client
+
+import (
+	"cmp"
+	"os"
+	"strings"
+
+	"ramswap/client/internal/config"
+	"ramswap/client/internal/discovery"
+	"ramswap/internal/conf"
+	"ramswap/internal/fault"
+	"ramswap/internal/report"
+)
+
+// input is what add was given, as the file to store.
+type input struct {
+	file     conf.File
+	target   config.Target
+	warnings []Note
+	// generated is set if the user has not seen the file, so that its line numbers mean nothing.
+	generated bool
+}
+
+func readInput(source, name string) (in input, err error) {
+	if name != "" {
+		if name, err = conf.ParseName(name); err != nil {
+			return in, err
+		}
+	}
+	if _, noFile := os.Stat(source); noFile != nil && discovery.HasLogin(source) {
+		in.file, err = conf.Read("the argument", strings.NewReader(source))
+	} else {
+		in.file, err = conf.Open(source)
+	}
+	if err != nil {
+		return in, err
+	}
+	if discovery.Recognizes(string(in.file.Text)) {
+		found, err := discovery.Read(in.file)
+		if err != nil {
+			return in, err
+		}
+		name = cmp.Or(name, found.Name())
+		in.file.Text, in.generated = found.TOML(name), true
+		for _, warning := range found.Warnings() {
+			in.warnings = append(in.warnings, report.NoteOf(name, warning))
+		}
+	}
+	if in.target, err = onlyTarget(in.file); err == nil && name != "" && name != in.target.Name {
+		in.file = in.file.Replace(in.target.Table, "name", name)
+		in.target, err = onlyTarget(in.file)
+	}
+	return in, in.place(err)
+}
+
+// place keeps an error from pointing into a generated file.
+func (in input) place(err error) error {
+	if err != nil && in.generated && strings.HasPrefix(fault.From(err).Where, in.file.Path+":") {
+		return fault.From(err).At(in.file.Path)
+	}
+	return err
+}
+
+func onlyTarget(file conf.File) (config.Target, error) {
+	c, err := config.Parse(conf.Tree{Main: file.Path, Files: []conf.File{file}}, config.ThisHost())
+	switch {
+	case err != nil:
+		return config.Target{}, err
+	case len(c.Targets) != 1:
+		return config.Target{}, fault.Input("there are %d [[target]] sections, and add takes one", len(c.Targets)).
+			WithFix("use the output of `ramswap-target client-config`").At(file.Path)
+	case len(c.Top.Keys()) > 0:
+		key := c.Top.Keys()[0]
+		return config.Target{}, fault.Input("%s is for the whole host, not one target", key).
+			WithFix("move it to %s", config.Path).At(c.Top.WhereIs(key))
+	}
+	return c.Targets[0], nil
+}
