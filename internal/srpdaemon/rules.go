@@ -66,7 +66,7 @@ func commentFits(line string) bool {
 }
 
 func parseRule(line string) (rule, bool) {
-	if line == "" || !strings.Contains("aAdD", line[:1]) {
+	if line == "" || !strings.ContainsAny(line[:1], "aAdD") {
 		return rule{}, false
 	}
 	r := rule{allow: strings.EqualFold(line[:1], "a"), services: map[string]address.GUID{}}
