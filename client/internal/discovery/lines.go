@@ -14,8 +14,9 @@ var (
 	toolOutput  = regexp.MustCompile(`(?i)SM LID is 0|Unsupported link layer|Querying SRP targets failed|configuration report|IO Unit Info`)
 	spacedMark  = regexp.MustCompile(`\s*([=,])\s*`)
 	localPort   = regexp.MustCompile(`\bsrp-([\w.-]{1,64}-\d{1,3})/add_target`)
+	pathSetting = regexp.MustCompile(`^(execstart\w*|of)=[^,]*/`)
 	denyRule    = regexp.MustCompile(`^[dD]\s`)
-	quotes      = strings.NewReplacer(`"`, "", "'", "", "`", "", `\n`, "")
+	quotes      = strings.NewReplacer(`"`, "", "'", "", "`", "", `\n`, " ")
 )
 
 // HasLogin reports whether the text has any part of a login line.
@@ -43,7 +44,10 @@ func logins(text string) []login {
 		number, line := i+1, unquote(lines[i])
 		var whole strings.Builder
 		for ; i+1 < len(lines) && continues(line, unquote(lines[i+1])); i++ {
-			whole.WriteString(strings.TrimSuffix(line, `\`))
+			start, escaped := strings.CutSuffix(line, `\`)
+			if whole.WriteString(start); !escaped {
+				whole.WriteByte(' ')
+			}
 			line = unquote(lines[i+1])
 		}
 		switch line = whole.String() + line; {
@@ -63,8 +67,12 @@ func logins(text string) []login {
 
 func unquote(line string) string { return strings.TrimSpace(strings.TrimLeft(line, "> \t")) }
 
+// continues holds for a wrapped line, and where a newline parts two options, as add_target allows.
 func continues(line, next string) bool {
-	return strings.HasSuffix(line, `\`) || strings.HasSuffix(line, ",") || strings.HasPrefix(next, ",")
+	next = strings.ToLower(next)
+	key, _, _ := strings.Cut(next, "=")
+	return strings.HasSuffix(line, `\`) || strings.HasSuffix(line, ",") || strings.HasPrefix(next, ",") ||
+		slices.Contains(allKeys, key) && !strings.Contains(next, "id_ext")
 }
 
 // split starts another login where an option comes again.
@@ -97,7 +105,7 @@ func fields(line string) []string {
 	var found []string
 	line = spacedMark.ReplaceAllString(quotes.Replace(strings.ToLower(line)), "$1")
 	for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";>|&", r) }) {
-		if strings.Contains(word, "=") {
+		if strings.Contains(word, "=") && !pathSetting.MatchString(word) {
 			found = slices.AppendSeq(found, strings.FieldsFuncSeq(word, func(r rune) bool { return r == ',' }))
 		}
 	}

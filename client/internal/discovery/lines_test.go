@@ -33,6 +33,7 @@ func TestALineReadsTheSameHoweverItIsPasted(t *testing.T) {
 		line, " " + strings.ToUpper(line) + " \r\n", with(",", " , "), with("=", " = "), with("=248a", "=0x248a"),
 		"> " + with(",", ",\r\n> "), with(",", ",\\\n  "), with(",", "\n,"), line + "\n" + line, "a " + line, "LOGIN=" + line,
 		"# echo " + line + ">" + path, `[root@node1 ~]# echo -n "` + line + `" | sudo tee ` + path, "printf '" + line + `\n' >` + path,
+		with(",", "\n"), "printf '" + with(",", `\n`) + "'", `printf '%s\n' ` + line + " | dd of=" + path, "ExecStart=-/bin/sh -c 'echo " + line + " >" + path + "'",
 		"#echo " + with("0010", "0020") + " >" + path + "\n" + line + " # was pkey=8004", "$ ibsrpdm -c\n" + line + "\n$",
 	} {
 		got, err := read(text)
@@ -64,6 +65,7 @@ func TestAllThatIsLeftOutIsSaid(t *testing.T) {
 		line:                                     nil,
 		fmt.Sprintf(echo, byIP):                  nil,
 		fmt.Sprintf(echo, line):                  {"local port ibp1s0-2"},
+		line + "\nqueue_size=9":                  {"queue_size"},
 		line + ",max_sect=8,io_class=ff00":       {"io_class", "max_sect, as ramswap tunes"},
 		byIP + ",src=192.0.2.2,pkey=8004":        {"src, as the route", "pkey, which a login by IP address does not use"},
 		line + ",initiator_ext=248a070300aa0011": {"srp_daemon -n"},
