@@ -4,11 +4,8 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"math"
 	"net/netip"
-	"strings"
-
-	"ramswap/internal/fault"
+	"regexp"
 )
 
 // DefaultPrefix is the subnet prefix unless a subnet manager sets another.
@@ -42,7 +39,7 @@ func (g GID) String() string {
 func readGID(text string) (GID, bool) {
 	text = normalize(text)
 	raw, _ := hex.DecodeString(hexDigits(text)) // hexDigits returns whole bytes or nothing
-	if ip, err := netip.ParseAddr(text); err == nil && ip.Is6() && ip.Zone() == "" && !isBytePairs(text) {
+	if ip, err := netip.ParseAddr(text); err == nil && ip.Is6() && ip.Zone() == "" && !bytePairs.MatchString(text) {
 		raw = ip.AsSlice()
 	}
 	switch len(raw) {
@@ -55,32 +52,14 @@ func readGID(text string) (GID, bool) {
 	return GID{}, false
 }
 
-// isBytePairs spots a GUID written as eight bytes, which is also valid IPv6.
-func isBytePairs(text string) bool {
-	return len(hexDigits(text)) == 16 && strings.Count(text, ":") == 7
-}
+// bytePairs spots eight bytes, even with a digit missing. They are also valid IPv6.
+var bytePairs = regexp.MustCompile(`^\w\w?(?::\w\w?){7}$`)
 
 // ParsePort reads a port spelled as a GUID, a GID, an IPoIB link address or a targetcli name.
 func ParsePort(text string) (GID, error) {
-	refuse := func(why string) (GID, error) {
-		return GID{}, fault.Input("%.80q %s", text, why).
-			WithFix("`ramswap-client id` or `ramswap-target id` on that host shows its ports, like 5849:560e:5915:0301")
-	}
-	gid, ok := readGID(text)
-	ip, notIP := netip.ParseAddr(strings.TrimSpace(text))
-	switch {
-	case notIP == nil && ip.Is4(), ok && gid.Addr().Is4In6():
-		return refuse("is an IP address, not a port")
-	case !ok && len(hexDigits(normalize(text))) == 12:
-		return refuse("is a MAC address, not a port")
-	case !ok:
-		return refuse("is not a port GUID or GID")
-	case gid.GUID == 0:
-		return refuse("has a zero GUID, so it names no port")
-	case gid.Addr().IsMulticast() || gid.GUID == math.MaxUint64:
-		return refuse("is a broadcast address, not a port")
-	case uint64(gid.GUID) == DefaultPrefix:
-		return refuse("is a subnet prefix, not a port")
+	gid, readable := readGID(text)
+	if err := refuseLookAlike(text, gid, readable); err != nil {
+		return GID{}, err
 	}
 	if gid.Prefix == 0 { // copied from an ACL
 		gid.Prefix = DefaultPrefix
