@@ -38,9 +38,28 @@ func TestReplaceKeepsAllElse(t *testing.T) {
 	}
 }
 
-func TestANoBreakSpaceIsNamed(t *testing.T) {
-	if _, err := Parse(File{"f", []byte("\nslots =\u00a04")}, "client"); err == nil || !strings.HasPrefix(err.Error(), "f:2: this line has a no-break space") {
-		t.Errorf("got %v", err)
+func TestSlipsOfSyntaxAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"\nslots =\u00a04":                           "f:2: this line has a no-break space",
+		"slots\u200b = 4":                            "f:1: this line has an invisible character",
+		"# a\rslots = 4\r":                           "f:1: this line ends in a carriage return alone",
+		"slots = 4 # caf\xe9":                        "f:1: this line is not UTF-8",
+		"s\x00l\x00":                                 "f:1: this line is not UTF-8",
+		"```toml\nslots = 4\n```":                    "f:1: this line is a Markdown fence",
+		"size = “1G”":                                "f:1: not valid TOML: this line has curly quotes",
+		"port = 0xf00d000000000001\nsize = 16 G\r\n": "f:2: not valid TOML: this value needs quotes",
+		"size = \"1G":                                "f:1: not valid TOML",
+	} {
+		if _, err := Parse(File{"f", []byte(text)}, "client"); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q gives %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestTheSuffixMayBeInCapitals(t *testing.T) {
+	dir := testkit.Tree(t, map[string]string{"t.TOML": "", "t.d/a.Toml": ""})
+	if tree, err := LoadTree(dir.Path("t.TOML")); len(tree.Files) != 2 {
+		t.Errorf("got %+v, %v", tree, err)
 	}
 }
 
@@ -58,6 +77,16 @@ func (endless) Read(buffer []byte) (int, error) { return len(buffer), nil }
 
 func TestEndlessInputIsRefused(t *testing.T) {
 	if _, err := Read("f", endless{}); !fault.Is(err, fault.BadInput) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheLimitCountsBytesAsSaved(t *testing.T) {
+	largest := "\xff\xfe" + strings.Repeat("\n\x00", largestFile/2-1)
+	if _, err := Read("f", strings.NewReader(largest)); err != nil {
+		t.Error(err)
+	}
+	if _, err := Read("f", strings.NewReader(largest+"\n\x00")); !fault.Is(err, fault.BadInput) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -30,13 +30,16 @@ type File struct {
 
 // Read takes a file's text from r.
 func Read(path string, r io.Reader) (File, error) {
-	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	text, err := io.ReadAll(io.LimitReader(decoded, largestFile+1))
+	raw, err := io.ReadAll(io.LimitReader(r, largestFile+1))
 	if err != nil {
 		return File{}, unreadable(path, err)
 	}
-	if len(text) > largestFile {
+	if len(raw) > largestFile {
 		return File{}, fault.Input("the file is larger than 4 MiB").WithFix("check that it is the right file").At(path)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return File{}, unreadable(path, err)
 	}
 	return File{path, text}, nil
 }
@@ -81,7 +84,7 @@ func LoadTree(main string) (Tree, error) {
 	}
 	for _, entry := range entries {
 		// Editors' lock files and half-written files start with a dot.
-		if name := entry.Name(); strings.HasSuffix(name, ".toml") && !strings.HasPrefix(name, ".") {
+		if name := entry.Name(); isTOML(name) && !strings.HasPrefix(name, ".") {
 			paths = append(paths, filepath.Join(tree.dropInDir(), name))
 		}
 	}
@@ -104,7 +107,14 @@ func LoadTreeOr(named, standard string) (Tree, error) {
 	return tree, err
 }
 
-func (t Tree) dropInDir() string { return strings.TrimSuffix(t.Main, ".toml") + ".d" }
+func isTOML(name string) bool { return strings.EqualFold(filepath.Ext(name), ".toml") }
+
+func (t Tree) dropInDir() string {
+	if isTOML(t.Main) {
+		return strings.TrimSuffix(t.Main, filepath.Ext(t.Main)) + ".d"
+	}
+	return t.Main + ".d"
+}
 
 // DropIn returns the path of the drop-in with the given name.
 func (t Tree) DropIn(name string) string { return filepath.Join(t.dropInDir(), name+".toml") }

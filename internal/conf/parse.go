@@ -2,11 +2,9 @@ package conf
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"ramswap/internal/fault"
@@ -100,22 +98,6 @@ func newEntry(key, where string, node *unstable.Node) *entry {
 		e.values = append(e.values, value{item.Node().Kind, string(item.Node().Data)})
 	}
 	return e
-}
-
-// syntaxError decodes the file again, since only the decoder gives its errors a line.
-func syntaxError(file File, err error) error {
-	where := file.Path
-	var placed *toml.DecodeError
-	if errors.As(toml.Unmarshal(file.Text, &map[string]any{}), &placed) {
-		line, _ := placed.Position()
-		where, err = fmt.Sprintf("%s:%d", file.Path, line), placed
-		// The decoder would name only its first byte, and it looks like any other space.
-		if lines := bytes.Split(file.Text, []byte{'\n'}); line <= len(lines) && bytes.ContainsRune(lines[line-1], '\u00a0') {
-			return fault.Input("this line has a no-break space, as text copied from a web page may").WithFix("type its spaces again").At(where)
-		}
-	}
-	return fault.Input("not valid TOML: %.200s", strings.TrimPrefix(err.Error(), "toml: ")).
-		WithFix(`write each line as key = "value", with straight quotes, and save it as UTF-8`).At(where)
 }
 
 // lineCounter turns rising offsets into lines in one pass over the file.

@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -36,6 +37,9 @@ func ParseInterface(text string) (string, error) {
 func Between(lowest, highest int) func(string) (int, error) {
 	return func(text string) (int, error) {
 		number, err := strconv.Atoi(strings.ReplaceAll(strings.TrimSpace(text), "_", ""))
+		if errors.Is(err, strconv.ErrSyntax) {
+			return 0, fault.Input("%.80q is not a whole number", text).WithFix("write one from %d to %d, in decimal digits alone", lowest, highest)
+		}
 		if err != nil || number < lowest || number > highest {
 			return 0, fault.Input("%.80q is out of range", text).WithFix("use a whole number from %d to %d", lowest, highest)
 		}

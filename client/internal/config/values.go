@@ -12,11 +12,11 @@ var unitPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9:_.@\\-]{0,200}$`)
 
 // parseUnit takes a bare name for a service, as systemctl does.
 func parseUnit(text string) (string, error) {
-	unit := strings.TrimSpace(text)
+	unit := strings.TrimRight(strings.TrimSpace(text), ".")
 	if unitPattern.MatchString(unit) {
-		switch path.Ext(unit) {
+		switch kind := strings.ToLower(path.Ext(unit)); kind {
 		case ".service", ".scope", ".slice":
-			return unit, nil
+			return strings.TrimSuffix(unit, path.Ext(unit)) + kind, nil
 		case ".socket", ".target", ".timer", ".mount", ".path", ".device", ".swap", ".automount":
 		default:
 			return unit + ".service", nil
