@@ -1,16 +1,17 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"ramswap/internal/conf"
-	"ramswap/internal/fault"
+	"ramswap/internal/cli"
+	"ramswap/internal/paste"
 	"ramswap/target"
 )
 
-// expandPorts splits lists at commas. For "-" it takes the first word of each line of standard input.
+// expandPorts splits lists at commas. For "-" it finds the client's ports in standard input.
 func expandPorts(args ...string) ([]string, error) {
 	var ports []string
 	for _, arg := range args {
@@ -18,17 +19,19 @@ func expandPorts(args ...string) ([]string, error) {
 			ports = append(ports, strings.Split(arg, ",")...)
 			continue
 		}
-		input, err := conf.Open("-")
+		listing, err := paste.Open("-")
 		if err != nil {
 			return nil, err
 		}
-		for line := range strings.Lines(string(input.Text)) {
-			if words := strings.Fields(line); len(words) > 0 {
-				ports = append(ports, words[0])
-			}
+		chosen, err := listing.ClientPorts()
+		if err != nil {
+			return nil, err
 		}
-		if len(ports) == 0 {
-			return nil, fault.Input("standard input names no port").WithFix("pipe in the output of `ramswap-client id`")
+		for _, port := range chosen {
+			if len(chosen) < len(listing.Ports) {
+				cli.Progress(fmt.Sprintf("of the %d ports, taking %s", len(listing.Ports), port))
+			}
+			ports = append(ports, port.GUID.String())
 		}
 	}
 	return ports, nil
@@ -38,7 +41,9 @@ func addCommand() *cobra.Command {
 	return changer(&cobra.Command{
 		Use: "add NAME PORT SIZE", Short: "Declare a client and export a disk to it", Args: cobra.ExactArgs(3),
 		Long: "PORT is what `ramswap-client id` shows on the client: one port, several joined by commas,\n" +
-			"or - to read that output from standard input. SIZE is like 16GiB, 25% or auto.",
+			"or - to read that output from standard input. SIZE is like 16GiB, 25% or auto.\n\n" +
+			"With -, it also reads ibstat, ibstatus, `ibv_devinfo -v`, `ip link`, show_gids and targetcli. From those\n" +
+			"it takes the only port or the only active one, and otherwise lists them and asks.",
 		Example: "  ramswap-target add node1 5849:560e:5915:0301 16GiB",
 	}, func(args []string, options target.Options) (target.Changes, error) {
 		ports, err := expandPorts(args[1])
@@ -56,7 +61,7 @@ func setCommand() *cobra.Command {
 			"With --force alone, the change that waits is made now.",
 	}
 	size := command.Flags().String("size", "", "the new `size`, like 16GiB, 25% or auto")
-	ports := command.Flags().StringArray("port", nil, "a `port` of the client; repeat it for a list")
+	ports := command.Flags().StringArray("port", nil, "a `port` of the client, or - as with add; repeat it for a list")
 	changer(command, func(args []string, options target.Options) (target.Changes, error) {
 		ports, err := expandPorts(*ports...)
 		if err != nil {
