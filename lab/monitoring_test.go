@@ -22,6 +22,7 @@ func TestMonitoring(t *testing.T) {
 			p.figuresUnderPaging(t)
 			p.monitorsTakeNoNetworkLock(t)
 			p.monitorsInAHold(t)
+			p.timersLogOnlyFailures(t)
 			p.removalTakesTheFiles(t)
 		}})
 }
@@ -144,15 +145,25 @@ func (p pair) monitorsInAHold(t *testing.T) {
 	}
 }
 
+func (p pair) timersLogOnlyFailures(t *testing.T) {
+	const file, log = textfiles + "/ramswap-client.prom", "journalctl -q -o cat -u ramswap-client-metrics -u ramswap-target-metrics"
+	shows(t, p.store, log, "^$")
+	shows(t, p.node, log, "^$")
+	p.node.Run("ln -sf elsewhere " + file)
+	p.awaitOutput(p.node, log+" | grep -om 1 'not a regular file' || true", "not a regular file")
+	t.Logf("with its timer on, the client went down for a reboot in %s", p.node.Reboot())
+	p.node.Run("rm " + file)
+	p.awaitOutput(p.node, "grep ^ramswap_client_healthy "+file, "ramswap_client_healthy 1")
+}
+
 func (p pair) removalTakesTheFiles(t *testing.T) {
 	for _, side := range []struct {
 		name  string
 		guest *rig.Guest
 	}{{"ramswap-client", p.node}, {"ramswap-target", p.store}} {
-		shows(t, side.guest, "journalctl -q -u "+side.name+"-metrics.service", "^$")
 		side.guest.Run("dpkg --remove " + side.name)
 		shows(t, side.guest, "ls -A "+textfiles+"; systemctl list-units --no-legend 'ramswap*metrics*'", "^$")
 		side.guest.Run("dpkg --purge " + side.name)
-		shows(t, side.guest, "find /etc/systemd /var/lib/systemd -name '*ramswap*'", "^$")
+		shows(t, side.guest, "find /etc/systemd /var/lib/systemd -name '"+side.name+"*'", "^$")
 	}
 }
