@@ -51,12 +51,17 @@ func ClientConfig(name string, options ClientConfigOptions) (string, error) {
 			return "", refusal.Err()
 		}
 	}
-	hostName, err := os.Hostname()
+	hostName, err := shortHostName()
 	if err != nil {
 		return "", err
 	}
-	hostName, _, _ = strings.Cut(hostName, ".")
 	return renderClientConfig(hostName, clients, host, planned.Ports, options)
+}
+
+func shortHostName() (string, error) {
+	name, err := os.Hostname()
+	name, _, _ = strings.Cut(name, ".")
+	return name, err
 }
 
 func renderClientConfig(hostName string, clients []config.Client, host plan.Host, ports []rdma.Port, options ClientConfigOptions) (string, error) {

@@ -22,7 +22,7 @@ func main() {
 			"or /etc/ramswap/target.d. The keys are described in /usr/share/doc/ramswap-target/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, initSoftRoCE), checkCommand(), addCommand(), setCommand(),
-		removeCommand(), planCommand(), applyCommand(), drainCommand(), resumeCommand(), clientConfigCommand(), hookCommand())
+		removeCommand(), planCommand(), applyCommand(), drainCommand(), resumeCommand(), clientConfigCommand(), importCommand(), hookCommand())
 	root.AddCommand(watchCommands()...)
 	root.AddCommand(doctorCommands()...)
 	os.Exit(cli.Main(root))
