@@ -167,9 +167,11 @@ func (p pair) importFromConfigfs(t *testing.T) {
 		echo 5999 >srpt/discovery_auth/rdma_cm_port; echo 1 >$tpg/enable`)
 	p.node.Run(`sed -i 's/rxe0/rxe_eth1/g' /usr/local/sbin/old-swap; /usr/local/sbin/old-swap; udevadm wait -t 120 /dev/sd{a,b,c}`)
 	steps := p.importSteps()
+	// Nothing goes on the zram disk, where a small write was lost on Linux 6.12.
+	const disks = "lun() { echo /dev/$(ls /sys/class/scsi_device/*:0:0:$1/device/block); }; brd=$(lun 0) tmpfs=$(lun 2)\n"
 
 	// Neither a file system, here only ext2's magic number, nor a disk that is out of reach is let go.
-	p.node.Run(`printf '\123\357' | dd of=/dev/sdc bs=1 seek=1080 conv=fsync; udevadm trigger --settle /dev/sdc`)
+	p.node.Run(disks + `printf '\123\357' | dd of=$tmpfs bs=1 seek=1080 conv=fsync`)
 	expect(t, p.node, stepWith(t, steps, "swapoff"), 1, "holds more than swap")
 	const enable, linkIsUp = " >/sys/kernel/config/target/srpt/*/mine/enable", "grep -cx running /sys/class/srp_remote_ports/*/state || true"
 	p.store.Run("echo 0" + enable)
@@ -179,13 +181,15 @@ func (p pair) importFromConfigfs(t *testing.T) {
 	p.store.Run("echo 1" + enable)
 	p.awaitOutput(p.node, linkIsUp, "1")
 
-	p.node.Run(`wipefs -a /dev/sdc; mkswap /dev/sdc
-		printf '%s\n' [Swap] What=/dev/sdc [Install] WantedBy=swap.target >/etc/systemd/system/dev-sdc.swap; systemctl enable --now dev-sdc.swap
-		echo '0 16384 linear /dev/sda 0' | dmsetup create layer; mkswap /dev/mapper/layer; mkswap -L old /dev/sdb
-		printf '%s none swap nofail 0 0\n' /dev/mapper/layer LABEL=old >>/etc/fstab; udevadm settle; swapon -a`)
+	p.node.Run(disks + `mkswap -L old $tmpfs
+		dmsetup create layer --table "0 16384 linear $brd 0"; dmsetup create unit --table "0 16384 linear $brd 16384"
+		mkswap /dev/mapper/layer; mkswap /dev/mapper/unit; udevadm settle
+		printf '%s none swap nofail 0 0\n' /dev/mapper/layer LABEL=old >>/etc/fstab; swapon -a
+		printf '%s\n' [Swap] What=/dev/mapper/unit [Install] WantedBy=swap.target >/etc/systemd/system/dev-mapper-unit.swap
+		systemctl enable --now dev-mapper-unit.swap`)
 	expect(t, p.node, "grep -c ^/dev /proc/swaps", 0, "^3$")
 	p.follow(steps)
-	expect(t, p.node, "systemctl is-enabled dev-sdc.swap", 1, "disabled")
+	expect(t, p.node, "systemctl is-enabled dev-mapper-unit.swap", 1, "disabled")
 	p.node.AwaitState("store1", "active")
 	expect(t, p.node, "! grep '^[^#].*swap' /etc/fstab; dmsetup ls; tail -n +2 /proc/swaps", 0, `^ramswap-store1.*\n/dev/dm-\d.*$`)
 	expect(t, p.store, "ls /dev/shm; cat /sys/block/zram0/disksize; ramswap-target status", 0, `^0\n`, `in-use +48 MiB`)

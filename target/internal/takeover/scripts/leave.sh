@@ -22,8 +22,10 @@ if [ ${#disks[@]} = 0 ]; then
   exit
 fi
 devices=$(lsblk -nrpo KNAME "${disks[@]}")
-if lsblk -nro FSTYPE,MOUNTPOINT "${disks[@]}" | grep -vxE '(swap|crypto_LUKS|.*_member)? (\[SWAP\])?'
-then die "${disks[*]} holds more than swap"; fi
+for device in $devices; do
+  if wipefs --no-act -iO TYPE "$device" | grep -vxE '(swap|crypto_LUKS|.*_member|dos|gpt|PMBR) *'
+  then die "$device holds more than swap"; fi
+done
 # Pages that do not fit would wake the OOM killer, for the host or for one cgroup.
 short=$(awk -v old="$(xargs <<<"$devices")" 'NR > 1 { n += index(" " old " ", " " $1 " ") ? $4 : $4 - $3 } END { printf "%.0f", n }' /proc/swaps)
 if [ "$short" -gt 0 ]; then
