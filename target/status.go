@@ -67,12 +67,9 @@ func Status() (Report, error) {
 	if len(planned.Ports) > 0 && len(r.Ports) > 0 && !active {
 		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", planned.Ports[0].ErrDown()))
 	}
-	notes := slices.Concat(planned.Refusals, planned.Pending, planned.Warnings)
-	for _, step := range planned.Steps {
-		notes = append(notes, report.NoteOf(step.Client, fault.New(fault.NotApplied, "not done yet: %s", step).
-			WithFix("run `ramswap-target apply`")))
-		r.Healthy = false
-	}
+	refusals, undone := planned.Lacks()
+	notes := slices.Concat(refusals, planned.Pending, planned.Warnings, undone)
+	r.Healthy = r.Healthy && len(undone) == 0
 	if c.RefuseReboot {
 		if err := checkRebootGuard(); err != nil {
 			notes = append(notes, report.NoteOf("", err))

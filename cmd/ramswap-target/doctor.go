@@ -4,6 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"ramswap/internal/cli"
+	"ramswap/target"
 )
 
-func doctorCommands() []*cobra.Command { return []*cobra.Command{cli.ExplainCommand()} }
+func doctorCommands() []*cobra.Command {
+	return []*cobra.Command{cli.DoctorCommand(target.Doctor), cli.ExplainCommand()}
+}

@@ -28,3 +28,9 @@ func (p PKey) String() string { return fmt.Sprintf("0x%04x", uint16(p)) }
 
 // SamePartition ignores membership, as the kernel's lookup does.
 func (p PKey) SamePartition(other PKey) bool { return (p^other)&partitionBits == 0 }
+
+// Full reports whether the member may talk to limited ones too.
+func (p PKey) Full() bool { return p&^partitionBits != 0 }
+
+// AsFull names the same partition, as a full member.
+func (p PKey) AsFull() PKey { return p | ^PKey(partitionBits) }

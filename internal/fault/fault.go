@@ -68,7 +68,6 @@ const (
 	TargetResources  Cause = "target-out-of-resources"
 	SharedQueue      Cause = "shared-receive-queue"
 	NoConfigfs       Cause = "configfs-missing"
-	NoSubnetManager  Cause = "no-subnet-manager"
 	NoPortGUID       Cause = "no-port-guid"
 	NoDiscovery      Cause = "no-discovery"
 	ByIPOnly         Cause = "port-1-is-ethernet"

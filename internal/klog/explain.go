@@ -18,6 +18,14 @@ func (c Case) Cause() fault.Cause { return meanings[c.kind].cause }
 // Explained is false for a failed login whose cause the log does not give.
 func (c Case) Explained() bool { return c.kind != loginFailed }
 
+// Refused reports whether the target has answered a login with a no.
+func (c Case) Refused() bool {
+	return slices.Contains([]kind{noACL, wrongService, requestTooLarge, portDisabled, targetResources, vagueRefusal, noListener}, c.kind)
+}
+
+// Unanswered is the case of a login that timed out with no line in the log.
+func Unanswered() Case { return Case{kind: unreachable} }
+
 // ID is the name of the ACL that admits the client. An unknown extension is taken for the default.
 func (c Case) ID() address.InitiatorID {
 	return address.InitiatorID{Extension: c.Extension, Port: c.Client}
@@ -29,8 +37,8 @@ func (c Case) BySRPDaemon() bool {
 	return port != 0 && (uint64(c.Extension) == port || uint64(c.Extension) == bits.ReverseBytes64(port))
 }
 
-// fromItself spots a target that knocks on its own port. A card's ports follow its node GUID, the default service GUID.
-func (c Case) fromItself() bool {
+// FromItself spots a target that knocks on its own port. A card's ports follow its node GUID, the default service GUID.
+func (c Case) FromItself() bool {
 	if c.kind != portDisabled && c.kind != noACL || c.Client == 0 {
 		return false
 	}
@@ -38,10 +46,13 @@ func (c Case) fromItself() bool {
 	return c.Client == c.Service || c.Client == c.Target.Port.GUID || c.BySRPDaemon() && sameCard
 }
 
-// DeclareCommand is what the target's admin runs to lend memory to a port. Either argument may be unknown.
-func DeclareCommand(name string, port address.GUID) string {
-	return fmt.Sprintf("ramswap-target add %s %s SIZE", cmp.Or(name, "NAME"), cmp.Or(known(port), "PORT"))
+// declareCommand is what the target's admin runs to lend memory to the client.
+func (c Case) declareCommand() string {
+	return fmt.Sprintf("ramswap-target add %s %s %s", cmp.Or(c.ClientName, "NAME"), cmp.Or(known(c.Client), "PORT"), cmp.Or(c.DiskSize, "SIZE"))
 }
+
+// Declare says how to admit the client.
+func (c Case) Declare() string { return "`" + c.declareCommand() + "`" + c.extensionAdvice() }
 
 func known(guid address.GUID) string {
 	if guid == 0 {
@@ -66,7 +77,7 @@ func (c Case) fill(text string) string {
 		"{partition}", either(c.PKey.String(), "partition %s", "the login's partition"),
 		"{channels}", either(fmt.Sprint(c.channels), " of %s channels", ""),
 		"{status}", either(fmt.Sprint(c.code), " (status %s)", ""),
-		"{add}", DeclareCommand(c.ClientName, c.Client),
+		"{add}", c.declareCommand(),
 	).Replace(text)
 }
 
@@ -75,16 +86,26 @@ func (c Case) Err() *fault.Error {
 	m := meanings[c.kind]
 	err := &fault.Error{Cause: m.cause, Reason: c.fill(m.reason), Fix: c.fill(m.fix)}
 	switch {
-	case c.fromItself():
+	case c.FromItself():
 		err.Reason = fmt.Sprintf("the target's own port %s knocks on its port %s and is refused, as srp_daemon makes it do; "+
 			"this is about no client, and says nothing of the other ports", c.Client, c.Target)
 		err.Fix = "on the target, run `ramswap-target doctor --fix`, which keeps srp_daemon away"
 	case c.kind == portDisabled && c.portName != "":
 		err.Reason = strings.Replace(err.Reason, "that port", "that port, "+c.portName+",", 1)
+	case c.kind == noACL && c.ClientName != "":
+		err.Reason = fmt.Sprintf("the target %s has no disk for port %s", c.Target, c.Client)
+		err.Fix += c.extensionAdvice() + "; if it is declared already, `ramswap-target doctor` says why it is refused"
 	case c.kind == noACL:
 		c.explainACL(err)
 	}
 	return err
+}
+
+func (c Case) extensionAdvice() string {
+	if c.Extension == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", and give it initiator_ext = %q", c.Extension)
 }
 
 func (c Case) explainACL(err *fault.Error) {
@@ -100,13 +121,7 @@ func (c Case) explainACL(err *fault.Error) {
 		err.Fix += ", and on the client `ramswap-client doctor --fix` to stop srp_daemon"
 	default:
 		err.Reason += fmt.Sprintf(", which logs in as %s", c.ID())
-		if c.Extension != 0 {
-			err.Fix += fmt.Sprintf(", and give it initiator_ext = %q", c.Extension)
-		}
-	}
-	if c.ClientName != "" {
-		err.Fix += "; if it is declared already, `ramswap-target doctor` says why it is refused"
-		return
+		err.Fix += c.extensionAdvice()
 	}
 	if uint64(c.Extension) != address.DefaultPrefix {
 		err.Reason += ". An ACL that starts with the fe80 of a GID does not match"
@@ -128,7 +143,7 @@ func (c Case) Finding() report.Finding {
 	if mended {
 		f.Reason += ". A later login or reconnect worked"
 	}
-	if (mended || c.fromItself()) && f.Severity == report.Error {
+	if (mended || c.FromItself()) && f.Severity == report.Error {
 		f.Severity = report.Warning
 	}
 	return f

@@ -79,7 +79,7 @@ var meanings = [...]meaning{
 	pkeyIgnored: {fault.PKeyMismatch, report.Error,
 		"the login to {target} used {partition} and worked, but the target answers in the first partition of its table, so every command times out",
 		"put the target's port in that partition, as `ramswap-target doctor` shows, or log in with pkey = \"0xffff\"",
-		[]string{"the target's port is not in the partition", "the target is SCST or a kernel from before 4.16, and uses only its first P_Key"}},
+		[]string{"the target's port is not in the partition", "the target is SCST or an old kernel, and uses only its first P_Key"}},
 	notInPartition: {fault.PKeyMismatch, report.Error,
 		"{client} is not in {partition}",
 		"add it in the subnet manager's partitions.conf, as `ramswap-client doctor` shows, or correct pkey", nil},

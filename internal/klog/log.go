@@ -36,8 +36,8 @@ type Case struct {
 	Seconds float64
 	// AtTarget is set if the target has logged the case, and Mended if it has worked since.
 	AtTarget, Mended bool
-	// ClientName is set by a caller that has sent the login itself.
-	ClientName string
+	// A caller that knows the client may set these, which go into a command as they are.
+	ClientName, DiskSize string
 
 	portName       string
 	code, channels int

@@ -8,7 +8,7 @@ import (
 	"ramswap/internal/address"
 )
 
-// wideID is 128 bits, as eight groups or, before Linux 4.15 or so, as two numbers without their leading zeros.
+// wideID is 128 bits, as eight groups or, on old kernels, as two numbers without their leading zeros.
 const wideID = `((?:[0-9a-f]{4}:){7}[0-9a-f]{4}|0x[0-9a-f]{1,16}:0x[0-9a-f]{1,16})`
 
 // The patterns admit only digits, so these give 0 only for what is absent or too large.
@@ -68,7 +68,12 @@ func (p Place) String() string {
 	return ""
 }
 
-// Is reports whether a login to a GID or an IP address went here.
-func (p Place) Is(destination netip.Addr) bool {
-	return p.Address == destination || p.Port.GUID != 0 && p.Port.Addr() == destination
+// Is reports whether both are the same known place. A link-local IP address reads like a GID, and counts as one.
+func (p Place) Is(other Place) bool { return p != Place{} && p.addr() == other.addr() }
+
+func (p Place) addr() netip.Addr {
+	if p.Address.IsValid() {
+		return p.Address
+	}
+	return p.Port.Addr()
 }

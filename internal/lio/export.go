@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"ramswap/internal/address"
@@ -180,7 +181,12 @@ func link(dir, target sysfs.Dir) error {
 
 func unlink(luns []sysfs.Dir) error {
 	for _, lun := range luns {
-		if err := remove(lun.Sub(linkName), lun); err != nil {
+		// A link that someone made by hand in our TPG may have any name.
+		links := slices.DeleteFunc(lun.Glob("*"), func(entry sysfs.Dir) bool {
+			_, notLink := os.Readlink(string(entry))
+			return notLink != nil
+		})
+		if err := remove(append(links, lun)...); err != nil {
 			return err
 		}
 	}
@@ -202,7 +208,11 @@ func (t TPG) Revoke(client address.InitiatorID) error {
 
 // Connected reports whether a client port has a session. A crashed client's lingers.
 func (t TPG) Connected(client address.InitiatorID) bool {
-	for _, lun := range t.glob("acls/" + client.String() + "/lun_*") {
+	return anyConnected(t.glob("acls/" + client.String() + "/lun_*"))
+}
+
+func anyConnected(mapped []sysfs.Dir) bool {
+	for _, lun := range mapped {
 		if _, err := lun.Read("statistics/scsi_att_intr_port/port_ident"); err == nil {
 			return true
 		}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"ramswap/internal/address"
 	"ramswap/internal/fault"
 	"ramswap/internal/sysfs"
@@ -26,12 +28,17 @@ type Port struct {
 
 // Ports lists the ports that have a GUID.
 func Ports(sys sysfs.Dir) []Port {
+	return slices.DeleteFunc(AllPorts(sys), func(p Port) bool { return p.GID.GUID == 0 })
+}
+
+// AllPorts also lists those that have none, and so are of no use.
+func AllPorts(sys sysfs.Dir) []Port {
 	var ports []Port
 	for _, device := range sys.Glob("class/infiniband/*") {
 		for _, dir := range device.Glob("ports/*") {
-			gid, err := address.ParsePort(dir.Text("gids/0"))
-			number, notNumber := strconv.Atoi(dir.Name())
-			if err != nil || notNumber != nil {
+			gid, _ := address.ParsePort(dir.Text("gids/0"))
+			number, err := strconv.Atoi(dir.Name())
+			if err != nil {
 				continue
 			}
 			ethernet := dir.Text("link_layer") == "Ethernet"
@@ -77,6 +84,9 @@ func (p Port) State() string {
 func (p Port) Active() bool { return p.State() == "ACTIVE" }
 
 func (p Port) String() string {
+	if p.GID.GUID == 0 {
+		return fmt.Sprintf("%d of %s", p.Number, p.Device)
+	}
 	return fmt.Sprintf("%s (%s port %d)", p.GID.GUID, p.Device, p.Number)
 }
 
@@ -87,16 +97,29 @@ func (p Port) ErrDown() *fault.Error {
 		return fault.New(fault.PortDown, "port %s is down", p).WithFix("check the cable, and that %s is up", p.Netdev)
 	case state == "INIT" || state == "ARMED":
 		return fault.New(fault.PortDown, "port %s has a link but no subnet manager", p).WithFix("run opensm on one host of the fabric")
+	case strings.HasSuffix(p.dir.Text("phys_state"), "Disabled"):
+		return fault.New(fault.PortDown, "port %s is down, and disabled", p).
+			WithFix("check the cable, as some cards disable a port that has none; else run `ibportstate -C %[1]s -P %[2]d -D 0 %[2]d enable`",
+				shellescape.Quote(p.Device), p.Number)
 	}
 	return fault.New(fault.PortDown, "port %s is down", p).WithFix("check the cable")
 }
 
-// InPartition reports whether the subnet manager has put pkey in the port's table.
+// Partitions lists the P_Keys that the subnet manager has put in the port's table.
+func (p Port) Partitions() []address.PKey {
+	var table []address.PKey
+	for _, entry := range p.dir.Glob("pkeys/*") {
+		if pkey, err := address.ParsePKey(p.dir.Text("pkeys/" + entry.Name())); err == nil {
+			table = append(table, pkey)
+		}
+	}
+	slices.Sort(table)
+	return slices.Compact(table)
+}
+
+// InPartition holds for either kind of membership.
 func (p Port) InPartition(pkey address.PKey) bool {
-	return slices.ContainsFunc(p.dir.Glob("pkeys/*"), func(entry sysfs.Dir) bool {
-		member, err := address.ParsePKey(p.dir.Text("pkeys/" + entry.Name()))
-		return err == nil && member.SamePartition(pkey)
-	})
+	return slices.ContainsFunc(p.Partitions(), pkey.SamePartition)
 }
 
 // netdevs lists the interfaces in a RoCE port's GID table: its own, and the VLANs and bonds on it.

@@ -2,10 +2,12 @@
 package srp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"net/netip"
 	"os"
 	"runtime"
@@ -14,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ramswap/internal/address"
+	"ramswap/internal/klog"
 	"ramswap/internal/rdma"
 	"ramswap/internal/sabotage"
 	"ramswap/internal/sysfs"
@@ -38,6 +41,7 @@ type Login struct {
 	Address   netip.AddrPort
 	Extension address.Extension
 	Channels  int
+	QueueSize int // 0 for deepestQueue
 	Tag       Tag
 }
 
@@ -54,7 +58,16 @@ func (l Login) Destination() string {
 
 // tuning lets a swap write be 512 KiB of scattered pages, where the default stops at 48 KiB.
 // With the default retry count of 7, Soft-RoCE never notices a silent peer.
-const tuning = "queue_size=127,sg_tablesize=128,tl_retry_count=6"
+const tuning = "sg_tablesize=128,tl_retry_count=6"
+
+// MostChannels is low, as each costs memory that a rescue must find again.
+const MostChannels = 4
+
+// deepestQueue is all that ib_srpt gives credits for.
+const deepestQueue = 127
+
+// Queue is how many commands each channel has room for.
+func (l Login) Queue() int { return cmp.Or(l.QueueSize, deepestQueue) }
 
 // mostUnderWay is low, so that writes queue up and merge; see Disk.Tune.
 const mostUnderWay = 8
@@ -70,7 +83,8 @@ func (l Login) String() string {
 	if l.Extension != 0 {
 		options = append(options, fmt.Sprintf("initiator_ext=%016x", uint64(l.Extension)))
 	}
-	return strings.Join(append(options, fmt.Sprintf("ch_count=%d,%s,max_cmd_per_lun=%d,comp_vector=%d", l.Channels, tuning, mostUnderWay, l.Tag)), ",")
+	return strings.Join(append(options, fmt.Sprintf("ch_count=%d,queue_size=%d,%s,max_cmd_per_lun=%d,comp_vector=%d",
+		l.Channels, l.Queue(), tuning, min(mostUnderWay, l.Queue()), l.Tag)), ",")
 }
 
 func addTargetPath(sys sysfs.Dir, from rdma.Port) string {
@@ -80,11 +94,16 @@ func addTargetPath(sys sysfs.Dir, from rdma.Port) string {
 // Send logs in from a local port. Success does not mean that a disk will come.
 func (l Login) Send(ctx context.Context, from rdma.Port) error {
 	sabotage.Step("logging in")
-	log := openKernelLog()
-	defer log.close()
+	// Every refusal is ECONNRESET, and only the log says why. Without it, causes are vaguer.
+	var log io.Reader = strings.NewReader("")
+	if ring, err := klog.OpenRing(); err == nil {
+		defer ring.Close()
+		ring.SkipToEnd()
+		log = ring
+	}
 	err := writeUntilCanceled(ctx, addTargetPath(sysfs.Sys, from), l.String())
 	if errno := unix.Errno(0); ctx.Err() == nil && errors.As(err, &errno) {
-		return l.explain(from, errno, log.read())
+		return l.explain(from, errno, log)
 	}
 	return err
 }

@@ -47,7 +47,7 @@ func TestRefusalsAreToldApart(t *testing.T) {
 		{byIP, unix.ECONNRESET, []string{rejected + "0x00010006", failedByIB}, fault.Failed},
 		{byIP, unix.ECONNRESET, []string{"scsi host22: SRP LOGIN REJECTED, reason 0x00010006", failedByIP}, fault.Failed},
 	} {
-		if got := c.login.explain(rdma.Port{}, c.errno, c.log); got.Cause != c.want || got.Fix == "" {
+		if got := c.login.explain(rdma.Port{}, c.errno, strings.NewReader(strings.Join(c.log, "\n"))); got.Cause != c.want || got.Fix == "" {
 			t.Errorf("%v with %q gives %s: %v", c.errno, c.log, got.Cause, got)
 		}
 	}

@@ -24,6 +24,7 @@ type Area struct {
 	Path       string
 	Number     string // major:minor, for a block device
 	Size, Used size.Bytes
+	Priority   int
 }
 
 // List returns the areas that are on. One that is being swapped off stays listed to the end.
@@ -63,10 +64,11 @@ func parse(text string) ([]Area, error) {
 		}
 		total, badTotal := strconv.ParseInt(fields[2], 10, 64)
 		used, badUsed := strconv.ParseInt(fields[3], 10, 64)
-		if badTotal != nil || badUsed != nil {
+		priority, badPriority := strconv.Atoi(fields[4])
+		if badTotal != nil || badUsed != nil || badPriority != nil {
 			return nil, fmt.Errorf("/proc/swaps has the unknown line %q", row)
 		}
-		areas = append(areas, Area{Path: fields[0], Size: size.Bytes(total) * size.KiB, Used: size.Bytes(used) * size.KiB})
+		areas = append(areas, Area{Path: fields[0], Size: size.Bytes(total) * size.KiB, Used: size.Bytes(used) * size.KiB, Priority: priority})
 	}
 	return areas, nil
 }

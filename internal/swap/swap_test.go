@@ -12,7 +12,7 @@ const listing = "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n" +
 	"/my\\040swap\u00a0file\\040(deleted)         file\t\t4\t\t0\t\t-2\n"
 
 func TestParse(t *testing.T) {
-	want := []Area{{Path: "/dev/dm-0", Size: 131068 << 10, Used: 512 << 10}, {Path: "/my\\040swap\u00a0file\\040(deleted)", Size: 4096}}
+	want := []Area{{Path: "/dev/dm-0", Size: 131068 << 10, Used: 512 << 10, Priority: 50}, {Path: "/my\\040swap\u00a0file\\040(deleted)", Size: 4096, Priority: -2}}
 	if got, err := parse(listing); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}

@@ -14,14 +14,14 @@ import (
 	"ramswap/internal/sysfs"
 )
 
-// route is one local port and one way to reach the target from it.
-type route struct {
-	from  rdma.Port
-	login srp.Login
+// Route is one local port and one way to reach the target from it.
+type Route struct {
+	From  rdma.Port
+	Login srp.Login
 }
 
-// routes lists what is worth trying. If that is nothing, the error says why.
-func routes(target config.Target, ports []rdma.Port) ([]route, error) {
+// Routes lists what is worth trying. If that is nothing, the error says why.
+func Routes(target config.Target, ports []rdma.Port) ([]Route, error) {
 	if len(ports) == 0 {
 		return nil, rdma.ErrNoPort("ramswap-client")
 	}
@@ -33,7 +33,7 @@ func routes(target config.Target, ports []rdma.Port) ([]route, error) {
 		}
 		ports = []rdma.Port{port}
 	}
-	var found []route
+	var found []Route
 	var obstacles []error
 	for _, login := range target.Logins(runtime.NumCPU()) {
 		candidates, err := localPorts(login, ports)
@@ -47,7 +47,7 @@ func routes(target config.Target, ports []rdma.Port) ([]route, error) {
 			case !login.ByIP() && !port.InPartition(login.PKey):
 				obstacles = append(obstacles, login.ErrNotInPartition(port))
 			default:
-				found = append(found, route{port, login})
+				found = append(found, Route{port, login})
 			}
 		}
 	}
@@ -82,10 +82,10 @@ func mostTelling(errs []error) error {
 }
 
 // logIn tries each route until one gives a session.
-func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, route, error) {
-	found, err := routes(target, rdma.Ports(sysfs.Sys))
+func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, Route, error) {
+	found, err := Routes(target, rdma.Ports(sysfs.Sys))
 	if err != nil {
-		return srp.Session{}, route{}, err
+		return srp.Session{}, Route{}, err
 	}
 	var errs []error
 	for _, r := range found {
@@ -95,24 +95,25 @@ func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, r
 				record.set(Waiting, errLoggingIn)
 			}
 		})
-		if changed, err := r.from.KeepAddress(false, guard.Output); err != nil {
+		if changed, err := r.From.KeepAddress(false, guard.Output); err != nil {
 			o.journal.Printf("Soft-RoCE may not outlast a pulled cable: %v", err)
 		} else if changed {
-			o.journal.Printf("systemd-networkd now keeps the address of %s while its cable is out", r.from.Netdev)
+			o.journal.Printf("systemd-networkd now keeps the address of %s while its cable is out", r.From.Netdev)
 			time.Sleep(time.Second) // it configures the interface again
 		}
-		err := r.login.Send(ctx, r.from)
-		if session, made := srp.Find(sysfs.Sys, r.login.Tag); made && err == nil {
+		card, _ := r.From.Limits() // a card that does not tell gets the usual login
+		err := r.Login.Fit(card, len(o.config.Targets)).Send(ctx, r.From)
+		if session, made := srp.Find(sysfs.Sys, r.Login.Tag); made && err == nil {
 			return session, r, nil
 		}
 		if err == nil {
-			err = fault.New(fault.LinkLost, "the link to %s broke during the login", r.login.Destination()).WithFix("check the cable")
+			err = fault.New(fault.LinkLost, "the link to %s broke during the login", r.Login.Destination()).WithFix("check the cable")
 		}
 		if errs = append(errs, err); ctx.Err() != nil {
 			break
 		}
 	}
-	return srp.Session{}, route{}, mostTelling(errs)
+	return srp.Session{}, Route{}, mostTelling(errs)
 }
 
 var errLoggingIn = fault.New(fault.LoggingIn, "logging in").WithFix("wait; a silent target takes over a minute to time out")

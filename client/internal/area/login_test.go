@@ -29,10 +29,10 @@ func TestTheCabledPortIsFoundByGUID(t *testing.T) {
 		ports := rdma.Ports(testkit.Tree(t,
 			testkit.InfiniBandPort("ibp1s0", 1, "5849:560e:5915:0301", c.firstState),
 			testkit.InfiniBandPort("ibp1s0", 2, "5849:560e:5915:0302", "4: ACTIVE")))
-		found, err := routes(config.Target{Ports: []address.GID{{GUID: 1}}, LocalPort: c.local, PKey: c.pkey}, ports)
+		found, err := Routes(config.Target{Ports: []address.GID{{GUID: 1}}, LocalPort: c.local, PKey: c.pkey}, ports)
 		got := ""
 		for _, r := range found {
-			got += fmt.Sprintf("%s/%d ", r.from.Device, r.from.Number)
+			got += fmt.Sprintf("%s/%d ", r.From.Device, r.From.Number)
 		}
 		if err != nil {
 			got = string(fault.From(err).Cause)

@@ -29,10 +29,11 @@ const (
 	longestBackOff = 30 * time.Second
 )
 
-// LoadModules loads what a swap area is made of.
-func LoadModules() error {
-	return kmod.Load("ib_srp", "sd_mod", "sg", "dm_multipath", "dm_round_robin")
-}
+// Modules are what a swap area is made of.
+var Modules = []string{"ib_srp", "sd_mod", "sg", "dm_multipath", "dm_round_robin"}
+
+// LoadModules loads them.
+func LoadModules() error { return kmod.Load(Modules...) }
 
 // owner's loop reads the kernel and takes the next step, so it can be killed anywhere and run again.
 // Any step may block on swap. The watcher runs beside it, and never does.

@@ -53,7 +53,7 @@ func (o *owner) bringUp() error {
 	if err != nil {
 		return err
 	}
-	if err := o.adopt(queue, way.login.Destination()); err != nil {
+	if err := o.adopt(queue, way.Login.Destination()); err != nil {
 		return err
 	}
 	if err := within(ctx, disk.Tune); err != nil {
@@ -69,7 +69,7 @@ func (o *owner) bringUp() error {
 		return err
 	}
 	o.edit(func(r *Record) {
-		r.Target, r.Fingerprint, r.Drained = way.login.Destination(), target.Fingerprint(), false
+		r.Target, r.Fingerprint, r.Drained = way.Login.Destination(), target.Fingerprint(), false
 	})
 	if err := swap.On(queue.Node, target.Priority); err != nil {
 		return err
@@ -77,25 +77,25 @@ func (o *owner) bringUp() error {
 	o.wasOn, o.justOn, o.backOff = true, true, 0
 	o.watcher.hasPages.Store(true)
 	o.journal.Printf("swapon: %s, %s on %s, logged in to %s from port %s as %s",
-		dm.Path(o.name), disk.Size, disk.Name, way.login.Destination(), way.from, session)
+		dm.Path(o.name), disk.Size, disk.Name, way.Login.Destination(), way.From, session)
 	return nil
 }
 
 // awaitDisk exists because a login succeeds before its disk has arrived, and also when there is none.
-func awaitDisk(ctx context.Context, session srp.Session, way route) (srp.Disk, error) {
+func awaitDisk(ctx context.Context, session srp.Session, way Route) (srp.Disk, error) {
 	start, scanned := time.Now(), false
 	for ; time.Since(start) < diskPatience && ctx.Err() == nil; time.Sleep(pollInterval / 2) {
 		switch disks := session.Disks(); {
 		case len(disks) == 1:
 			return disks[0], nil
 		case len(disks) > 1:
-			return srp.Disk{}, errForeignDisk(fmt.Sprintf("%s offers %d disks", way.login.Destination(), len(disks)))
+			return srp.Disk{}, errForeignDisk(fmt.Sprintf("%s offers %d disks", way.Login.Destination(), len(disks)))
 		case !scanned && time.Since(start) > diskPatience/5:
 			scanned = true
 			go session.Scan() //nolint:errcheck // the disk's arrival is the only answer that counts
 		}
 	}
-	return srp.Disk{}, fault.New(fault.NoDisk, "the target %s took the login but offers no disk", way.login.Destination()).
+	return srp.Disk{}, fault.New(fault.NoDisk, "the target %s took the login but offers no disk", way.Login.Destination()).
 		WithFix("see `ramswap-target status` there")
 }
 

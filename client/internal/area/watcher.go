@@ -91,7 +91,7 @@ type watcher struct {
 
 var (
 	errLinkLost = fault.New(fault.LinkLost, "the target does not answer; nothing is lost, and programs that need swap wait").
-			WithFix("bring back the target, or the cable to the same port; `ramswap-client down --force` gives the pages up")
+			WithFix("bring back the target, or the cable to the same port; `ramswap-client doctor` looks for the cause, and `ramswap-client down --force` gives the pages up")
 	errSessionRemoved = fault.New(fault.LinkLost, "the session was removed under live swap, so its pages cannot be reached").
 				WithFix("run `ramswap-client down --force`, then `ramswap-client up`")
 	errDiskGone = fault.New(fault.DiskGone, "the target restarted, or took the disk away").

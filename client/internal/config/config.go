@@ -20,7 +20,6 @@ const Path = "/etc/ramswap/client.toml"
 
 const (
 	defaultPriority = 50 // below zram's 100, above disks
-	mostChannels    = 4  // each costs memory that a rescue must find again
 	mostTargets     = 16 // the kernel has fewer than 32 swap areas for all users
 )
 
@@ -56,7 +55,7 @@ func (t Target) Fingerprint() string {
 
 // Logins lists the ways to reach the target, in the order to try them.
 func (t Target) Logins(cpus int) []srp.Login {
-	common := srp.Login{Service: t.Service, PKey: t.PKey, Extension: t.Extension, Channels: min(cpus, mostChannels), Tag: srp.TagOf(t.Name)}
+	common := srp.Login{Service: t.Service, PKey: t.PKey, Extension: t.Extension, Channels: min(cpus, srp.MostChannels), Tag: srp.TagOf(t.Name)}
 	var logins []srp.Login
 	for _, common.Port = range t.Ports {
 		logins = append(logins, common)

@@ -113,6 +113,13 @@ func among(units []string, group cgroup.Group) bool {
 	return slices.Contains(units, unit) || slices.Contains(units, template+"@"+path.Ext(unit))
 }
 
+// EssentialInSwap lists the protected units that have pages in swap all the same.
+func EssentialInSwap() ([]string, error) {
+	var record essentials
+	err := runstate.Client.Load(essentialRecord, &record)
+	return cgroup.UnitNames(slices.DeleteFunc(cgroup.Host.Swapping(), func(g cgroup.Group) bool { return !among(record.Units, g) })), err
+}
+
 // Unprotect puts the units back once no area is left.
 func Unprotect(area string) error {
 	return updateEssentials(func(record *essentials) error {

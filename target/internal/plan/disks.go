@@ -47,7 +47,9 @@ func (p *planner) planDisks() {
 			continue
 		}
 		if err := p.Budget.Admit(client, taken-old.Size); err != nil {
-			p.refuse(client.Name, err)
+			if p.refuse(client.Name, err); amount+taken-old.Size > p.Budget.Lendable || p.Budget.Lendable < smallestDisk {
+				p.Unfit = append(p.Unfit, client.Name)
+			}
 			continue
 		}
 		if p.busy(old) {
@@ -58,6 +60,7 @@ func (p *planner) planDisks() {
 		drained := p.host.Drain.Has(client.Name)
 		if err := AdmitNow(client.Name, amount, available+cost(old.Size)); err != nil && !drained {
 			p.refuse(client.Name, err.At(client.Table.WhereIs("size")))
+			p.Unfit = append(p.Unfit, client.Name)
 			continue
 		}
 		if exists {

@@ -45,10 +45,29 @@ type Plan struct {
 	Pending []report.Note
 	// Refusals are parts of the config that cannot be served. The steps serve the rest.
 	Refusals []report.Note
+	// Unfit names the clients that are refused for lack of memory.
+	Unfit    []string
 	Warnings []report.Note
 	Budget   Budget
 	// Ports are those that export once the steps are done.
 	Ports []rdma.Port
+}
+
+// Lacks lists what keeps the host from serving its config: the refusals, then the first step of each client's, and the host's own.
+func (p Plan) Lacks() (refusals, undone []report.Note) {
+	for _, note := range p.Refusals {
+		if slices.Contains(p.Unfit, note.Name) {
+			note.Cause = string(fault.NotEnoughMemory) // to a command it is bad input
+		}
+		refusals = append(refusals, note)
+	}
+	named := map[string]bool{}
+	for _, step := range p.Steps {
+		if step.Client == "" || !named[step.Client] {
+			named[step.Client], undone = true, append(undone, report.NoteOf(step.Client, step.Lack()))
+		}
+	}
+	return refusals, undone
 }
 
 type planner struct {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"ramswap/internal/fault"
 	"ramswap/internal/lio"
 	"ramswap/internal/size"
@@ -9,8 +11,8 @@ import (
 
 const (
 	smallestDisk = size.MiB
-	// headroom stays free after an allocation, as ib_srpt needs buffers for every command.
-	headroom = 64 * size.MiB
+	// Headroom stays free after an allocation, as ib_srpt needs buffers for every command.
+	Headroom = 64 * size.MiB
 )
 
 // Budget is a host's RAM, and how much of it may be lent.
@@ -72,14 +74,25 @@ func (b Budget) Admit(client config.Client, taken size.Bytes) error {
 	return refusal.At(client.Table.WhereIs("size"))
 }
 
+// Suggest returns a size for one more client: that of the largest disk, or what is left. It is 0 if nothing fits.
+func (b Budget) Suggest(host Host) size.Bytes {
+	var largest size.Bytes
+	left := b.Lendable
+	for _, disk := range host.Disks {
+		largest, left = max(largest, disk.Size), left-disk.Size
+	}
+	free := (host.Memory.Available - Headroom) / 8 * 7 // it may have fallen by the time that the command runs
+	return max(min(cmp.Or(largest, b.Lendable/4), left, free), 0).RoundDown(smallestDisk)
+}
+
 // cost adds rd_mcp's page tables.
 func cost(amount size.Bytes) size.Bytes { return amount + amount/64 }
 
 // AdmitNow refuses a disk that the free memory cannot hold. The kernel would kill processes to make room.
 func AdmitNow(name string, amount, available size.Bytes) *fault.Error {
-	if cost(amount)+headroom <= available {
+	if cost(amount)+Headroom <= available {
 		return nil
 	}
 	return fault.Input("%s: %s does not fit in the memory that is free now: it needs %s, and %s is available",
-		name, amount, cost(amount)+headroom, max(available, 0)).WithFix("lower size, or stop what is using the memory")
+		name, amount, cost(amount)+Headroom, max(available, 0)).WithFix("lower size, or stop what is using the memory")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"ramswap/internal/address"
+	"ramswap/internal/fault"
 	"ramswap/internal/size"
 )
 
@@ -69,6 +70,21 @@ func (s Step) String() string {
 	default:
 		return fmt.Sprintf("stop exporting on port %s", port)
 	}
+}
+
+// Lack says what is wrong for as long as the step is not done.
+func (s Step) Lack() *fault.Error {
+	lack := fault.New(fault.NotApplied, "not done yet: %s", s)
+	switch s.Action {
+	case Grant:
+		lack = fault.New(fault.ACLMismatch, "port %s has no ACL %s that maps the disk of %s", s.Port.GUID, s.ID, s.Client)
+	case Enable:
+		lack = fault.New(fault.PortNotEnabled, "port %s is not enabled, or another TPG came or went there, which may disable it", s.Port.GUID)
+	case Listen:
+		lack = fault.New(fault.NoListener, "nothing listens for logins by IP address on port %d", s.Number)
+	default:
+	}
+	return lack.WithFix("run `ramswap-target apply`")
 }
 
 // DependsOn reports whether the step must be left out when an earlier one has failed.

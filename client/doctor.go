@@ -1,0 +1,86 @@
+package client
+
+import (
+	"slices"
+
+	"ramswap/client/internal/area"
+	"ramswap/client/internal/config"
+	"ramswap/client/internal/examine"
+	"ramswap/internal/doctor"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/report"
+	"ramswap/internal/srpdaemon"
+	"ramswap/internal/sysfs"
+)
+
+// Diagnosis is what Doctor has found, with the worst first.
+type Diagnosis = report.Diagnosis
+
+// Doctor examines this host. It changes nothing, unless fix lets it keep srp_daemon away from the targets.
+func Doctor(fix bool) (Diagnosis, error) {
+	if fix {
+		if err := fault.RequireRoot(); err != nil {
+			return Diagnosis{}, err
+		}
+	}
+	_, c, badConfig := config.Load()
+	ports, log := rdma.Ports(sysfs.Sys), doctor.NewLog()
+	var targets []srpdaemon.Target
+	for _, target := range c.Targets {
+		targets = append(targets, srpdaemon.Target{Name: target.Name, Service: target.Service, Ports: target.Ports})
+	}
+	return doctor.Examine(doctor.Patience,
+		doctor.Known(badConfig),
+		doctor.Modules(c.SoftRoCE != "", area.Modules...),
+		doctor.Ports("ramswap-client", rdma.AllPorts(sysfs.Sys)),
+		examine.Routes(c, ports, rdma.Port.Limits),
+		examineSwaps(c, ports, log),
+		doctor.SRPDaemon(targets, fix),
+		examine.Units(c),
+		examine.Memory(),
+		examine.OtherSwap(c),
+		examine.Log(log),
+	), nil
+}
+
+// examineSwaps gives the reasons that Status has, and looks for what lies behind a link that is in doubt.
+func examineSwaps(c config.Config, ports []rdma.Port, log doctor.Log) doctor.Check {
+	return doctor.Check{What: "the swap areas", Look: func(found *doctor.Findings) error {
+		status, err := Status()
+		if err == nil && len(status.Swaps) == 0 {
+			found.Add(report.Info, "", fault.New(fault.NotChecked, "no target is stored, so no login was checked").
+				WithFix("give `ramswap-client add` the output of `ramswap-target client-config`"))
+		}
+		for _, swap := range status.Swaps {
+			target, _ := c.Find(swap.Name)
+			if swap.State == area.Stalled {
+				cases, _ := log() // its own check reports the error
+				examine.Reconnects(found, target, ports, cases)
+			}
+			why := report.Note{Name: swap.Name, Cause: swap.Cause, Reason: swap.Reason, Fix: swap.Fix}.Found(severityOf(swap))
+			if why.Target = swap.Target; why.Is(fault.LinkLost, fault.Unreachable, fault.PathLookupFailed) {
+				why = why.With(examine.LinkTest(target, ports)...)
+			}
+			if swap.Cause != "" {
+				*found = append(*found, why)
+			} else {
+				found.Add(report.Info, swap.Name, fault.New(fault.Healthy, "the swap is %s", swap.State))
+			}
+			if loss := swap.LastLoss; loss != nil {
+				found.Add(report.Warning, swap.Name, fault.New(fault.PagesLost, "pages were lost since this host booted: %s", loss.Reason).
+					WithFix("restart the units that `ramswap-client status` lists, if you have not"))
+			}
+		}
+		return err
+	}}
+}
+
+// severityOf spares what someone has asked for, and what will pass by itself.
+func severityOf(swap Swap) report.Severity {
+	meant := []fault.Cause{fault.TakenDown, fault.SwappedOff, fault.Drained, fault.LoggingIn}
+	if slices.Contains(meant, fault.Cause(swap.Cause)) || swap.State == area.Active && swap.Cause != string(fault.NotRunning) {
+		return report.Warning
+	}
+	return report.Error
+}

@@ -1,0 +1,46 @@
+package examine
+
+import (
+	"slices"
+
+	"ramswap/client/internal/config"
+	"ramswap/internal/doctor"
+	"ramswap/internal/fault"
+	"ramswap/internal/klog"
+	"ramswap/internal/rdma"
+	"ramswap/internal/report"
+	"ramswap/internal/srp"
+	"ramswap/internal/sysfs"
+)
+
+// Reconnects names what the target has said to the reconnects of a stalled swap. A refusal shows that the link is sound.
+func Reconnects(found *doctor.Findings, target config.Target, ports []rdma.Port, cases []klog.Case) {
+	session, hasSession := srp.Find(sysfs.Sys, srp.TagOf(target.Name))
+	from, hasPort := rdma.Find(ports, session.LocalPort())
+	logins := target.Logins(1)
+	if !hasSession || !hasPort || len(logins) == 0 {
+		return
+	}
+	// Only the latest case counts, as the target may have gone silent since a refusal.
+	i := slices.IndexFunc(cases, func(c klog.Case) bool { return c.Host == session.Host() })
+	if i < 0 || !doctor.Recent(cases[i]) || !cases[i].Refused() {
+		return
+	}
+	login := logins[max(slices.IndexFunc(logins, func(l srp.Login) bool { return l.Place().Is(cases[i].Target) }), 0)]
+	finding := cases[i].Finding()
+	why := login.Reason(from, cases[i])
+	finding.Name, finding.Severity, finding.Reason, finding.Fix = target.Name, report.Error, "the reconnect is refused: "+why.Reason, why.Fix
+	*found = append(*found, finding)
+}
+
+// Log reports recent trouble that the state of a swap area does not show.
+func Log(log doctor.Log) doctor.Check {
+	return log.Check(func(found *doctor.Findings, cases []klog.Case) {
+		ofTheHost := []fault.Cause{fault.CardReset, fault.CardLimits, fault.ReconnectLoop, fault.SwapoffKilled, fault.DeviceRenamed}
+		for _, c := range cases {
+			if doctor.Recent(c) && slices.Contains(ofTheHost, c.Cause()) {
+				found.AddCase("", c)
+			}
+		}
+	})
+}

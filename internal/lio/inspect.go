@@ -1,0 +1,84 @@
+package lio
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+
+	"ramswap/internal/address"
+	"ramswap/internal/fault"
+	"ramswap/internal/kmod"
+	"ramswap/internal/sysfs"
+)
+
+// CheckConfigfs refuses a host where ib_srpt is loaded and cannot be configured.
+func CheckConfigfs() error {
+	if kmod.Loaded("ib_srpt") && !root.Exists() {
+		return fault.New(fault.NoConfigfs, "configfs is not mounted on %s, so the exports can be neither seen nor changed", configfs).
+			WithFix("run `mount -t configfs configfs %s`", configfs)
+	}
+	return nil
+}
+
+// ACL is one that anybody made.
+type ACL struct {
+	ID        address.InitiatorID
+	Port      address.GUID
+	Dir       sysfs.Dir
+	Ours      bool // it is in our TPG
+	Connected bool
+}
+
+// ACLs lists those that are named by an initiator ID, in every TPG.
+func ACLs() []ACL {
+	var acls []ACL
+	for _, dir := range fabric.Glob("*/*/acls/*") {
+		id, badID := address.ParseInitiatorID(dir.Name())
+		port, badPort := address.ParsePortGUID(dir.Sub("../../..").Name())
+		if badID == nil && badPort == nil {
+			acls = append(acls, ACL{id, port, dir, dir.Sub("../..").Name() == tpgName, anyConnected(dir.Glob("lun_*"))})
+		}
+	}
+	return acls
+}
+
+// SharedQueue returns how many requests ib_srpt asks for in a card's shared receive queue, or 0 if the port does not use it.
+func (t TPG) SharedQueue() int {
+	if t.dir == "" || t.dir.Number("attrib/use_srq") == 0 {
+		return 0
+	}
+	return int(sysfs.Sys.Number("module/ib_srpt/parameters/srpt_srq_size"))
+}
+
+// Saved is what targetcli's service would restore that matters to us.
+type Saved struct {
+	// Ports have an export.
+	Ports    []address.GUID
+	OurDisks bool
+}
+
+// ReadSaved reads targetcli's file. One that is not there restores nothing.
+func ReadSaved(path string) (Saved, error) {
+	var file struct {
+		Disks   []struct{ Name string } `json:"storage_objects"`
+		Targets []struct {
+			Fabric, WWN string
+			TPGs        []struct{ LUNs []struct{} }
+		}
+	}
+	text, err := os.ReadFile(path)
+	if os.IsNotExist(err) {
+		return Saved{}, nil
+	} else if err == nil {
+		err = json.Unmarshal(text, &file)
+	}
+	saved := Saved{OurDisks: slices.ContainsFunc(file.Disks, func(d struct{ Name string }) bool { return strings.HasPrefix(d.Name, diskPrefix) })}
+	for _, target := range file.Targets {
+		exports := slices.ContainsFunc(target.TPGs, func(tpg struct{ LUNs []struct{} }) bool { return len(tpg.LUNs) > 0 })
+		if port, badPort := address.ParsePortGUID(target.WWN); badPort == nil && target.Fabric == "srpt" && exports {
+			saved.Ports = append(saved.Ports, port)
+		}
+	}
+	return saved, err
+}

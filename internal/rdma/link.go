@@ -1,0 +1,27 @@
+package rdma
+
+import "strconv"
+
+// Rate is the link's speed and width, such as "56 Gb/sec (4X FDR)".
+func (p Port) Rate() string { return p.dir.Text("rate") }
+
+// Errors counts what a bad cable causes, since the card's counters were last reset.
+func (p Port) Errors() int64 {
+	return p.dir.Number("counters/symbol_error") + p.dir.Number("counters/port_rcv_errors") + p.dir.Number("counters/link_error_recovery")
+}
+
+// VirtualFunction reports whether the port is a share of a card, under SR-IOV. A guest sees only the PCI ID of that.
+func (p Port) VirtualFunction() bool {
+	pci := p.dir.Sub("../../device")
+	mellanoxVFs := map[string]bool{
+		"0x1002": true, "0x1004": true, "0x1012": true, "0x1014": true, "0x1016": true, "0x1018": true, "0x101a": true, "0x101c": true, "0x101e": true,
+	}
+	return pci.Sub("physfn").Exists() || pci.Text("vendor") == "0x15b3" && mellanoxVFs[pci.Text("device")]
+}
+
+// Discoverable reports whether the port tells the subnet manager that it has SRP targets to list.
+func (p Port) Discoverable() bool {
+	const deviceManagement = 1 << 19
+	capabilities, _ := strconv.ParseUint(p.dir.Text("cap_mask"), 0, 32)
+	return capabilities&deviceManagement != 0
+}

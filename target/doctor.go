@@ -1,0 +1,88 @@
+package target
+
+import (
+	"slices"
+
+	"ramswap/internal/doctor"
+	"ramswap/internal/fault"
+	"ramswap/internal/lio"
+	"ramswap/internal/rdma"
+	"ramswap/internal/report"
+	"ramswap/internal/srpdaemon"
+	"ramswap/internal/sysfs"
+	"ramswap/target/internal/examine"
+	"ramswap/target/internal/plan"
+)
+
+// Diagnosis is what Doctor has found, with the worst first.
+type Diagnosis = report.Diagnosis
+
+// Doctor examines this host. It changes nothing, unless fix lets it keep this host's srp_daemon away from its own ports.
+func Doctor(fix bool) (Diagnosis, error) {
+	if fix {
+		if err := fault.RequireRoot(); err != nil {
+			return Diagnosis{}, err
+		}
+	}
+	_, c, badConfig := load()
+	host, planned, err := survey(c, plan.Force{})
+	if err != nil {
+		return Diagnosis{}, err
+	}
+	t := examine.Target{Config: c, Host: host, Plan: planned}
+	ports := slices.DeleteFunc(rdma.AllPorts(sysfs.Sys), func(p rdma.Port) bool {
+		_, exports := rdma.Find(planned.Ports, p.GID.GUID)
+		return len(planned.Ports) > 0 && !exports && p.GID.GUID != 0
+	})
+	self := srpdaemon.Target{Service: host.WantedService(c)}
+	for _, port := range planned.Ports {
+		self.Ports = append(self.Ports, port.GID)
+	}
+	noConfigfs := lio.CheckConfigfs()
+	checks := []doctor.Check{
+		doctor.Known(badConfig), doctor.Modules(c.SoftRoCE != "", "ib_srpt"), doctor.Known(noConfigfs), doctor.Ports("ramswap-target", ports),
+	}
+	// The rest would take every client for undeclared, or every export for gone.
+	if badConfig == nil && noConfigfs == nil {
+		checks = append(checks,
+			t.ACLs(lio.ACLs()), examineClients(planned), t.Ports(), t.Limits(rdma.Port.Limits),
+			doctor.SRPDaemon([]srpdaemon.Target{self}, fix), t.Log(doctor.NewLog()), t.Memory(), t.Targetcli(), t.Units())
+	}
+	return doctor.Examine(doctor.Patience, checks...), nil
+}
+
+// examineClients gives the reasons that Status has. Those that stop a login are errors.
+func examineClients(planned plan.Plan) doctor.Check {
+	return doctor.Check{What: "the clients", Look: func(found *doctor.Findings) error {
+		refusals, undone := planned.Lacks()
+		// A step that only tidies up is not why a login fails.
+		slices.SortStableFunc(undone, func(a, b Note) int { return vagueness(a) - vagueness(b) })
+		lacks := slices.Concat(refusals, undone)
+		for _, note := range lacks {
+			*found = append(*found, note.Found(report.Error))
+		}
+		status, err := Status()
+		if err == nil && len(status.Clients) == 0 {
+			found.Add(report.Info, "", fault.New(fault.NotChecked, "no client is declared, so no export was checked").WithFix("run `ramswap-target add`"))
+		}
+		notes := status.Problems
+		for _, client := range status.Clients {
+			notes = append(notes, Note{Name: client.Name, Cause: client.Cause, Reason: client.Reason, Fix: client.Fix})
+		}
+		for _, note := range notes {
+			// The free memory may have changed between the two looks, and with it a reason's figures.
+			said := slices.ContainsFunc(lacks, func(lack Note) bool { return lack.Name == note.Name && lack.Cause == note.Cause })
+			if note.Cause != "" && note.Cause != string(fault.PortDown) && !said {
+				*found = append(*found, note.Found(report.Warning))
+			}
+		}
+		return err
+	}}
+}
+
+func vagueness(note Note) int {
+	if note.Cause == string(fault.NotApplied) {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,68 @@
+// Package examine has doctor's checks of a target.
+package examine
+
+import (
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"ramswap/internal/address"
+	"ramswap/internal/doctor"
+	"ramswap/internal/fault"
+	"ramswap/internal/lio"
+	"ramswap/internal/report"
+	"ramswap/target/internal/config"
+	"ramswap/target/internal/plan"
+)
+
+// Target is a host, its config, and the way from one to the other.
+type Target struct {
+	Config config.Config
+	Host   plan.Host
+	Plan   plan.Plan
+}
+
+func (t Target) clientOn(port address.GUID) (config.Client, bool) {
+	for _, client := range t.Config.Clients {
+		if slices.Contains(client.Ports, port) {
+			return client, true
+		}
+	}
+	return config.Client{}, false
+}
+
+func (t Target) declares(id address.InitiatorID) bool {
+	return slices.ContainsFunc(t.Config.Clients, func(c config.Client) bool { return slices.Contains(c.IDs(), id) })
+}
+
+// ACLs finds those that are named by a client's GID. A login's ID starts with its initiator_ext instead.
+func (t Target) ACLs(acls []lio.ACL) doctor.Check {
+	return doctor.Check{What: "the ACLs", Look: func(found *doctor.Findings) error {
+		for _, acl := range acls {
+			if uint64(acl.ID.Extension)>>48 != address.DefaultPrefix>>48 || acl.Connected || t.declares(acl.ID) {
+				continue
+			}
+			client, _ := t.clientOn(acl.ID.Port)
+			right := address.InitiatorID{Extension: client.Extension, Port: acl.ID.Port}
+			err := fault.New(fault.ACLMismatch, "the ACL %s on port %s starts with the fe80 of a GID, and port %s logs in as %s", acl.ID, acl.Port, acl.ID.Port, right)
+			if acl.Ours {
+				err.Fix = "declare that client if it is not, and run `ramswap-target apply`, which replaces the ACL"
+			} else {
+				err.Fix = "run `targetcli /srpt/" + shellescape.Quote(targetcliName(acl.Dir.Sub("../../..").Name())) + "/acls create " +
+					targetcliName(right.String()) + "`, or let `ramswap-target import` take that export over"
+			}
+			severity := report.Error
+			if slices.ContainsFunc(acls, func(other lio.ACL) bool { return other.ID == right && other.Dir.Sub("..") == acl.Dir.Sub("..") }) {
+				severity, err.Fix = report.Info, report.NoFix
+				err.Reason += ", which has an ACL too"
+			}
+			finding := report.NoteOf(client.Name, err).Found(severity)
+			finding.Client, finding.Target, finding.ACL = acl.ID.Port.String(), acl.Port.String(), right.String()
+			*found = append(*found, finding)
+		}
+		return nil
+	}}
+}
+
+func targetcliName(configfsName string) string { return "ib." + strings.TrimPrefix(configfsName, "0x") }
