@@ -141,7 +141,7 @@ func (p pair) fe80ACL(t *testing.T) {
 	p.store.Run(stopService + removeACL + fmt.Sprintf("mkdir -p acls/%[1]s/lun_0; ln -s $PWD/lun/lun_* acls/%[1]s/lun_0/mine", wrong))
 	p.refused("acl-mismatch")
 	first(t, p.store, report.Error, "acl-mismatch", wrong+".*starts with the fe80.*"+node1ACL)
-	expect(t, p.store, "ramswap-target apply >/dev/null\n"+inTPG+"ls acls", 0, "^"+node1ACL+"$")
+	expect(t, p.store, "ramswap-target apply &>/dev/null\n"+inTPG+"ls acls", 0, "^"+node1ACL+"$")
 }
 
 func (p pair) wrongServiceGUID(t *testing.T) {

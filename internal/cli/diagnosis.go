@@ -53,15 +53,14 @@ func explain(args []string) (report.Diagnosis, error) {
 	case len(args) == 0 || args[0] == "-":
 		log, err = readLog(os.Stdin)
 	default:
-		file, unopened := os.Open(args[0])
-		if unopened != nil {
-			return report.Diagnosis{}, fault.Input("%v", unopened).WithFix("name a kernel log, or pipe one in")
+		var file *os.File
+		if file, err = os.Open(args[0]); err == nil {
+			defer file.Close()
+			log, err = readLog(file)
 		}
-		defer file.Close()
-		log, err = readLog(file)
 	}
 	if err != nil {
-		return report.Diagnosis{}, err
+		return report.Diagnosis{}, fault.Input("%v", err).WithFix("name a kernel log or pipe one in; this host's own needs sudo")
 	}
 	return log.Diagnosis(), nil
 }

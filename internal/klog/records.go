@@ -26,7 +26,7 @@ func lazy(pattern string) func() *regexp.Regexp {
 var (
 	colour = lazy(`\x1b\[[0-9;]*[mK]`)
 	// opening matches dmesg's, the journal's and syslog's prefixes, and the drivers' own where a log has none.
-	opening = lazy(`^(?:\[ ?[+<]? ?\d|\[\pL{3}\d\d |<\d|\{"|\d+,\d+,\d+,|kern ?:|scsi ?(?:host)?\d|sd \d|host\d+:|ib_srpt|.{0,32}\b\d\d:\d\d:\d\d)`)
+	opening = lazy(`^(?:\[ ?[+<]? ?\d|\[\pL{3,4} ?\d\d? |<\d|\{"|\d+,\d+,\d+,|kern ?:|scsi ?(?:host)?\d|sd \d|host\d+:|ib_srpt|.{0,32}(?:\b|T)\d\d:\d\d:\d\d)`)
 	// otherProgram's lines may quote anything, such as a user name that a stranger chose.
 	otherProgram = lazy(`\S\[\d+\]: `)
 	scsiHost     = lazy(`\b(?:host|scsi ?|sd )(\d{1,9})(?::\d+:\d+:\d+)? ?:`)
@@ -82,10 +82,17 @@ func tidy(text string) string {
 
 // continues reports whether a line may be the wrapped rest of the one before.
 func continues(previous, text string) bool {
-	if strings.Contains(text, "kernel:") || opening().MatchString(text) {
+	if strings.Contains(text, "kernel:") {
 		return false
 	}
-	return strings.HasSuffix(previous, ":") || !startsRule(text)
+	// No message ends in a driver's name.
+	if last := previous[strings.LastIndexByte(previous, ' ')+1:]; last == "ib_srpt" || last == "scsi" {
+		return true
+	}
+	if opening().MatchString(text) {
+		return false
+	}
+	return strings.HasSuffix(previous, ":") || strings.HasSuffix(previous, "]") || !startsRule(text)
 }
 
 // eachMessage joins wrapped lines, and visits those that a rule matches. It returns the number of lines.
@@ -127,7 +134,7 @@ func match(parts []string) (*rule, line) {
 			continue
 		}
 		values := rules[i].rest().FindStringSubmatch(rest)
-		if values == nil || !strings.Contains(prefix, "kernel:") && otherProgram().MatchString(prefix) {
+		if tag, _, _ := strings.Cut(prefix, "kernel:"); values == nil || otherProgram().MatchString(tag) {
 			continue
 		}
 		// What follows the last part that the rule used may be anything.

@@ -1,6 +1,7 @@
 package examine
 
 import (
+	"cmp"
 	"fmt"
 
 	"ramswap/internal/doctor"
@@ -53,10 +54,7 @@ func queuePairs(found *doctor.Findings, device string, card rdma.Limits, clients
 
 // sharedQueue takes the card's largest, or 0 if that is unknown.
 func sharedQueue(found *doctor.Findings, port rdma.Port, asked, largest, clients int) {
-	entries, safe := asked, clients*srp.MostChannels*credits
-	if largest > 0 {
-		entries = min(asked, largest)
-	}
+	entries, safe := min(asked, cmp.Or(largest, asked)), clients*srp.MostChannels*credits
 	// A client has one disk, which has no more commands under way than one channel's credits.
 	used := clients * (credits - 1)
 	finding := fault.New(fault.SharedQueue, "port %s uses a shared receive queue of %d entries; %d clients can have %d commands under way, and hold credits for %d",
@@ -69,7 +67,7 @@ func sharedQueue(found *doctor.Findings, port rdma.Port, asked, largest, clients
 	const mostEntries = 65535
 	finding.Reason += ", so they can overflow it, which stalls paging for a moment each time"
 	finding.Fix = "run `ramswap-target drain`, write 0 to attrib/use_srq of the port's TPG, and run `ramswap-target resume`"
-	if need := min(safe, mostEntries); need >= used && (largest == 0 || largest >= used) {
+	if need := min(safe, mostEntries, cmp.Or(largest, mostEntries)); need >= used {
 		finding.Fix += fmt.Sprintf("; or put `options ib_srpt srpt_srq_size=%d` in /etc/modprobe.d, and reboot", need)
 	}
 	found.Add(report.Warning, "", finding)
