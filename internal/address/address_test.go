@@ -103,3 +103,15 @@ func FuzzWhatIsPrintedReadsBack(f *testing.F) {
 		roundTrip(t, text, ParseEndpoint)
 	})
 }
+
+// 0.1.0 took this spelling, so stored files may have it.
+func TestOnlyAStoredGIDMayEndShort(t *testing.T) {
+	const padded = "fe80:0000:0000:0000:0c42:a103:00aa:"
+	if got, err := ParseStoredPortGUID(padded + "b01"); got != 0x0c42a10300aa0b01 || err != nil {
+		t.Errorf("got %v, %v", got, err)
+	}
+	_, typed := ParsePort(padded + "b01")
+	if _, cut := ParseStoredPort(padded + "0b0"); typed == nil || cut == nil {
+		t.Errorf("got %v and %v", typed, cut)
+	}
+}

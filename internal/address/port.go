@@ -72,3 +72,20 @@ func ParsePortGUID(text string) (GUID, error) {
 	gid, err := ParsePort(text)
 	return gid.GUID, err
 }
+
+// halfPadded may be whole or cut off.
+var halfPadded = regexp.MustCompile(`^\w{4}:0000:(?:\w{4}:){5}[1-9a-f]\w{0,2}$`)
+
+// ParseStoredPort is ParsePort for config files, which may hold a GID with only its last group's zeros left out.
+func ParseStoredPort(text string) (GID, error) {
+	if ip, err := netip.ParseAddr(normalize(text)); err == nil && halfPadded.MatchString(normalize(text)) {
+		text = ip.StringExpanded()
+	}
+	return ParsePort(text)
+}
+
+// ParseStoredPortGUID is ParseStoredPort for callers that need no prefix.
+func ParseStoredPortGUID(text string) (GUID, error) {
+	gid, err := ParseStoredPort(text)
+	return gid.GUID, err
+}

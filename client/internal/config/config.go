@@ -110,10 +110,10 @@ func Parse(tree conf.Tree, self Self) (Config, error) {
 func parseTarget(table *conf.Table) Target {
 	target := Target{
 		Name:      conf.Get(table, "name", "", conf.ParseName),
-		Ports:     conf.List(table, "port", address.ParsePort),
+		Ports:     conf.List(table, "port", address.ParseStoredPort),
 		Addresses: conf.List(table, "address", address.ParseEndpoint),
 		Service:   conf.GetHex(table, "service_guid", 0, address.ParseGUID),
-		LocalPort: conf.GetHex(table, "local_port", 0, address.ParsePortGUID),
+		LocalPort: conf.GetHex(table, "local_port", 0, address.ParseStoredPortGUID),
 		PKey:      conf.GetHex(table, "pkey", address.DefaultPKey, address.ParsePKey),
 		Extension: conf.GetHex(table, "initiator_ext", 0, address.ParseExtension),
 		Priority:  conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),

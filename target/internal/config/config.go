@@ -69,7 +69,7 @@ func Parse(tree conf.Tree, own []address.GUID) (Config, error) {
 	}
 	top := doc.Top
 	config := Config{
-		Ports:        conf.List(top, "ports", address.ParsePortGUID),
+		Ports:        conf.List(top, "ports", address.ParseStoredPortGUID),
 		Slots:        conf.Get(top, "slots", 0, conf.Between(1, mostClients)),
 		ServiceGUID:  conf.GetHex(top, "service_guid", 0, address.ParseGUID),
 		CMPort:       conf.Get(top, "rdma_cm_port", 0, conf.Between(1, 65535)),
@@ -109,7 +109,7 @@ func Parse(tree conf.Tree, own []address.GUID) (Config, error) {
 func parseClient(table *conf.Table, own []address.GUID) Client {
 	client := Client{
 		Name:      conf.Get(table, "name", "", conf.ParseName),
-		Ports:     conf.List(table, "port", address.ParsePortGUID),
+		Ports:     conf.List(table, "port", address.ParseStoredPortGUID),
 		Size:      conf.Get(table, "size", size.Share{}, size.ParseShare),
 		Extension: conf.GetHex(table, "initiator_ext", 0, address.ParseExtension),
 		Table:     table,
