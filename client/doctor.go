@@ -53,12 +53,15 @@ func examineSwaps(c config.Config, ports []rdma.Port, log doctor.Log) doctor.Che
 				WithFix("give `ramswap-client add` the output of `ramswap-target client-config`"))
 		}
 		for _, swap := range status.Swaps {
-			target, _ := c.Find(swap.Name)
+			target, declared := c.Find(swap.Name)
 			if swap.State == area.Stalled {
 				cases, _ := log() // its own check reports the error
 				examine.Reconnects(found, target, ports, cases)
 			}
 			why := report.Note{Name: swap.Name, Cause: swap.Cause, Reason: swap.Reason, Fix: swap.Fix}.Found(severityOf(swap))
+			if declared {
+				why.Client = examine.OnlyPortTo(target, ports)
+			}
 			if why.Target = swap.Target; why.Is(fault.LinkLost, fault.Unreachable, fault.PathLookupFailed) {
 				why = why.With(examine.LinkTest(target, ports)...)
 			}

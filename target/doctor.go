@@ -45,21 +45,21 @@ func Doctor(fix bool) (Diagnosis, error) {
 	// The rest would take every client for undeclared, or every export for gone.
 	if badConfig == nil && noConfigfs == nil {
 		checks = append(checks,
-			t.ACLs(lio.ACLs()), examineClients(planned), t.Ports(), t.Limits(rdma.Port.Limits),
+			t.ACLs(lio.ACLs()), examineClients(t), t.Ports(), t.Limits(rdma.Port.Limits),
 			doctor.SRPDaemon([]srpdaemon.Target{self}, fix), t.Log(doctor.NewLog()), t.Memory(), t.Targetcli(), t.Units())
 	}
 	return doctor.Examine(doctor.Patience, checks...), nil
 }
 
 // examineClients gives the reasons that Status has. Those that stop a login are errors.
-func examineClients(planned plan.Plan) doctor.Check {
+func examineClients(t examine.Target) doctor.Check {
 	return doctor.Check{What: "the clients", Look: func(found *doctor.Findings) error {
-		refusals, undone := planned.Lacks()
+		refusals, undone := t.Plan.Lacks()
 		// A step that only tidies up is not why a login fails.
 		slices.SortStableFunc(undone, func(a, b Note) int { return vagueness(a) - vagueness(b) })
 		lacks := slices.Concat(refusals, undone)
 		for _, note := range lacks {
-			*found = append(*found, note.Found(report.Error))
+			*found = append(*found, t.Found(report.Error, note))
 		}
 		status, err := Status()
 		if err == nil && len(status.Clients) == 0 {
@@ -73,7 +73,7 @@ func examineClients(planned plan.Plan) doctor.Check {
 			// The free memory may have changed between the two looks, and with it a reason's figures.
 			said := slices.ContainsFunc(lacks, func(lack Note) bool { return lack.Name == note.Name && lack.Cause == note.Cause })
 			if note.Cause != "" && note.Cause != string(fault.PortDown) && !said {
-				*found = append(*found, note.Found(report.Warning))
+				*found = append(*found, t.Found(report.Warning, note))
 			}
 		}
 		return err

@@ -198,7 +198,7 @@ func crowd(logins int) io.Reader {
 		for i := range logins {
 			client := fmt.Sprintf("0c42:a103:%04x:%04x", 0x100+i>>16, i&0xffff)
 			for _, line := range lines(received(noExtension, client), noACLFor(client), fmt.Sprintf("scsi host%d: SRP abort called", i), "usb 1-1: new device") {
-				fmt.Fprintf(buffered, "[%d.000345] %s\n", i, line)
+				_, _ = fmt.Fprintf(buffered, "[%d.000345] %s\n", i, line) // Flush has the error
 			}
 		}
 		writer.CloseWithError(buffered.Flush())

@@ -79,6 +79,15 @@ func limits(found *doctor.Findings, name string, route area.Route, card rdma.Lim
 	found.Add(severity, name, finding)
 }
 
+// OnlyPortTo names the local port that logs in to a target, if only one can.
+func OnlyPortTo(target config.Target, ports []rdma.Port) string {
+	routes, err := area.Routes(target, ports)
+	if err != nil || slices.ContainsFunc(routes, func(r area.Route) bool { return r.From != routes[0].From }) {
+		return ""
+	}
+	return routes[0].From.GID.GUID.String()
+}
+
 // LinkTest gives the commands that try the link to a target, from the port that is likeliest to work.
 func LinkTest(target config.Target, ports []rdma.Port) []string {
 	logins := target.Logins(runtime.NumCPU())

@@ -1,4 +1,3 @@
-// Package examine has doctor's checks of a target.
 package examine
 
 import (
@@ -12,29 +11,7 @@ import (
 	"ramswap/internal/fault"
 	"ramswap/internal/lio"
 	"ramswap/internal/report"
-	"ramswap/target/internal/config"
-	"ramswap/target/internal/plan"
 )
-
-// Target is a host, its config, and the way from one to the other.
-type Target struct {
-	Config config.Config
-	Host   plan.Host
-	Plan   plan.Plan
-}
-
-func (t Target) clientOn(port address.GUID) (config.Client, bool) {
-	for _, client := range t.Config.Clients {
-		if slices.Contains(client.Ports, port) {
-			return client, true
-		}
-	}
-	return config.Client{}, false
-}
-
-func (t Target) declares(id address.InitiatorID) bool {
-	return slices.ContainsFunc(t.Config.Clients, func(c config.Client) bool { return slices.Contains(c.IDs(), id) })
-}
 
 // ACLs finds those that are named by a client's GID. A login's ID starts with its initiator_ext instead.
 func (t Target) ACLs(acls []lio.ACL) doctor.Check {

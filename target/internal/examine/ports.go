@@ -61,7 +61,7 @@ func (t Target) partitions(found *doctor.Findings, port rdma.Port) {
 		member.Reason += ", so no limited member can reach it"
 	}
 	member.Reason += "; an ACL holds in every partition"
-	member.WithFix("to give the declared clients a partition of their own, use `client-config --pkey %s` and these lines in OpenSM's partitions.conf; "+
+	member = member.WithFix("to give the declared clients a partition of their own, use `client-config --pkey %s` and these lines in OpenSM's partitions.conf; "+
 		"others can still reach this port if they or it are full members of the default partition", pkey)
 	found.Add(severity, "", member, doctor.PartitionRule(pkey, []address.GUID{port.GID.GUID}, clients)...)
 }

@@ -155,7 +155,7 @@ func (p *planner) planExports() {
 			grant(client, port)
 		}
 		if !export.Enabled || p.host.Disturbed[port.GID.GUID] {
-			p.do(Step{Action: Enable, Port: port.GID})
+			p.do(Step{Action: Enable, Port: port.GID, Again: export.Enabled})
 		}
 	}
 	// Each disk is exported as soon as it is ready, since the next may take minutes.

@@ -39,6 +39,8 @@ type Step struct {
 	GUID   address.GUID
 	Number int
 	Path   string
+	// Again is set for Enable where the port may be enabled already.
+	Again bool
 }
 
 func (s Step) String() string {
@@ -79,7 +81,9 @@ func (s Step) Lack() *fault.Error {
 	case Grant:
 		lack = fault.New(fault.ACLMismatch, "port %s has no ACL %s that maps the disk of %s", s.Port.GUID, s.ID, s.Client)
 	case Enable:
-		lack = fault.New(fault.PortNotEnabled, "port %s is not enabled, or another TPG came or went there, which may disable it", s.Port.GUID)
+		if lack = fault.New(fault.PortNotEnabled, "port %s is not enabled", s.Port.GUID); s.Again {
+			lack.Reason = fmt.Sprintf("another TPG came or went on port %s, which may have disabled it although ours shows as enabled", s.Port.GUID)
+		}
 	case Listen:
 		lack = fault.New(fault.NoListener, "nothing listens for logins by IP address on port %d", s.Number)
 	default:
