@@ -223,3 +223,31 @@ func TestADrainIsTheLastWordOnEachClient(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatIsLackingHasItsOwnCause(t *testing.T) {
+	served := declare("a", "1G", 1)
+	for _, c := range []struct {
+		plant      func(*Host)
+		text, want string
+	}{
+		{func(*Host) {}, served, ""},
+		{func(h *Host) { clear(h.Exports[port1].ACLs); clear(h.Exports[port2].ACLs) }, served, "acl-mismatch "},
+		{func(h *Host) { h.Disturbed[port1] = true }, served, "port-not-enabled "},
+		{func(*Host) {}, "rdma_cm_port = 7\n" + served, "no-listener "},
+		{func(*Host) {}, served + declare("b", "1G", 2), "not-applied "},
+		{func(*Host) {}, served + declare("b", "9G", 2), "not-enough-memory "},
+		{func(h *Host) { h.Memory.Available = size.GiB }, served + declare("b", "1G", 2), "not-enough-memory "},
+		{func(*Host) {}, served + declare("b", "0.001%", 2), "bad-input "},
+	} {
+		host, got := newHost(), ""
+		apply(t, host, served)
+		c.plant(host)
+		_, planned := makePlan(t, host, c.text, Force{})
+		for _, note := range slices.Concat(planned.Lacks()) {
+			got += note.Cause + " "
+		}
+		if got != c.want {
+			t.Errorf("%s gives %q, want %q", c.text, got, c.want)
+		}
+	}
+}
