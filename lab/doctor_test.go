@@ -109,7 +109,7 @@ func (p pair) healthyPair(t *testing.T) {
 	}
 	t.Log(expect(t, p.node, "ramswap-client doctor", 0, "is active: Soft-RoCE on eth1", "the "+limit("max_qp")+" queue pairs",
 		"its "+limit("max_qp_wr")+" work requests", "its "+limit("max_mr")+" registrations", "has "+limit("max_sge")+" scatter-gather"))
-	t.Log(expect(t, p.store, "ramswap-target doctor", 0, `1 clients x at most 4 channels x 128 commands take 4 of the \d+ queue pairs`))
+	t.Log(expect(t, p.store, "ramswap-target doctor", 0, `is at most 1 x 4 x 128, which takes 4 of the \d+ queue pairs`))
 	for _, g := range []*rig.Guest{p.store, p.node} {
 		expect(t, g, program(g)+" explain </dev/null", 0, "every login in the log worked")
 		expect(t, g, "setpriv --reuid nobody "+program(g)+" doctor", 0, "log was not checked")
@@ -204,11 +204,14 @@ func (p pair) cableOut(t *testing.T) {
 func (p pair) moduleMissing(t *testing.T) {
 	file := p.node.Run("modinfo -n ib_srp")
 	p.node.Run("ramswap-client down; rmmod ib_srp; mv " + file + " /root/module")
-	p.refused("module-missing")
+	expect(t, p.node, "ramswap-client up", 1, "ib_srp cannot be loaded")
+	first(t, p.node, report.Error, "module-missing", "ib_srp")
+	p.node.Reboot()
+	p.node.AwaitSwap("store1", "without its module", func(s client.Swap) bool { return s.Cause == "module-missing" })
 	first(t, p.node, report.Error, "module-missing", "ib_srp")
 	p.node.Run("echo install ib_srp /bin/true >/etc/modprobe.d/off.conf; mv /root/module " + file)
 	first(t, p.node, report.Error, "module-missing", "install line")
-	p.node.Run("rm /etc/modprobe.d/off.conf")
+	p.node.Run("rm /etc/modprobe.d/off.conf; systemctl restart ramswap-client-prepare")
 }
 
 func (p pair) tooLittleRAM(t *testing.T) {

@@ -26,8 +26,8 @@ func TestRoutes(t *testing.T) {
 		unknown error
 		want    []string
 	}{
-		"full":       {0x7fff, card(16351), nil, []string{"info partitions.* is a full member of partition 0xffff", "info card-limits.*127 commands.*645 of its 16351.*slower; none"}},
-		"limited":    {0x8004, card(256), nil, []string{"info partitions.* is a limited member.*" + rule, "info card-limits.*49 commands.*cut down"}},
+		"full":       {0x7fff, card(16351), nil, []string{"info partitions.* is a full member of partition 0xffff", "info card-limits.*x 127,.*645 of its 16351.*slower; none"}},
+		"limited":    {0x8004, card(256), nil, []string{"info partitions.* is a limited member.*" + rule, "info card-limits.*x 49,.*cut down"}},
 		"no member":  {0x8005, card(16351), nil, []string{"error pkey-mismatch.*" + rule}},
 		"tiny card":  {0xffff, card(8), nil, []string{"error card-limits", "info partitions"}},
 		"not asking": {0xffff, rdma.Limits{}, errors.New("refused"), []string{"info partitions", "info not-checked.*refused"}},

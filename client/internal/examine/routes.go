@@ -68,7 +68,8 @@ func limits(found *doctor.Findings, name string, route area.Route, card rdma.Lim
 	}
 	login := route.Login.Fit(card, sessions)
 	needs, severity := login.Needs(sessions), report.Info
-	finding := fault.New(fault.CardLimits, "%d targets x %d channels x %d commands take %d of the %d queue pairs of %s, %d of its %d work requests for each, and %d of its %d registrations",
+	finding := fault.New(fault.CardLimits, "targets x channels x commands is %d x %d x %d, which takes %d of the %d queue pairs of %s, "+
+		"%d of its %d work requests for each, and %d of its %d registrations",
 		sessions, login.Channels, login.Queue(), needs.QueuePairs, card.QueuePairs, route.From.Device, needs.WorkRequests, card.WorkRequests, needs.Registrations, card.Registrations)
 	finding.Reason += doctor.Segments(card)
 	if !card.Hold(needs) {

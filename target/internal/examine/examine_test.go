@@ -68,7 +68,7 @@ func TestLimits(t *testing.T) {
 	for _, clients := range []int{25, 26, 101} {
 		queuePairs(&found, "card", rdma.Limits{QueuePairs: 100, WorkRequests: 4096, Segments: 30}, clients)
 	}
-	testkit.Finds(t, found, "info card-limits.*take 100 of the 100", "warning card-limits", "error card-limits")
+	testkit.Finds(t, found, "info card-limits.*takes 100 of the 100", "warning card-limits", "error card-limits")
 
 	found = nil
 	sharedQueue(&found, rdma.Port{}, 4095, 16383, 32)

@@ -39,7 +39,7 @@ func (t Target) Limits(limitsOf func(rdma.Port) (rdma.Limits, error)) doctor.Che
 
 func queuePairs(found *doctor.Findings, device string, card rdma.Limits, clients int) {
 	channels, severity := clients*srp.MostChannels, report.Info
-	finding := fault.New(fault.CardLimits, "%d clients x at most %d channels x %d commands take %d of the %d queue pairs of %s, which has %d work requests for each%s",
+	finding := fault.New(fault.CardLimits, "clients x channels x commands is at most %d x %d x %d, which takes %d of the %d queue pairs of %s; each can have %d work requests%s",
 		clients, srp.MostChannels, credits, channels, card.QueuePairs, device, card.WorkRequests, doctor.Segments(card))
 	switch {
 	case clients > card.QueuePairs:
@@ -57,7 +57,7 @@ func sharedQueue(found *doctor.Findings, port rdma.Port, asked, largest, clients
 	entries, safe := min(asked, cmp.Or(largest, asked)), clients*srp.MostChannels*credits
 	// A client has one disk, which has no more commands under way than one channel's credits.
 	used := clients * (credits - 1)
-	finding := fault.New(fault.SharedQueue, "port %s uses a shared receive queue of %d entries; %d clients can have %d commands under way, and hold credits for %d",
+	finding := fault.New(fault.SharedQueue, "port %s uses a shared receive queue of %d entries; the clients (%d) can have %d commands under way, and hold credits for %d",
 		port, entries, clients, used, safe)
 	if entries >= used {
 		finding.Reason += ", so they cannot overflow it"
