@@ -46,7 +46,8 @@ lint: deb
 	go vet -tags lab,manpages,specimens ./...
 	go vet -tags sabotage_fixedlun,sabotage_norescue,sabotage_kill ./cmd/...
 	'$(CACHE)/lint-$(GOLANGCI)/golangci-lint' run
-	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/etc/*.sh packaging/deb/*.p*rm packaging/deb/*.postinst lab/*.sh lab/image/*.sh
+	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/etc/*.sh packaging/deb/*.p*rm packaging/deb/*.postinst lab/*.sh lab/image/*.sh \
+		target/internal/takeover/scripts/*.sh
 	scripts/promtool.sh check rules --lint-fatal packaging/examples/ramswap-alerts.yml
 	scripts/promtool.sh test rules packaging/alerts_test.yml
 	lintian --allow-root --fail-on error dist/*.deb

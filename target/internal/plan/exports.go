@@ -27,7 +27,7 @@ func (p *planner) choosePorts() {
 		case len(p.config.Ports) > 0 && !slices.Contains(p.config.Ports, port.GID.GUID):
 		case foreign != "":
 			taken = append(taken, fault.New(fault.ForeignExport, "port %s carries someone else's export, %s, and cannot be shared", port, foreign).
-				WithFix("remove that export with the tool that made it, or list other ports under `ports`"))
+				WithFix("if it is a RAM disk for swap, follow `ramswap-target import`; else remove it with the tool that made it, or list other ports under `ports`"))
 		default:
 			p.Ports = append(p.Ports, port)
 		}
