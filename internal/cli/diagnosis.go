@@ -85,6 +85,9 @@ func printDiagnosis(diagnosis report.Diagnosis) {
 		}
 		fmt.Printf("%s (%s): ", f.Severity, f.Cause)
 		Why(f.Name, f.Reason, f.Fix)
+		for _, cause := range f.Possible {
+			Line("  may be: %s", cause)
+		}
 		for _, line := range f.Details {
 			Line("    %s", line)
 		}

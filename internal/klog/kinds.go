@@ -66,7 +66,8 @@ var meanings = [...]meaning{
 	targetRestarted: {fault.TargetRestarted, report.Error,
 		"{target} came back with no SRP listener at first, as after a restart, and the kernel then reconnected unasked. " +
 			"A restart empties a RAM disk, so the swap's contents are gone",
-		"under ramswap, `ramswap-client status` lists the units that lost pages; swap made by hand now reads zeros, so reboot the client", nil},
+		"under ramswap, `ramswap-client status` lists the units that lost pages; swap made by hand now reads zeros, so reboot the client",
+		[]string{"the target restarted", "only its listener or its RDMA device was away, and the disk is whole; its `uptime` tells"}},
 	diskGone: {fault.DiskGone, report.Error,
 		"{client} asked for a disk that {target} no longer has, as after a restart or a forced removal, so its pages are gone",
 		"`ramswap-client status` lists the units to restart", nil},
@@ -102,7 +103,7 @@ var meanings = [...]meaning{
 		"on the client, lower cmd_sg_entries to 128 or less and put back the default of max_imm_data: `grep -rE 'cmd_sg_entries|max_imm_data' /etc`; " +
 			"on the target, put back ib_srpt's srp_max_req_size", nil},
 	portDisabled: {fault.PortNotEnabled, report.Error,
-		"{client} logged in to {target}, and that port is not enabled; the line says nothing of the target's other ports",
+		"{client} tried to log in to {target}, and that port is not enabled; the line says nothing of the target's other ports",
 		askTarget + "; if the exports are on another port, log in to that one", nil},
 	clientResources: {fault.CardLimits, report.Error,
 		"the client's card has run out of memory registrations or queue entries, which grow with max_sect, queue_size and the number of channels and paths",

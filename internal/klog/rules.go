@@ -91,7 +91,7 @@ var rules = []rule{
 	on("Direct-Access ", ``, ifSRP((*Log).diskArrived)),
 	on("Attached SCSI disk", ``, ifSRP((*Log).diskArrived)),
 	on("using immediate data", ``, harmless(goodLogin)),
-	on("Optimal transfer size ", `\d+ (?:logical blocks|bytes)`, harmless("the disk offers more than the client can use, and the client ignores that")),
+	on("Optimal transfer size ", `\d+ (?:logical blocks >|bytes (?:not|<))`, harmless("the disk offers more than the client can use, and the client ignores that")),
 
 	// The client, once it is in.
 	on("DREQ received - connection closed", ``, inSession(closedByTarget)),
@@ -111,6 +111,7 @@ var rules = []rule{
 	on("ib_srp: reconnect failed ", errno, reconnectFailed(portRemoved)),
 	on("ib_srp: reconnect succeeded", ``, (*Log).reconnected),
 	on("Out of MRs (mr_per_cmd", ``, inSession(clientResources)),
+	on("non-flush error status", ``, harmless("Soft-RoCE notes each request that fails, and SRP's own lines say what came of it")),
 	on("scsi_internal_device_block(", `[\d:]+\) failed`, harmless("a race in the kernel as the port goes away, and not why it went")),
 
 	// The host.
