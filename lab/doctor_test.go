@@ -260,7 +260,7 @@ func (p pair) hostSettings(t *testing.T) {
 
 	p.store.Run(stopService)
 	first(t, p.store, report.Warning, "not-running", "ramswap-target.service")
-	p.store.Run("umount /sys/kernel/config")
+	expect(t, p.store, "umount /sys/kernel/config; ramswap-target status", 1, "configfs is not mounted")
 	p.store.Run(strings.Split(first(t, p.store, report.Error, "configfs-missing", "mount").Fix, "`")[1])
 
 	// 40 clients need more than the default of 4095 entries.

@@ -72,8 +72,8 @@ func examineClients(t examine.Target) doctor.Check {
 		for _, note := range notes {
 			// The free memory may have changed between the two looks, and with it a reason's figures.
 			said := slices.ContainsFunc(lacks, func(lack Note) bool { return lack.Name == note.Name && lack.Cause == note.Cause })
-			if note.Cause != "" && note.Cause != string(fault.PortDown) && !said {
-				*found = append(*found, t.Found(report.Warning, note))
+			if finding := t.Found(report.Warning, note); note.Cause != "" && !said && !finding.Is(fault.PortDown, fault.ModuleMissing) { // those have their own checks
+				*found = append(*found, finding)
 			}
 		}
 		return err

@@ -1,13 +1,16 @@
 package target
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"ramswap/internal/fault"
+	"ramswap/internal/kmod"
 	"ramswap/internal/lio"
 	"ramswap/internal/report"
+	"ramswap/target/internal/config"
 	"ramswap/target/internal/plan"
 )
 
@@ -41,6 +44,31 @@ type ClientReport struct {
 // Status reads the kernel. It needs no root.
 func Status() (Report, error) {
 	_, c, badConfig := load()
+	r, err := glance(c, badConfig)
+	if err != nil {
+		return r, err
+	}
+	if len(c.Clients) > 0 {
+		if err := kmod.Check("ib_srpt"); err != nil {
+			r.Healthy, r.Problems = false, slices.Insert(r.Problems, 0, report.NoteOf("", err))
+		}
+	}
+	if c.RefuseReboot {
+		if err := checkRebootGuard(); err != nil {
+			r.Problems = append(r.Problems, report.NoteOf("", err))
+		}
+	}
+	return r, nil
+}
+
+// Glance is the part of Status that suits a monitor. It asks no other process, and reads nothing that can wait
+// on this host's own swap.
+func Glance() (Report, error) {
+	_, c, badConfig := load()
+	return glance(c, badConfig)
+}
+
+func glance(c config.Config, badConfig error) (Report, error) {
 	host, planned, err := survey(c, plan.Force{})
 	if err != nil {
 		return Report{}, err
@@ -50,31 +78,29 @@ func Status() (Report, error) {
 		return Report{}, err
 	}
 	r := Report{Ports: []string{}, Clients: []ClientReport{}, Problems: []Note{}, LendableBytes: int64(planned.Budget.Lendable)}
-	if badConfig != nil {
-		// Show the disks as they are, since a plan for no config would free them all.
-		planned = plan.Plan{Refusals: []Note{report.NoteOf("", badConfig)}}
+	if blind := cmp.Or(badConfig, lio.CheckConfigfs()); blind != nil {
+		// Show the disks as they are, since a plan would free them all, or make them all.
+		planned = plan.Plan{Refusals: []Note{report.NoteOf("", blind)}}
 	}
 	r.Healthy = len(planned.Refusals) == 0
 	if host.Service != 0 {
 		r.ServiceGUID = host.Service.String()
 	}
-	active := false
+	var down []Note
 	for _, port := range host.Ports {
 		if host.Exports[port.GID.GUID].Enabled {
-			r.Ports, active = append(r.Ports, port.GID.GUID.String()), active || port.Active()
+			r.Ports = append(r.Ports, port.GID.GUID.String())
+			if err := port.CheckLink(); err != nil {
+				down = append(down, report.NoteOf("", err))
+			}
 		}
 	}
-	if len(planned.Ports) > 0 && len(r.Ports) > 0 && !active {
-		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", planned.Ports[0].ErrDown()))
+	if len(planned.Ports) > 0 && len(down) > 0 && len(down) == len(r.Ports) {
+		r.Healthy, r.Problems = false, down
 	}
 	refusals, undone := planned.Lacks()
 	notes := slices.Concat(refusals, planned.Pending, planned.Warnings, undone)
 	r.Healthy = r.Healthy && len(undone) == 0
-	if c.RefuseReboot {
-		if err := checkRebootGuard(); err != nil {
-			notes = append(notes, report.NoteOf("", err))
-		}
-	}
 	names := c.Names()
 	for _, disk := range host.Disks {
 		if r.LentBytes += int64(disk.Size); !slices.Contains(names, disk.Name) {

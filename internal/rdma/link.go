@@ -25,3 +25,14 @@ func (p Port) Discoverable() bool {
 	capabilities, _ := strconv.ParseUint(p.dir.Text("cap_mask"), 0, 32)
 	return capabilities&deviceManagement != 0
 }
+
+// CheckLink returns why the port is not active, or nil. On RoCE it asks the interface: the port's own state
+// takes a lock that a task stuck on swap may hold, and can make the kernel log a line at every reading.
+func (p Port) CheckLink() error {
+	// Some virtual interfaces never say more than "unknown".
+	state := p.dir.Sub("../../../../net", p.Netdev).Text("operstate")
+	if p.Ethernet && (state == "up" || state == "unknown") || !p.Ethernet && p.Active() {
+		return nil
+	}
+	return p.ErrDown()
+}

@@ -92,9 +92,10 @@ func (p Port) String() string {
 
 // ErrDown says why a port is not active.
 func (p Port) ErrDown() *fault.Error {
-	switch state := p.State(); {
-	case p.Ethernet:
+	if p.Ethernet {
 		return fault.New(fault.PortDown, "port %s is down", p).WithFix("check the cable, and that %s is up", p.Netdev)
+	}
+	switch state := p.State(); {
 	case state == "INIT" || state == "ARMED":
 		return fault.New(fault.PortDown, "port %s has a link but no subnet manager", p).WithFix("run opensm on one host of the fabric")
 	case strings.HasSuffix(p.dir.Text("phys_state"), "Disabled"):
