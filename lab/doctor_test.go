@@ -196,7 +196,7 @@ func (p pair) cableOut(t *testing.T) {
 	if len(lines) != 2 {
 		t.Fatalf("the test of the link is %q", lines)
 	}
-	p.store.Run("systemd-run --unit link-test " + strings.TrimPrefix(lines[0], "on the target: ") + brief)
+	p.store.Run("systemd-run --unit link-test -p StandardOutput=null -p StandardError=null " + strings.TrimPrefix(lines[0], "on the target: ") + brief)
 	time.Sleep(10 * time.Second)
 	t.Log(expect(t, p.node, strings.TrimPrefix(lines[1], "then here: ")+brief, 0, `1024 +50 `))
 }
