@@ -24,15 +24,15 @@ func Doctor(fix bool) (Diagnosis, error) {
 			return Diagnosis{}, err
 		}
 	}
-	_, c, badConfig := config.Load()
+	c, _ := config.LoadAs(config.Self{}) // the first check reads it in full, under a time limit
 	ports, log := rdma.Ports(sysfs.Sys), doctor.NewLog()
 	var targets []srpdaemon.Target
 	for _, target := range c.Targets {
 		targets = append(targets, srpdaemon.Target{Name: target.Name, Service: target.Service, Ports: target.Ports})
 	}
 	return doctor.Examine(doctor.Patience,
-		doctor.Known(badConfig),
-		doctor.Modules(c.SoftRoCE != "", area.Modules...),
+		examine.Config(),
+		doctor.Kernel(c.SoftRoCE, area.Modules...),
 		doctor.Ports("ramswap-client", rdma.AllPorts(sysfs.Sys)),
 		examine.Routes(c, ports, rdma.Port.Limits),
 		examineSwaps(c, ports, log),
@@ -71,7 +71,7 @@ func examineSwaps(c config.Config, ports []rdma.Port, log doctor.Log) doctor.Che
 				found.Add(report.Info, swap.Name, fault.New(fault.Healthy, "the swap is %s", swap.State))
 			}
 			if loss := swap.LastLoss; loss != nil {
-				found.Add(report.Warning, swap.Name, fault.New(fault.PagesLost, "pages were lost since this host booted: %s", loss.Reason).
+				found.Add(report.Info, swap.Name, fault.New(fault.PagesLost, "pages were lost since this host booted: %s", loss.Reason).
 					WithFix("restart the units that `ramswap-client status` lists, if you have not"))
 			}
 		}

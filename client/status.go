@@ -8,7 +8,6 @@ import (
 	"ramswap/client/internal/config"
 	"ramswap/client/internal/guard"
 	"ramswap/internal/cgroup"
-	"ramswap/internal/conf"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
@@ -74,11 +73,7 @@ func status(self config.Self) (Report, error) {
 		return Report{}, err
 	}
 	r := Report{true, []Swap{}, int64(shared.Reserve()), shared.Holding, cgroup.UnitNames(shared.Held), []Note{}}
-	var c config.Config
-	tree, badConfig := conf.LoadTree(config.Path)
-	if badConfig == nil {
-		c, badConfig = config.Parse(tree, self)
-	}
+	c, badConfig := config.LoadAs(self)
 	if badConfig != nil {
 		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", badConfig))
 	}

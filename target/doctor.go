@@ -40,7 +40,7 @@ func Doctor(fix bool) (Diagnosis, error) {
 	}
 	noConfigfs := lio.CheckConfigfs()
 	checks := []doctor.Check{
-		doctor.Known(badConfig), doctor.Modules(c.SoftRoCE != "", "ib_srpt"), doctor.Known(noConfigfs), doctor.Ports("ramswap-target", ports),
+		doctor.Known(badConfig), doctor.Kernel(c.SoftRoCE, "ib_srpt"), doctor.Known(noConfigfs), doctor.Ports("ramswap-target", ports),
 	}
 	// The rest would take every client for undeclared, or every export for gone.
 	if badConfig == nil && noConfigfs == nil {

@@ -7,6 +7,7 @@ import (
 
 	"ramswap/internal/fault"
 	"ramswap/internal/kmod"
+	"ramswap/internal/rdma"
 	"ramswap/internal/report"
 )
 
@@ -67,9 +68,10 @@ func Known(bad error) Check {
 	}}
 }
 
-// Modules names the first module that cannot be loaded, since one kernel package has them all.
-func Modules(softRoCE bool, modules ...string) Check {
-	if softRoCE {
+// Kernel names the first module that cannot be loaded, since one kernel package has them all, and examines
+// the interface that Soft-RoCE is to run on, if any.
+func Kernel(softRoCE string, modules ...string) Check {
+	if softRoCE != "" {
 		modules = append(slices.Clone(modules), "rdma_rxe")
 	}
 	return Check{"the kernel modules", func(found *Findings) error {
@@ -78,6 +80,13 @@ func Modules(softRoCE bool, modules ...string) Check {
 				found.Add(report.Error, "", err)
 				break
 			}
+		}
+		if softRoCE == "" {
+			return nil
+		}
+		if err := rdma.CheckSoftRoCE(softRoCE); err != nil {
+			found.Add(report.Error, "", fault.New(fault.NoRDMAPort, "Soft-RoCE cannot start: %s", fault.From(err).Reason).
+				WithFix("find the interface with `ip link`, and run `init --soft-roce` again with its name"))
 		}
 		return nil
 	}}

@@ -64,6 +64,11 @@ func TestOneCheckNeverHidesAnother(t *testing.T) {
 		"error port-down", "warning not-checked: the stuck one", "warning not-checked: the failing one.*why")
 }
 
+func TestSoftRoCEOnAnInterfaceThatHasGone(t *testing.T) {
+	findings := Examine(Patience, Kernel("renamed0")).Findings
+	testkit.Finds(t, findings[len(findings)-1:], "error no-rdma-port: .*no network interface renamed0")
+}
+
 func TestUnits(t *testing.T) {
 	var found Findings
 	for _, state := range []systemd.Unit{{Enabled: true, Active: true}, {Masked: true}, {Active: true}, {Enabled: true, Failed: true}, {Enabled: true}} {

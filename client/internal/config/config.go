@@ -158,3 +158,12 @@ func Load() (conf.Tree, Config, error) {
 	config, err := Parse(tree, ThisHost())
 	return tree, config, err
 }
+
+// LoadAs is Load for a caller that may not wait for this host's addresses.
+func LoadAs(self Self) (Config, error) {
+	tree, err := conf.LoadTree(Path)
+	if err != nil {
+		return Config{}, err
+	}
+	return Parse(tree, self)
+}

@@ -16,6 +16,15 @@ import (
 	"ramswap/internal/sysfs"
 )
 
+// Config examines the config files.
+func Config() doctor.Check {
+	return doctor.Check{What: "the config", Look: func(found *doctor.Findings) error {
+		_, _, err := config.Load()
+		found.Add(report.Error, "", err)
+		return nil
+	}}
+}
+
 // Units examines the chain that brings swap up at boot and takes it off at shutdown.
 func Units(c config.Config) doctor.Check {
 	if len(c.Targets) == 0 {
