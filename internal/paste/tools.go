@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"ramswap/internal/fault"
 )
@@ -25,12 +26,13 @@ type scanner struct {
 }
 
 type rule struct {
-	pattern *regexp.Regexp
+	// pattern is compiled when first used, as the resident processes never need it.
+	pattern func() *regexp.Regexp
 	read    func(s *scanner, match []string)
 }
 
 func on(pattern string, read func(*scanner, []string)) rule {
-	return rule{regexp.MustCompile("(?i)" + pattern), read}
+	return rule{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?i)" + pattern) }), read}
 }
 
 func mistakable(reason, fix string) func(*scanner, []string) {
@@ -137,7 +139,7 @@ func (s *scanner) scan(line string) {
 		*s = scanner{ports: s.ports, lookAlike: s.lookAlike}
 	}
 	for _, r := range rules {
-		if match := r.pattern.FindStringSubmatch(line); match != nil {
+		if match := r.pattern().FindStringSubmatch(line); match != nil {
 			r.read(s, match)
 			return
 		}
