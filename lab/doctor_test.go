@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"ramswap/client"
 	"ramswap/internal/report"
@@ -197,7 +196,7 @@ func (p pair) cableOut(t *testing.T) {
 		t.Fatalf("the test of the link is %q", lines)
 	}
 	p.store.Run("systemd-run --unit link-test -p StandardOutput=null -p StandardError=null " + strings.TrimPrefix(lines[0], "on the target: ") + brief)
-	time.Sleep(10 * time.Second)
+	p.awaitOutput(p.store, "rdma resource show cm_id | grep -c 'LISTEN.*ib_send_bw'", "1")
 	t.Log(expect(t, p.node, strings.TrimPrefix(lines[1], "then here: ")+brief, 0, `1024 +50 `))
 }
 
