@@ -74,8 +74,9 @@ func (p pair) figuresUnderPaging(t *testing.T) {
 	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true})
 	witness.AwaitFilled(0)
 	const rates = ` +[\d.]+ [KM]iB/s +[\d.]+ [KM]iB/s +`
-	t.Log(shows(t, p.node, "ramswap-client status --watch --interval 5 | head -n 12", `store1 +active .*`+rates+`\d+%`, `^[^\x1b]*$`))
-	t.Log(shows(t, p.store, "ramswap-target status --watch --interval 5 | head -n 12", `node1 +in-use .*`+rates+`\d+%`))
+	const untilBothRates = "timeout 2m ramswap-%s status --watch --interval 5 | sed '/iB.s .*iB.s/q'"
+	t.Log(shows(t, p.node, fmt.Sprintf(untilBothRates, "client"), `store1 +active .*`+rates+`\d+%`, `^[^\x1b]*$`))
+	t.Log(shows(t, p.store, fmt.Sprintf(untilBothRates, "target"), `node1 +in-use .*`+rates+`\d+%`))
 	// script gives the watch a terminal, on which Ctrl-C is typed after the first frame.
 	const onTerminal = `rm -f /tmp/screen; { until grep -qs reserve /tmp/screen; do sleep 1; done; printf '\3'; } |
 		%s script -qefc 'exec ramswap-client status --watch' /tmp/screen`
@@ -161,7 +162,8 @@ func (p pair) removalTakesTheFiles(t *testing.T) {
 		name  string
 		guest *rig.Guest
 	}{{"ramswap-client", p.node}, {"ramswap-target", p.store}} {
-		side.guest.Run("dpkg --remove " + side.name)
+		// A run that has failed, or that the removal cuts short, must leave no unit behind.
+		side.guest.Run(fmt.Sprintf("ln -sf elsewhere %s/%[2]s.prom; ! systemctl start %[2]s-metrics; dpkg --remove %[2]s", textfiles, side.name))
 		shows(t, side.guest, "ls -A "+textfiles+"; systemctl list-units --no-legend 'ramswap*metrics*'", "^$")
 		side.guest.Run("dpkg --purge " + side.name)
 		shows(t, side.guest, "find /etc/systemd /var/lib/systemd -name '"+side.name+"*'", "^$")
