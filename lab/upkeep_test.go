@@ -52,6 +52,8 @@ func (p pair) downWithNoRoom(t *testing.T) {
 	t.Log(expect(t, p.node, "ramswap-client down", 1, `^ramswap-client: store1 stays on: 1\d\d(\.\d)? MiB of pages do not fit in the \d+(\.\d)? MiB that is free`))
 	same()
 	ballast.Stop()
+	// Freed pages can take a while to count as available.
+	p.awaitOutput(p.node, "awk '/^MemAvailable/ { print ($2 > 124 * 1024) }' /proc/meminfo", "1")
 	t.Log(expect(t, p.node, "ramswap-client down", 0, `(?s)store1: .* MiB left in swap.*store1: .* left in swap`))
 	t.Log(witness.RequireIntact(100))
 	witness.Stop()

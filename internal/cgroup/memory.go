@@ -37,6 +37,22 @@ func (t Tree) Swapping() []Group {
 	return t.Units(func(g Group) bool { return !g.isSlice() && t.dir(g).Number("memory.swap.current") > 0 })
 }
 
+// HasSwapped also asks the group's processes, as what they allocated before they entered it is charged to another.
+func (t Tree) HasSwapped(g Group, proc sysfs.Dir) bool {
+	swapped := t.dir(g).Number("memory.swap.current") > 0
+	ask := func(g Group) bool {
+		for pid := range strings.FieldsSeq(t.dir(g).Text("cgroup.procs")) {
+			_, rest, _ := strings.Cut(proc.Sub(pid).Text("status"), "\nVmSwap:")
+			swapped = swapped || rest != "" && !strings.HasPrefix(strings.TrimSpace(rest), "0 ")
+		}
+		return !swapped
+	}
+	if ask(g) {
+		t.walk(g, ask)
+	}
+	return swapped
+}
+
 // Overflow finds the group that would be furthest past its memory limit with all its pages back from swap.
 func (t Tree) Overflow() (worst Group, excess size.Bytes) {
 	t.walk("", func(g Group) bool {

@@ -117,7 +117,7 @@ func among(units []string, group cgroup.Group) bool {
 func EssentialInSwap() ([]string, error) {
 	var record essentials
 	err := runstate.Client.Load(essentialRecord, &record)
-	return cgroup.UnitNames(slices.DeleteFunc(cgroup.Host.Swapping(), func(g cgroup.Group) bool { return !among(record.Units, g) })), err
+	return cgroup.UnitNames(cgroup.Host.Units(func(g cgroup.Group) bool { return among(record.Units, g) && cgroup.Host.HasSwapped(g, "/proc") })), err
 }
 
 // Unprotect puts the units back once no area is left.
