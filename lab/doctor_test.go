@@ -139,7 +139,11 @@ func (p pair) fe80ACL(t *testing.T) {
 	p.node.Run("ramswap-client down")
 	p.store.Run(stopService + removeACL + fmt.Sprintf("mkdir -p acls/%[1]s/lun_0; ln -s $PWD/lun/lun_* acls/%[1]s/lun_0/mine", wrong))
 	p.refused("acl-mismatch")
-	first(t, p.store, report.Error, "acl-mismatch", wrong+".*starts with the fe80.*"+node1ACL)
+	fix := first(t, p.store, report.Error, "acl-mismatch", wrong+".*starts with the fe80.*"+node1ACL).Fix
+	// A mapping that was made by hand may carry pages, so only its maker removes it.
+	expect(t, p.store, "ramswap-target apply", 1)
+	expect(t, p.store, inTPG+"ls acls/*/lun_*/mine -d", 0, wrong)
+	p.store.Run(strings.Split(fix, "`")[1])
 	expect(t, p.store, "ramswap-target apply &>/dev/null\n"+inTPG+"ls acls", 0, "^"+node1ACL+"$")
 }
 

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"ramswap/internal/address"
@@ -181,12 +180,8 @@ func link(dir, target sysfs.Dir) error {
 
 func unlink(luns []sysfs.Dir) error {
 	for _, lun := range luns {
-		// A link that someone made by hand in our TPG may have any name.
-		links := slices.DeleteFunc(lun.Glob("*"), func(entry sysfs.Dir) bool {
-			_, notLink := os.Readlink(string(entry))
-			return notLink != nil
-		})
-		if err := remove(append(links, lun)...); err != nil {
+		// A link of another name is someone else's, and may carry their pages. It makes this fail.
+		if err := remove(lun.Sub(linkName), lun); err != nil {
 			return err
 		}
 	}

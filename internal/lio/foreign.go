@@ -91,17 +91,12 @@ func (r foreignReader) tpgs() []ForeignTPG {
 			}
 			for _, acl := range dir.Glob("acls/*") {
 				luns := acl.Glob("lun_*")
-				tpg.ACLs = append(tpg.ACLs, ForeignACL{acl.Name(), slices.ContainsFunc(luns, hasSession), r.behind(luns)})
+				tpg.ACLs = append(tpg.ACLs, ForeignACL{acl.Name(), anyConnected(luns), r.behind(luns)})
 			}
 			found = append(found, tpg)
 		}
 	}
 	return found
-}
-
-func hasSession(mappedLUN sysfs.Dir) bool {
-	_, err := mappedLUN.Read("statistics/scsi_att_intr_port/port_ident")
-	return err == nil
 }
 
 // behind follows the links of LUNs or mapped LUNs, which may have any name, to their backstores.

@@ -1,6 +1,7 @@
 package examine
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,13 +25,15 @@ func (t Target) ACLs(acls []lio.ACL) doctor.Check {
 			right := address.InitiatorID{Extension: client.Extension, Port: acl.ID.Port}
 			err := fault.New(fault.ACLMismatch, "the ACL %s on port %s starts with the fe80 of a GID, and port %s logs in as %s", acl.ID, acl.Port, acl.ID.Port, right)
 			if acl.Ours {
-				err.Fix = "declare that client if it is not, and run `ramswap-target apply`, which replaces the ACL"
+				err.Fix = fmt.Sprintf("unless a host has pages by that ACL, remove it with `find %[1]s -type l -delete; rmdir %[1]s/lun_* %[1]s`; "+
+					"then declare that client if it is not, and run `ramswap-target apply`", shellescape.Quote(string(acl.Dir)))
 			} else {
 				err.Fix = "run `targetcli /srpt/" + shellescape.Quote(targetcliName(acl.Dir.Sub("../../..").Name())) + "/acls create " +
 					targetcliName(right.String()) + "`, or let `ramswap-target import` take that export over"
 			}
 			severity := report.Error
-			if slices.ContainsFunc(acls, func(other lio.ACL) bool { return other.ID == right && other.Dir.Sub("..") == acl.Dir.Sub("..") }) {
+			// In our TPG it also keeps apply from finishing.
+			if !acl.Ours && slices.ContainsFunc(acls, func(other lio.ACL) bool { return other.ID == right && other.Dir.Sub("..") == acl.Dir.Sub("..") }) {
 				severity, err.Fix = report.Info, report.NoFix
 				err.Reason += ", which has an ACL too"
 			}
