@@ -22,7 +22,7 @@ const (
 
 // decide compares one area with the config. One that was taken down by command stays down.
 func decide(name string, c config.Config, s area.Snapshot) action {
-	target, declared := c.Find(name)
+	wanted, declared := c.Area(name)
 	switch {
 	case !declared:
 		return remove
@@ -30,9 +30,21 @@ func decide(name string, c config.Config, s area.Snapshot) action {
 		return nothing
 	case !s.Owned:
 		return start
-	case s.On && s.Fingerprint != target.Fingerprint():
+	case s.Differs(wanted):
 		return relogin
 	case s.On && s.Settings != c.Settings():
+		return reload
+	}
+	return nothing
+}
+
+// keep is what is left to do for live swap whose change has to wait.
+func keep(s area.Snapshot, c config.Config) action {
+	switch {
+	case s.MarkedDown:
+	case !s.Owned:
+		return start
+	case s.Settings != c.Settings():
 		return reload
 	}
 	return nothing
@@ -56,17 +68,25 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 	var errs []error
 	names := allAreas(c)
 	// Removals first, since a renamed area needs the old one's session gone.
-	for _, name := range slices.Concat(names[len(c.Targets):], names[:len(c.Targets)]) {
+	for _, name := range slices.Concat(names[len(c.Areas):], names[:len(c.Areas)]) {
 		s, err := area.Look(name)
 		if err != nil {
 			return changes, err
 		}
 		a := decide(name, c, s)
+		if wanted, declared := c.Area(name); !force && declared && !s.On {
+			if note, pending, err := pendingRelayout(wanted); err != nil {
+				return changes, err
+			} else if pending {
+				changes.Pending = append(changes.Pending, note)
+				continue
+			}
+		} else if _, replaced := heir(c, s); !force && !declared && s.On && replaced {
+			a = keep(s, c) // its heir is the one that is pending
+		}
 		if a == relogin && !force {
 			changes.Pending = append(changes.Pending, pendingRelogin(name))
-			if a = nothing; s.Settings != c.Settings() {
-				a = reload
-			}
+			a = keep(s, c)
 		}
 		if a == nothing {
 			continue

@@ -61,7 +61,7 @@ func prepare() error {
 	if len(c.Targets) == 0 {
 		return nil
 	}
-	if err := area.LoadModules(); err != nil || !hadPort {
+	if err := area.LoadModules(c.Areas...); err != nil || !hadPort {
 		return err
 	}
 	// udev does this too, but not for a port that was there before the package.
@@ -84,8 +84,10 @@ func startAreas() error {
 // identify tells udev which area's session a disk hangs off, if any.
 func identify(devicePath string) string {
 	for _, name := range area.Known() {
-		if session, found := srp.Find(sysfs.Sys, srp.TagOf(name)); found && strings.Contains(devicePath, "/"+session.Host()+"/") {
-			return "RAMSWAP_AREA=" + name + "\n"
+		for _, id := range config.CopyIDs(name) {
+			if session, found := srp.Find(sysfs.Sys, srp.TagOf(id)); found && strings.Contains(devicePath, "/"+session.Host()+"/") {
+				return "RAMSWAP_AREA=" + name + "\nRAMSWAP_COPY=" + id + "\n"
+			}
 		}
 	}
 	return ""

@@ -42,19 +42,32 @@ func ParseTimeout(text string) (time.Duration, error) { return conf.ParseTimeout
 // Meaning is what a config would log in to.
 type Meaning struct {
 	Targets []TargetMeaning `json:"targets"`
+	Mirrors []MirrorMeaning `json:"mirrors"`
+	// Warnings are about a config that works, but perhaps not as well as it could.
+	Warnings []Note `json:"warnings"`
 }
 
-// TargetMeaning is one swap area. AddTarget is the first of AddTargets, which are tried in order.
+// TargetMeaning is one swap area, or one copy of the named Mirror. AddTarget is the first of AddTargets, which are tried in order.
 type TargetMeaning struct {
 	Name       string   `json:"name"`
 	Priority   int      `json:"priority"`
 	AddTarget  string   `json:"add_target"`
 	AddTargets []string `json:"add_targets"`
+	Encrypted  bool     `json:"encrypted"`
+	Mirror     string   `json:"mirror"`
+}
+
+// MirrorMeaning is one swap area with a copy on each of its targets.
+type MirrorMeaning struct {
+	Name      string   `json:"name"`
+	Targets   []string `json:"targets"`
+	Priority  int      `json:"priority"`
+	Encrypted bool     `json:"encrypted"`
 }
 
 // Check validates the config at path, or this host's if that is "". It needs no root and no hardware.
 func Check(path string) (Meaning, error) {
-	meaning := Meaning{[]TargetMeaning{}}
+	meaning := Meaning{[]TargetMeaning{}, []MirrorMeaning{}, []Note{}}
 	tree, err := conf.LoadTreeOr(path, config.Path)
 	if err != nil {
 		return meaning, err
@@ -65,9 +78,25 @@ func Check(path string) (Meaning, error) {
 		for _, login := range target.Logins(runtime.NumCPU()) {
 			logins = append(logins, login.String())
 		}
-		meaning.Targets = append(meaning.Targets, TargetMeaning{target.Name, target.Priority, logins[0], logins})
+		in, _ := c.AreaOf(target.Name)
+		described := TargetMeaning{target.Name, in.Priority, logins[0], logins, in.Encrypt, ""}
+		if in.Mirrored() {
+			described.Mirror = in.Name
+		}
+		meaning.Targets = append(meaning.Targets, described)
 	}
+	for _, mirror := range c.Areas[:len(c.Mirrors)] {
+		meaning.Mirrors = append(meaning.Mirrors, MirrorMeaning{mirror.Name, mirror.TargetNames(), mirror.Priority, mirror.Encrypt})
+	}
+	meaning.Warnings = risks(c)
 	return meaning, err
+}
+
+func risks(c config.Config) []Note {
+	if risk := c.Risk(); risk != nil {
+		return []Note{report.NoteOf("", risk)}
+	}
+	return []Note{}
 }
 
 // allAreas lists the declared areas, then those that only the running host knows.
@@ -82,12 +111,15 @@ func allAreas(c config.Config) []string {
 }
 
 // choose returns the one name, or all for "".
-func choose(name string, all []string) ([]string, error) {
-	switch {
+func choose(name string, all []string, c config.Config) ([]string, error) {
+	switch mirror, isCopy := c.AreaOf(name); {
 	case name == "":
 		return all, nil
 	case slices.Contains(all, name):
 		return []string{name}, nil
+	case isCopy:
+		return nil, fault.Input("%s holds a copy of the mirror %s, and is no swap by itself", name, mirror.Name).
+			WithFix("name the mirror; to free that one host, run `ramswap-target drain` there")
 	case len(all) == 0:
 		return nil, fault.Input("there is no target %.80q", name).WithFix("store one with `ramswap-client add`")
 	}

@@ -1,7 +1,9 @@
 package client
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"ramswap/client/internal/area"
 	"ramswap/client/internal/config"
@@ -32,7 +34,7 @@ func Doctor(fix bool) (Diagnosis, error) {
 	}
 	return doctor.Examine(doctor.Patience,
 		examine.Config(),
-		doctor.Kernel(c.SoftRoCE, area.Modules...),
+		doctor.Kernel(c.SoftRoCE, area.Modules(c.Areas...)...),
 		doctor.Ports("ramswap-client", rdma.AllPorts(sysfs.Sys)),
 		examine.Routes(c, ports, rdma.Port.Limits),
 		examineSwaps(c, ports, log),
@@ -52,22 +54,16 @@ func examineSwaps(c config.Config, ports []rdma.Port, log doctor.Log) doctor.Che
 			found.Add(report.Info, "", fault.New(fault.NotChecked, "no target is stored, so no login was checked").
 				WithFix("give `ramswap-client add` the output of `ramswap-target client-config`"))
 		}
+		found.Add(report.Warning, "", c.Risk())
 		for _, swap := range status.Swaps {
-			target, declared := c.Find(swap.Name)
-			if swap.State == area.Stalled {
-				cases, _ := log() // its own check reports the error
-				examine.Reconnects(found, target, ports, cases)
-			}
 			why := report.Note{Name: swap.Name, Cause: swap.Cause, Reason: swap.Reason, Fix: swap.Fix}.Found(severityOf(swap))
-			if declared {
-				why.Client = examine.OnlyPortTo(target, ports)
+			switch why.Target = swap.Target; {
+			case swap.Mirror != nil:
+				examineMirror(found, swap, why, c, ports, log)
+			case swap.Cause != "":
+				examineLink(found, why, swap.State == area.Stalled, c, ports, log)
 			}
-			if why.Target = swap.Target; why.Is(fault.LinkLost, fault.Unreachable, fault.PathLookupFailed) {
-				why = why.With(examine.LinkTest(target, ports)...)
-			}
-			if swap.Cause != "" {
-				*found = append(*found, why)
-			} else {
+			if swap.Cause == "" {
 				found.Add(report.Info, swap.Name, fault.New(fault.Healthy, "the swap is %s", swap.State))
 			}
 			if loss := swap.LastLoss; loss != nil {
@@ -79,9 +75,47 @@ func examineSwaps(c config.Config, ports []rdma.Port, log doctor.Log) doctor.Che
 	}}
 }
 
+// examineLink adds a finding about the target that it names.
+func examineLink(found *doctor.Findings, why report.Finding, stalled bool, c config.Config, ports []rdma.Port, log doctor.Log) {
+	target, declared := c.Find(why.Name)
+	if stalled {
+		cases, _ := log() // its own check reports the error
+		examine.Reconnects(found, target, ports, cases)
+	}
+	if declared {
+		why.Client = examine.OnlyPortTo(target, ports)
+	}
+	if why.Is(fault.LinkLost, fault.Unreachable, fault.PathLookupFailed) {
+		why = why.With(examine.LinkTest(target, ports)...)
+	}
+	*found = append(*found, why)
+}
+
+// examineMirror gives each copy's trouble once, and the swap's own if that is another.
+func examineMirror(found *doctor.Findings, swap Swap, own report.Finding, c config.Config, ports []rdma.Port, log doctor.Log) {
+	said := false
+	for _, part := range swap.Mirror.Copies {
+		if part.Cause == "" {
+			continue
+		}
+		said = said || swap.State != area.Stalled && strings.HasSuffix(swap.Reason, part.Name+": "+part.Reason)
+		reason := fmt.Sprintf("its copy of %s is %s: %s", swap.Name, part.State, part.Reason)
+		severity := severityOf(Swap{Cause: part.Cause})
+		if part.State == area.Whole {
+			severity = report.Info
+		}
+		why := report.Note{Name: part.Name, Cause: part.Cause, Reason: reason, Fix: part.Fix}.Found(severity)
+		why.Target = part.Target
+		examineLink(found, why, part.State == area.Stalled, c, ports, log)
+	}
+	if own.Target = ""; swap.Cause != "" && !said {
+		*found = append(*found, own)
+	}
+}
+
 // severityOf spares what someone has asked for, and what will pass by itself.
 func severityOf(swap Swap) report.Severity {
-	meant := []fault.Cause{fault.TakenDown, fault.SwappedOff, fault.Drained, fault.LoggingIn}
+	meant := []fault.Cause{fault.TakenDown, fault.SwappedOff, fault.Drained, fault.LoggingIn, fault.CopyFilling}
 	if slices.Contains(meant, fault.Cause(swap.Cause)) || swap.State == area.Active && swap.Cause != string(fault.NotRunning) {
 		return report.Warning
 	}

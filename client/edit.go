@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"strings"
 
 	"ramswap/client/internal/area"
 	"ramswap/client/internal/config"
@@ -49,7 +50,7 @@ func InitSoftRoCE(iface string) error {
 	return file.Save()
 }
 
-// Add stores a target in place of one of that name, and brings it up. In an image that is not booted, it only stores it.
+// Add stores a target or a mirror in place of one of that name, and brings it up. In an image that is not booted, it only stores it.
 // The source is a file of TOML or login lines, "-" for standard input, or a login line itself.
 func Add(source string, options Options) (Changes, error) { return AddAs("", source, options) }
 
@@ -70,49 +71,57 @@ func AddAs(name, source string, options Options) (Changes, error) {
 }
 
 func add(in input, options Options) (Changes, error) {
-	changes, target := report.NoChanges(), in.target
-	if stored, err := store(in.file, target.Name); err != nil {
+	changes := report.NoChanges()
+	c, stored, err := store(in.file, in.name)
+	if err != nil {
 		return changes, in.place(err)
 	} else if stored != "" {
 		changes.Add("store " + stored)
 		options.say("store " + stored)
 	}
-	if !systemd.Running() {
+	if changes.Warnings = risks(c); !systemd.Running() {
 		return changes, nil
 	}
-	s, err := area.Look(target.Name)
+	declared, _ := c.AreaOf(in.name)
+	s, err := area.Look(declared.Name)
 	if err != nil {
 		return changes, err
 	}
-	if s.On && s.Fingerprint != target.Fingerprint() {
-		changes.Pending = append(changes.Pending, pendingRelogin(target.Name))
-		return changes, nil
+	note, pending, err := pendingRelayout(declared)
+	if s.Differs(declared) {
+		note, pending = pendingRelogin(declared.Name), true
 	}
-	if err := bringUp([]string{target.Name}, options); err != nil || s.On {
+	if pending {
+		changes.Pending = append(changes.Pending, note)
+	}
+	if pending || err != nil {
 		return changes, err
 	}
-	changes.Add(target.Name + ": swap is on")
-	options.say(target.Name + ": swap is on")
+	if err := bringUp(c, []string{declared.Name}, options); err != nil || s.On {
+		return changes, err
+	}
+	changes.Add(declared.Name + ": swap is on")
+	options.say(declared.Name + ": swap is on")
 	return changes, nil
 }
 
-// store returns the path that it wrote, or "" if the file was so already.
-func store(input conf.File, name string) (string, error) {
+// store returns the config as it now is, and the path that it wrote, or "" if the file was so already.
+func store(input conf.File, name string) (config.Config, string, error) {
 	unlock, err := lockConfig()
 	if err != nil {
-		return "", err
+		return config.Config{}, "", err
 	}
 	defer unlock()
 	tree, err := conf.LoadTree(config.Path)
 	if err != nil {
-		return "", err
+		return config.Config{}, "", err
 	}
 	path := tree.DropIn(name)
 	old, exists := tree.Find(path)
 	// A broken file may be replaced, but not one that holds anything else.
-	if was, err := config.Parse(conf.Tree{Files: []conf.File{old}}, config.Self{}); exists && err == nil {
-		if _, same := was.Find(name); len(was.Top.Keys()) > 0 || len(was.Targets) > 1 || len(was.Targets) == 1 && !same {
-			return "", fault.Input("this file holds more than the target %s", name).WithFix("edit it, then run apply").At(path)
+	if was, err := config.ParsePart(conf.Tree{Files: []conf.File{old}}, config.Self{}); exists && err == nil {
+		if sections := len(was.Targets) + len(was.Mirrors); len(was.Top.Keys()) > 0 || sections > 1 || sections == 1 && was.Section(name) == nil {
+			return was, "", fault.Input("this file holds more than the target %s", name).WithFix("edit it, then run apply").At(path)
 		}
 	}
 	c, err := config.Parse(tree.Without(path).With(input), config.ThisHost())
@@ -120,12 +129,12 @@ func store(input conf.File, name string) (string, error) {
 		err = requireHost(c)
 	}
 	if err != nil || exists && bytes.Equal(old.Text, input.Text) {
-		return "", err
+		return c, "", err
 	}
-	return path, conf.File{Path: path, Text: input.Text}.Save()
+	return c, path, conf.File{Path: path, Text: input.Text}.Save()
 }
 
-// Remove takes a swap down, and then deletes its file.
+// Remove takes a swap down, and then deletes its file. A mirror's targets stay declared.
 func Remove(name string, options Options) (Changes, error) {
 	changes := report.NoChanges()
 	tree, c, err := config.Load()
@@ -135,12 +144,16 @@ func Remove(name string, options Options) (Changes, error) {
 	if name, err = conf.ParseName(name); err != nil {
 		return changes, err
 	}
-	if _, err := choose(name, allAreas(c)); err != nil {
+	wanted, declared := c.AreaOf(name)
+	if declared && wanted.Name != name {
+		return changes, fault.Input("%s holds a copy of the mirror %s", name, wanted.Name).
+			WithFix("first remove the mirror, or take it out of the mirror's targets").At(wanted.Table.WhereIs("targets"))
+	}
+	if _, err := choose(name, allAreas(c), c); err != nil {
 		return changes, err
 	}
-	target, declared := c.Find(name)
 	if declared {
-		if err := tree.RequireAlone(target.Table, name); err != nil {
+		if err := tree.RequireAlone(wanted.Table, name, config.Kinds...); err != nil {
 			return changes, err
 		}
 	}
@@ -155,11 +168,16 @@ func Remove(name string, options Options) (Changes, error) {
 		changes.Add(name + ": " + stepTexts[remove])
 	}
 	if declared {
-		options.say("delete " + target.Table.Path)
-		if err := conf.Delete(target.Table.Path); err != nil {
+		options.say("delete " + wanted.Table.Path)
+		if err := conf.Delete(wanted.Table.Path); err != nil {
 			return changes, err
 		}
-		changes.Add("delete " + target.Table.Path)
+		changes.Add("delete " + wanted.Table.Path)
+	}
+	if wanted.Mirrored() {
+		changes.Warnings = append(changes.Warnings, report.NoteOf(name, fault.New(fault.NotMirrored,
+			"%s are still declared, and each is now a swap by itself", strings.Join(wanted.TargetNames(), " and ")).
+			WithFix("run `ramswap-client up`, or remove them too")))
 	}
 	if !systemd.Running() {
 		return changes, nil

@@ -14,8 +14,9 @@ import (
 
 // input is what add was given, as the file to store.
 type input struct {
-	file     conf.File
-	target   config.Target
+	file conf.File
+	// name is that of the file's one target or mirror.
+	name     string
 	warnings []Note
 	// generated is set if the user has not seen the file, so that its line numbers mean nothing.
 	generated bool
@@ -46,9 +47,10 @@ func readInput(source, name string) (in input, err error) {
 			in.warnings = append(in.warnings, report.NoteOf(name, warning))
 		}
 	}
-	if in.target, err = onlyTarget(in.file); err == nil && name != "" && name != in.target.Name {
-		in.file = in.file.Replace(in.target.Table, "name", name)
-		in.target, err = onlyTarget(in.file)
+	var section *conf.Table
+	if in.name, section, err = onlySection(in.file); err == nil && name != "" && name != in.name {
+		in.file = in.file.Replace(section, "name", name)
+		in.name, _, err = onlySection(in.file)
 	}
 	return in, in.place(err)
 }
@@ -61,18 +63,24 @@ func (in input) place(err error) error {
 	return err
 }
 
-func onlyTarget(file conf.File) (config.Target, error) {
-	c, err := config.Parse(conf.Tree{Main: file.Path, Files: []conf.File{file}}, config.ThisHost())
+// onlySection returns the name and the table of a file's one target or mirror.
+func onlySection(file conf.File) (string, *conf.Table, error) {
+	c, err := config.ParsePart(conf.Tree{Main: file.Path, Files: []conf.File{file}}, config.ThisHost())
 	switch {
 	case err != nil:
-		return config.Target{}, err
-	case len(c.Targets) != 1:
-		return config.Target{}, fault.Input("there are %d [[target]] sections, and add takes one", len(c.Targets)).
+		return "", nil, err
+	case len(c.Mirrors) > 0 && len(c.Targets)+len(c.Mirrors) > 1:
+		return "", nil, fault.Input("there are %d sections, and add takes one", len(c.Targets)+len(c.Mirrors)).
+			WithFix("add each target and then the mirror, or save the file as %s and run apply", config.Path).At(file.Path)
+	case len(c.Targets)+len(c.Mirrors) != 1:
+		return "", nil, fault.Input("there are %d [[target]] sections, and add takes one", len(c.Targets)).
 			WithFix("use the output of `ramswap-target client-config`").At(file.Path)
 	case len(c.Top.Keys()) > 0:
 		key := c.Top.Keys()[0]
-		return config.Target{}, fault.Input("%s is for the whole host, not one target", key).
+		return "", nil, fault.Input("%s is for the whole host, not one target", key).
 			WithFix("move it to %s", config.Path).At(c.Top.WhereIs(key))
+	case len(c.Mirrors) == 1:
+		return c.Mirrors[0].Name, c.Mirrors[0].Table, nil
 	}
-	return c.Targets[0], nil
+	return c.Targets[0].Name, c.Targets[0].Table, nil
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"ramswap/client/internal/area"
@@ -28,7 +29,7 @@ type Report struct {
 	Problems []Note `json:"problems"`
 }
 
-// Swap is one swap area. State is waiting, active, stalled, draining, lost or down.
+// Swap is one swap area. State is waiting, active, degraded, stalled, draining, lost or down.
 type Swap struct {
 	Name      string `json:"name"`
 	Target    string `json:"target"`
@@ -43,6 +44,9 @@ type Swap struct {
 	// The counters start at 0 with each fresh login.
 	ReadBytes    int64 `json:"read_bytes"`
 	WrittenBytes int64 `json:"written_bytes"`
+	Encrypted    bool  `json:"encrypted"`
+	// Mirror is nil for swap on one target.
+	Mirror *Mirror `json:"mirror"`
 }
 
 // Loss is the last time since boot that a swap's pages were lost.
@@ -94,30 +98,43 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 		units := append([]string{}, loss.Units...)
 		swap.LastLoss = &Loss{loss.Time, loss.Bytes, loss.Cause, loss.Reason, &units}
 	}
-	target, declared := c.Find(name)
+	wanted, declared := c.Area(name)
 	if s.On {
 		swap.Device, swap.SizeBytes, swap.UsedBytes = dm.Path(name), int64(s.Swap.Size), int64(s.Swap.Used)
-		read, written := s.Queue.Traffic(sysfs.Sys)
-		swap.ReadBytes, swap.WrittenBytes = int64(read), int64(written)
+		read, written := s.Stack.Head.Traffic(sysfs.Sys)
+		swap.ReadBytes, swap.WrittenBytes, swap.Encrypted = int64(read), int64(written), s.Stack.Encrypted()
 	} else if declared {
-		swap.Target = target.Logins(1)[0].Destination()
+		swap.Target, swap.Encrypted = wanted.Targets[0].Logins(1)[0].Destination(), wanted.Encrypt
 	}
+	if swap.Mirror = describeMirror(wanted, s); swap.Mirror != nil {
+		var targets []string
+		for _, c := range swap.Mirror.Copies {
+			targets = append(targets, c.Target)
+		}
+		swap.Target = strings.Join(targets, ",")
+	}
+	relayout, waits, _ := pendingRelayout(wanted) // a record that cannot be read fails the status at its own turn
+	successor, replaced := heir(c, s)
 	why := s.Why
 	switch {
 	case !s.On && s.MarkedDown && s.State == area.Down:
 	case !s.Owned && s.On:
 		why = report.NoteOf(name, area.ErrNoOwner(name))
 		why.Reason += ", so nothing would rescue this swap in an outage"
+	case !s.On && waits:
+		swap.State, why = area.Waiting, relayout
 	case !s.Owned && !hasPort:
 		swap.State, why = area.Waiting, report.NoteOf(name, rdma.ErrNoPort("ramswap-client"))
 	case !s.Owned:
 		swap.State, why = area.Waiting, report.NoteOf(name, area.ErrNoOwner(name))
-	case s.State == "" || s.State == area.Active && !s.On:
+	case s.State == "" || (s.State == area.Active || s.State == area.Degraded) && !s.On:
 		swap.State, why = area.Waiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
 	case s.State != area.Active || !configRead || why.Reason != "":
+	case !declared && replaced:
+		why, _, _ = pendingRelayout(successor)
 	case !declared:
-		why = report.NoteOf(name, fault.New(fault.NotApplied, "the config no longer has this target").WithFix("run `ramswap-client apply`"))
-	case s.Fingerprint != target.Fingerprint():
+		why = report.NoteOf(name, fault.New(fault.NotApplied, "the config no longer has this swap").WithFix("run `ramswap-client apply`"))
+	case s.Differs(wanted):
 		why = pendingRelogin(name)
 	}
 	swap.Cause, swap.Reason, swap.Fix = why.Cause, why.Reason, why.Fix

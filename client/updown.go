@@ -27,7 +27,7 @@ func requireHost(c config.Config) error {
 	if len(rdma.Ports(sysfs.Sys)) == 0 {
 		return rdma.ErrNoPort("ramswap-client")
 	}
-	return area.LoadModules()
+	return area.LoadModules(c.Areas...)
 }
 
 // Up returns when the named swap is on, or all for "". After an error the area keeps trying.
@@ -36,7 +36,7 @@ func Up(name string, options Options) error {
 	if err != nil {
 		return err
 	}
-	names, err := choose(name, c.Names())
+	names, err := choose(name, c.Names(), c)
 	if err != nil {
 		return err
 	}
@@ -49,18 +49,30 @@ func Up(name string, options Options) error {
 	if err := requireHost(c); err != nil {
 		return err
 	}
-	return bringUp(names, options)
+	return bringUp(c, names, options)
 }
 
-func bringUp(names []string, options Options) error {
+func bringUp(c config.Config, names []string, options Options) error {
 	deadline := time.Now().Add(options.Timeout)
+	var errs []error
+	var woken []string
 	for _, name := range names {
+		declared, _ := c.Area(name)
+		if note, pending, err := pendingRelayout(declared); err != nil {
+			return err
+		} else if pending {
+			errs = append(errs, note.Err())
+			continue
+		}
+		if err := forgetForerunners(c, declared, options); err != nil {
+			return err
+		}
 		if err := area.RequestUp(name); err != nil {
 			return err
 		}
+		woken = append(woken, name)
 	}
-	var errs []error
-	for _, name := range names {
+	for _, name := range woken {
 		errs = append(errs, area.AwaitUp(name, deadline, options.say))
 	}
 	return errors.Join(errs...)
@@ -69,7 +81,7 @@ func bringUp(names []string, options Options) error {
 // Down returns when the named swap, or all for "", is off and logged out. It stays so until Up or a reboot.
 func Down(name string, options Options) error {
 	_, c, _ := config.Load() // a bad config must not keep swap from going
-	names, err := choose(name, allAreas(c))
+	names, err := choose(name, allAreas(c), c)
 	if err != nil {
 		return err
 	}

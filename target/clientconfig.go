@@ -24,6 +24,8 @@ type ClientConfigOptions struct {
 	// Via lists the ports of this host that the client is to try.
 	Via            []string
 	PKey, Priority string
+	// Encrypt has the client encrypt its pages.
+	Encrypt bool
 }
 
 // ClientConfig returns the TOML that a client needs.
@@ -90,6 +92,9 @@ func renderClientConfig(hostName string, clients []config.Client, host plan.Host
 			return "", err
 		}
 		text += fmt.Sprintf("priority = %d\n", priority)
+	}
+	if options.Encrypt {
+		text += "encrypt = true\n"
 	}
 	return text, nil
 }

@@ -10,6 +10,7 @@ import (
 	"ramswap/internal/fault"
 	"ramswap/internal/lio"
 	"ramswap/internal/report"
+	"ramswap/internal/scsi"
 	"ramswap/internal/size"
 	"ramswap/target/internal/config"
 	"ramswap/target/internal/plan"
@@ -89,7 +90,13 @@ func whyStaying(disk lio.Disk, silence time.Duration) *fault.Error {
 	case silence >= silentAfter:
 		return fault.New(fault.ClientSilent, "%s has pages here, and has been silent for %s", disk.Name, silence.Round(time.Second)).
 			WithFix("bring it or its cable back; "+orForce, disk.Name)
-	case disk.Staying:
+	case disk.Staying == scsi.Copying:
+		return fault.New(fault.CopyFilling, "%s has the only whole copy of its mirror here, and is making another", disk.Name).
+			WithFix("wait, and it leaves by itself; `ramswap-client status` there shows how far it is")
+	case disk.Staying == scsi.OnlyCopy:
+		return fault.New(fault.OnlyCopy, "%s stays, because this is the only whole copy of its mirror, and its pages do not fit in its own memory", disk.Name).
+			WithFix("bring back the mirror's other target, or stop programs there, and it leaves by itself; "+orForce, disk.Name)
+	case disk.Staying == scsi.NoRoom:
 		return fault.New(fault.PagesDoNotFit, "%s stays, because its pages do not fit in its own memory", disk.Name).
 			WithFix("stop programs there, and it leaves by itself; "+orForce, disk.Name)
 	}
@@ -180,8 +187,13 @@ func (d *drainer) run() error {
 			return err
 		}
 		worthWaiting := slices.ContainsFunc(d.Stayed, func(why Note) bool {
-			cause := fault.Cause(why.Cause)
-			return cause == fault.DiskInUse || cause == fault.PagesDoNotFit && (d.patient || time.Since(start) < answerSettles)
+			switch fault.Cause(why.Cause) {
+			case fault.PagesDoNotFit, fault.OnlyCopy:
+				return d.patient || time.Since(start) < answerSettles
+			case fault.DiskInUse, fault.CopyFilling:
+				return true
+			}
+			return false
 		})
 		if !worthWaiting || time.Since(start) >= d.limit {
 			return nil

@@ -19,7 +19,7 @@ func main() {
 	root := &cobra.Command{
 		Use:   program,
 		Short: "Swap to the RAM of other hosts",
-		Long: "Keeps one swap area on each target that is named in /etc/ramswap/client.toml\n" +
+		Long: "Keeps one swap area on each target, or mirror of targets, that is named in /etc/ramswap/client.toml\n" +
 			"or /etc/ramswap/client.d. The keys are described in /usr/share/doc/ramswap-client/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, client.InitSoftRoCE), checkCommand(), addCommand(),
@@ -52,8 +52,8 @@ func checkCommand() *cobra.Command {
 
 func addCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "add FILE|LINE", Short: "Store a target, in place of one of that name, and bring its swap up", Args: cobra.ExactArgs(1),
-		Long: "FILE has the output of `ramswap-target client-config`, or a login line; - is standard input.\n" +
+		Use: "add FILE|LINE", Short: "Store a target or a mirror, in place of one of that name, and bring its swap up", Args: cobra.ExactArgs(1),
+		Long: "FILE has the output of `ramswap-target client-config`, a [[mirror]] section, or a login line; - is standard input.\n" +
 			"A login line is what `ibsrpdm -c` prints and add_target takes, and may be the argument itself.",
 		Example: "  ramswap-target client-config node1 | ssh node1 ramswap-client add -\n" +
 			"  ibsrpdm -c | ramswap-client add --name store1 -",
@@ -64,7 +64,7 @@ func addCommand() *cobra.Command {
 }
 
 func removeCommand() *cobra.Command {
-	command := &cobra.Command{Use: "remove NAME", Short: "Take a swap down and delete its target", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{Use: "remove NAME", Short: "Take a swap down and delete its target or mirror", Args: cobra.ExactArgs(1)}
 	options := withForce(command)
 	return cli.Reporter(command, func(args []string) (client.Changes, error) { return client.Remove(args[0], *options) }, cli.Applied)
 }

@@ -5,7 +5,10 @@ import (
 	"ramswap/internal/cli"
 )
 
-var swapStates = []string{"waiting", "active", "stalled", "draining", "lost", "down"}
+var (
+	swapStates = []string{"waiting", "active", "degraded", "stalled", "draining", "lost", "down"}
+	copyStates = []string{"whole", "filling", "stalled", "missing"}
+)
 
 // fillMetrics has names that dashboards rely on, so they are only ever added to.
 func fillMetrics(page *cli.Page, status client.Report) {
@@ -27,7 +30,15 @@ func fillMetrics(page *cli.Page, status client.Report) {
 	written := page.Counter("swap_written_bytes_total", "Written to the swap's device.", "swap")
 	lostAt := page.Gauge("swap_last_loss_timestamp_seconds", "When the swap's pages were last lost, in Unix time.", "swap")
 	lost := page.Gauge("swap_last_loss_bytes", "Pages that were in the swap when it was last lost.", "swap")
+	encrypted := page.Gauge("swap_encrypted", "1 if the swap's pages are encrypted.", "swap")
+	copyState := page.Gauge("copy_state", "1 for the state of a mirror's copy, and 0 for the others.", "swap", "copy", "state")
+	filled := page.Gauge("copy_filled_bytes", "How much of the mirror the copy holds.", "swap", "copy")
 	for _, swap := range status.Swaps {
+		encrypted.SetBool(swap.Encrypted, swap.Name)
+		for _, c := range copiesOf(swap) {
+			copyState.SetState(c.State, copyStates, swap.Name, c.Name)
+			filled.Set(c.FilledBytes, swap.Name, c.Name)
+		}
 		info.Set(1, swap.Name, swap.Target)
 		state.SetState(swap.State, swapStates, swap.Name)
 		total.Set(swap.SizeBytes, swap.Name)

@@ -16,19 +16,63 @@ func printMeaning(meaning client.Meaning) {
 	if len(meaning.Targets) == 0 {
 		cli.Line(noTargets)
 	}
+	for _, mirror := range meaning.Mirrors {
+		cli.Line("%s: %s of priority %d, with a copy on each of %s", mirror.Name, kindOf(mirror.Encrypted), mirror.Priority, strings.Join(mirror.Targets, " and "))
+	}
 	for _, target := range meaning.Targets {
-		cli.Line("%s: swap of priority %d, by the login", target.Name, target.Priority)
+		if target.Mirror != "" {
+			cli.Line("%s: a copy of %s, by the login", target.Name, target.Mirror)
+		} else {
+			cli.Line("%s: %s of priority %d, by the login", target.Name, kindOf(target.Encrypted), target.Priority)
+		}
 		for _, login := range target.AddTargets {
 			cli.Line("  %s", login)
 		}
 	}
+	for _, warning := range meaning.Warnings {
+		cli.Why("warning", warning.Reason, warning.Fix)
+	}
+}
+
+func kindOf(encrypted bool) string {
+	if encrypted {
+		return "encrypted swap"
+	}
+	return "swap"
+}
+
+func copiesOf(swap client.Swap) []client.Copy {
+	if swap.Mirror == nil {
+		return nil
+	}
+	return swap.Mirror.Copies
+}
+
+func stateOf(c client.Copy) string {
+	if c.State == "filling" && c.SizeBytes > 0 {
+		return fmt.Sprintf("filling, %d%%", 100*c.FilledBytes/c.SizeBytes)
+	}
+	return c.State
 }
 
 func printStatus(status client.Report) {
 	rows := [][]string{{"SWAP", "TARGET", "STATE", "SIZE", "USED"}}
 	for _, swap := range status.Swaps {
 		total, used := sizeAndUse(swap)
+		if swap.Mirror != nil {
+			swap.Target = "mirror"
+		}
+		if swap.Encrypted {
+			swap.Target += ", encrypted"
+		}
 		rows = append(rows, []string{swap.Name, swap.Target, swap.State, total, used})
+		for _, c := range copiesOf(swap) {
+			disk := "-"
+			if c.DiskBytes > 0 {
+				disk = size.Bytes(c.DiskBytes).String()
+			}
+			rows = append(rows, []string{"  " + c.Name, c.Target, stateOf(c), disk, "-"})
+		}
 	}
 	if len(status.Swaps) > 0 {
 		cli.Table(rows)
@@ -58,6 +102,11 @@ func statusNotes(status client.Report) (notes []string) {
 	}
 	for _, swap := range status.Swaps {
 		notes = append(notes, cli.WhyLines(swap.Name, swap.Reason, swap.Fix)...)
+		for _, c := range copiesOf(swap) {
+			if !strings.HasSuffix(swap.Reason, c.Name+": "+c.Reason) {
+				notes = append(notes, cli.WhyLines(c.Name, c.Reason, c.Fix)...)
+			}
+		}
 		if loss := swap.LastLoss; loss != nil {
 			notes = append(notes, fmt.Sprintf("%s: lost %s at %s: %s",
 				swap.Name, size.Bytes(loss.Bytes), loss.Time.Local().Format(time.DateTime), loss.Reason))

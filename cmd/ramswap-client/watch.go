@@ -32,6 +32,11 @@ func frameOf(status client.Report) cli.Frame {
 			Cells: []string{swap.Name, swap.State, total, used}, Tone: toneOf(swap),
 			Part: swap.UsedBytes, Whole: swap.SizeBytes, Read: swap.ReadBytes, Written: swap.WrittenBytes,
 		})
+		for _, c := range copiesOf(swap) {
+			if c.State == "filling" {
+				frame.Notes = append(frame.Notes, c.Name+": "+stateOf(c))
+			}
+		}
 	}
 	return frame
 }

@@ -29,9 +29,10 @@ func (f File) Replace(t *Table, key string, values ...string) File {
 }
 
 // RequireAlone refuses unless the section has its drop-in to itself, so that the file can be replaced or deleted.
-func (t Tree) RequireAlone(section *Table, name string) error {
+// Others are the other kinds of section that the file may have.
+func (t Tree) RequireAlone(section *Table, name string, others ...string) error {
 	file, _ := t.Find(section.Path)
-	doc, err := Parse(file, section.Name)
+	doc, err := Parse(file, append(others, section.Name)...)
 	if err != nil {
 		return err
 	}

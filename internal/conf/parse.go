@@ -2,7 +2,9 @@ package conf
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -39,8 +41,8 @@ type value struct {
 	text string
 }
 
-// Parse checks a file's syntax. The only sections allowed are [[section]].
-func Parse(file File, section string) (Document, error) {
+// Parse checks a file's syntax. The only sections allowed are [[kind]], and the first kind is the usual one.
+func Parse(file File, kinds ...string) (Document, error) {
 	doc := Document{Top: &Table{Path: file.Path, Where: file.Path}}
 	table := doc.Top
 	lines := lineCounter{file: file}
@@ -50,24 +52,24 @@ func Parse(file File, section string) (Document, error) {
 		node := parser.Expression()
 		key, offset := keyOf(node)
 		where := lines.at(offset)
-		switch {
-		case node.Kind == unstable.KeyValue && key == section:
-			return doc, fault.Input("%s cannot be a key", section).WithFix("start each one with a [[%s]] line", section).At(where)
+		switch isKind := slices.Contains(kinds, key); {
+		case node.Kind == unstable.KeyValue && isKind && (table.Name == "" || table.Name == key):
+			return doc, fault.Input("%s cannot be a key", key).WithFix("start each one with a [[%s]] line", key).At(where)
 		case node.Kind == unstable.KeyValue:
 			if first := table.find(key); first != nil {
 				return doc, fault.Input("%.80q is already set at %s", key, first.where).
-					WithFix("remove one, or start the next %[1]s with a [[%[1]s]] line", section).At(where)
+					WithFix("remove one, or start the next %[1]s with a [[%[1]s]] line", cmp.Or(table.Name, kinds[0])).At(where)
 			}
 			if len(table.entries) == mostKeys {
 				return doc, fault.Input("more than %d keys in one place", mostKeys).WithFix("check that it is the right file").At(where)
 			}
 			table.entries = append(table.entries, newEntry(key, where, node))
-		case key != section:
-			return doc, fault.Input("unknown section %.80q", key).WithFix("this file takes only [[%s]]", section).At(where)
+		case !isKind:
+			return doc, fault.Input("unknown section %.80q", key).WithFix("this file takes only [[%s]]", strings.Join(kinds, "]] and [[")).At(where)
 		case node.Kind == unstable.Table:
-			return doc, fault.Input("[%s] needs double brackets", section).WithFix("write [[%s]]", section).At(where)
+			return doc, fault.Input("[%s] needs double brackets", key).WithFix("write [[%s]]", key).At(where)
 		default:
-			table = &Table{Name: section, Path: file.Path, Where: where}
+			table = &Table{Name: key, Path: file.Path, Where: where}
 			doc.Sections = append(doc.Sections, table)
 		}
 	}
@@ -113,10 +115,10 @@ func (c *lineCounter) at(offset int) string {
 }
 
 // Parse parses every file. It merges their top-level keys, each of which may be set only once.
-func (t Tree) Parse(section string) (Document, error) {
+func (t Tree) Parse(kinds ...string) (Document, error) {
 	merged := Document{Top: &Table{Path: t.Main, Where: t.Main}}
 	for _, file := range t.Files {
-		doc, err := Parse(file, section)
+		doc, err := Parse(file, kinds...)
 		if err != nil {
 			return merged, err
 		}

@@ -1,156 +1,24 @@
-// Package dm drives the queue: a dm-multipath map of one path, which holds I/O while its disk is away.
 package dm
 
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"ramswap/internal/size"
-	"ramswap/internal/sysfs"
 )
 
-const (
-	namePrefix = "ramswap-"
-	// Only a map with such a UUID is ours. The udev rule matches it too.
-	uuidPrefix = "RAMSWAP-"
-)
-
-// Queue is one swap area's map.
-type Queue struct {
-	Area   string
-	Node   string // such as /dev/dm-0
-	Number string // major:minor
-	Disk   string // such as sda, or "" before the table is loaded or once the disk is removed
-}
-
-// Queues lists our maps. It needs no root.
-func Queues(sys sysfs.Dir) []Queue {
-	var queues []Queue
-	for _, dir := range sys.Glob("block/dm-*") {
-		area, named := strings.CutPrefix(dir.Text("dm/name"), namePrefix)
-		if !named || !strings.HasPrefix(dir.Text("dm/uuid"), uuidPrefix) {
-			continue
-		}
-		queue := Queue{Area: area, Node: "/dev/" + dir.Name(), Number: dir.Text("dev")}
-		for _, disk := range dir.Glob("slaves/*") {
-			queue.Disk = disk.Name()
-		}
-		queues = append(queues, queue)
-	}
-	return queues
-}
-
-// Find returns an area's map.
-func Find(area string) (Queue, bool) {
-	queues := Queues(sysfs.Sys)
-	if i := slices.IndexFunc(queues, func(q Queue) bool { return q.Area == area }); i >= 0 {
-		return queues[i], true
-	}
-	return Queue{}, false
-}
-
-// EnsureNode makes the map's node again if someone has deleted it.
-func (q Queue) EnsureNode() error {
-	var major, minor uint32
-	if _, err := fmt.Sscanf(q.Number, "%d:%d", &major, &minor); err != nil {
-		return fmt.Errorf("the number of %s: %w", q.Node, err)
-	}
-	if err := unix.Mknod(q.Node, unix.S_IFBLK|0o600, int(unix.Mkdev(major, minor))); err != nil && !errors.Is(err, unix.EEXIST) {
-		return fmt.Errorf("making %s: %w", q.Node, err)
-	}
-	return nil
-}
-
-// Claimed reports whether swap, a mount or another map sits on this one. It does no I/O.
-func (q Queue) Claimed() (bool, error) {
-	if err := q.EnsureNode(); err != nil {
-		return false, err
-	}
-	file, err := os.OpenFile(q.Node, os.O_RDONLY|os.O_EXCL, 0)
-	switch {
-	case err == nil:
-		return false, file.Close()
-	case errors.Is(err, unix.EBUSY):
-		return true, nil
-	case errors.Is(err, unix.ENXIO): // it has no table yet
-		return false, nil
-	}
-	return false, err
-}
-
-// Path is the name that udev gives an area's map.
-func Path(area string) string { return "/dev/mapper/" + namePrefix + area }
-
-// Control acts on one area's map.
-type Control struct {
-	file *os.File
-	name string
-}
-
-// Open needs root.
-func Open(area string) (Control, error) {
-	file, err := os.OpenFile("/dev/mapper/control", os.O_RDWR, 0)
-	return Control{file, namePrefix + area}, err
-}
-
-// Create puts the map on a disk. The kernel refuses a disk that is mounted, swapped to or otherwise held.
-func (c Control) Create(serial, diskNumber string, length size.Bytes) error {
-	create := newRequest(c.name)
-	copy(create.Uuid[:len(create.Uuid)-1], uuidPrefix+serial)
-	if err := create.send(c.file, unix.DM_DEV_CREATE, "creating"); err != nil {
-		return err
-	}
-	load := newRequest(c.name)
-	load.Target_count = 1
-	load.target().Length = uint64(length / 512)
-	copy(load.target().Target_type[:], "multipath")
+// CreateQueue puts a dm-multipath map of one path on a disk, which holds I/O while the disk is away.
+// The kernel refuses a disk that is mounted, swapped to or otherwise held, and a serial that another queue has.
+func (c Control) CreateQueue(serial, diskNumber string, length size.Bytes) error {
 	// In bio mode a waiting task holds none of the disk's tags, which the rescue depends on.
-	copy(load.payload[unix.SizeofDmTargetSpec:], "3 queue_if_no_path queue_mode bio 0 1 1 round-robin 0 1 1 "+diskNumber+" 1")
-	err := load.send(c.file, unix.DM_TABLE_LOAD, "loading the table of")
-	if err == nil {
-		err = newRequest(c.name).send(c.file, unix.DM_DEV_SUSPEND, "starting")
-	}
-	if err != nil {
-		return errors.Join(err, c.Remove())
-	}
-	return nil
+	return c.create(serial, Queue, length, "3 queue_if_no_path queue_mode bio 0 1 1 round-robin 0 1 1 "+diskNumber+" 1")
 }
 
-// RemoveUnfinished removes an area's map if Create was killed before it loaded the table.
-// Such a map holds its name, but is not in sysfs, so Find misses it.
-func RemoveUnfinished(area string) error {
-	if !sysfs.Sys.Sub("class/misc/device-mapper").Exists() {
-		return nil
-	}
-	c, err := Open(area)
-	if err != nil {
-		return err
-	}
-	defer c.file.Close()
-	r := newRequest(c.name)
-	if err := r.send(c.file, unix.DM_DEV_STATUS, "finding"); errors.Is(err, unix.ENXIO) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	const anyTable = unix.DM_ACTIVE_PRESENT_FLAG | unix.DM_INACTIVE_PRESENT_FLAG
-	if r.Flags&anyTable != 0 || !strings.HasPrefix(unix.ByteSliceToString(r.Uuid[:]), uuidPrefix) {
-		return nil
-	}
-	return c.Remove()
-}
-
-// Remove fails with EBUSY while the map is open.
-func (c Control) Remove() error {
-	return newRequest(c.name).send(c.file, unix.DM_DEV_REMOVE, "removing")
-}
-
-// State is what the kernel says of a map.
+// State is what the kernel says of a queue.
 type State struct {
 	DiskNumber string
 	Paused     bool

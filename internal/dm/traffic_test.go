@@ -13,7 +13,7 @@ func TestTrafficCountsSectors(t *testing.T) {
 		"block/dm-4/stat": "      11       12     2048",
 	})
 	for node, want := range map[string][2]size.Bytes{"/dev/dm-3": {size.MiB, 4 * size.TiB}, "/dev/dm-4": {}, "/dev/dm-5": {}} {
-		if read, written := (Queue{Node: node}).Traffic(sys); want != [2]size.Bytes{read, written} {
+		if read, written := (Map{Node: node}).Traffic(sys); want != [2]size.Bytes{read, written} {
 			t.Errorf("%s: got %s and %s, want %s", node, read, written, want)
 		}
 	}

@@ -51,6 +51,11 @@ const (
 	Drained          Cause = "drained"
 	ClientSilent     Cause = "client-silent"
 	Unguarded        Cause = "reboot-unguarded"
+	CopyFilling      Cause = "copy-filling"
+	OnlyCopy         Cause = "only-copy"
+	UnequalDisks     Cause = "unequal-disks"
+	SameHost         Cause = "copies-on-one-host"
+	NotMirrored      Cause = "not-mirrored"
 	Failed           Cause = "failed"
 
 	Healthy          Cause = "healthy"

@@ -1,6 +1,7 @@
 package lio
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -27,8 +28,9 @@ type Disk struct {
 	Label
 	// Users have registered a reservation key, which says "I have pages here".
 	Users []address.InitiatorID
-	// Closing is the ALUA preferred bit, which asks a client to leave. Staying is its answer that it cannot.
-	Closing, Staying bool
+	// Closing is the ALUA preferred bit, which asks a client to leave. Staying is its answer, if it cannot.
+	Closing bool
+	Staying scsi.Answer
 }
 
 // Ready reports whether the disk was made to the end.
@@ -81,11 +83,12 @@ func ReadDisk(name string) (Disk, error) {
 }
 
 // parseUsers counts a key even if its owner's name is not one of ours.
-func parseUsers(text string) (users []address.InitiatorID, staying bool) {
+func parseUsers(text string) (users []address.InitiatorID, staying scsi.Answer) {
 	for _, match := range registrant.FindAllStringSubmatch(text, -1) {
 		id, _ := address.ParseInitiatorID(match[1])
 		key, _ := strconv.ParseUint(match[2], 16, 64)
-		users, staying = append(users, id), staying || key == scsi.StayingKey(uint64(id.Port))
+		answer, _ := scsi.AnswerOf(key, uint64(id.Port))
+		users, staying = append(users, id), cmp.Or(staying, answer)
 	}
 	return users, staying
 }

@@ -16,6 +16,28 @@ func Serial(random []byte) string { return hex.EncodeToString(random) + "-ramswa
 // IsSerial reports whether a disk with this serial was made by ramswap.
 func IsSerial(text string) bool { return serialPattern.MatchString(text) }
 
-// StayingKey is registered in place of a port's GUID, to answer a drain with "my pages do not fit".
-// It turns that key back into the GUID too.
-func StayingKey(port uint64) uint64 { return ^port }
+// Answer is what a client's key says to a drain. The key is the port's GUID with these bits inverted.
+type Answer uint64
+
+const (
+	// NoAnswer says only "I have pages here".
+	NoAnswer Answer = 0
+	// NoRoom says "my pages do not fit".
+	NoRoom = ^NoAnswer
+	// Copying says "this is my mirror's only whole copy, and I am filling another".
+	Copying Answer = 0x5555555555555555
+	// OnlyCopy says "this is my mirror's only whole copy, no other is on its way, and my pages do not fit".
+	OnlyCopy = ^Copying
+)
+
+// Key is the one that a port registers to give the answer.
+func (a Answer) Key(port uint64) uint64 { return port ^ uint64(a) }
+
+// AnswerOf reports whether a key is one of a port's, and what it says.
+func AnswerOf(key, port uint64) (Answer, bool) {
+	switch answer := Answer(key ^ port); answer {
+	case NoAnswer, NoRoom, Copying, OnlyCopy:
+		return answer, true
+	}
+	return NoAnswer, false
+}

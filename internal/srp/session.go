@@ -2,6 +2,7 @@ package srp
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"ramswap/internal/address"
@@ -15,10 +16,10 @@ type Session struct {
 	host, remote sysfs.Dir
 }
 
-// Find returns the session with a tag.
-func Find(sys sysfs.Dir, tag Tag) (Session, bool) {
+// Find returns a session that has one of the tags.
+func Find(sys sysfs.Dir, tags ...Tag) (Session, bool) {
 	for _, host := range sys.Glob("class/scsi_host/host*") {
-		if host.Text("proc_name") == "ib_srp" && host.Number("comp_vector") == int64(tag) {
+		if host.Text("proc_name") == "ib_srp" && slices.Contains(tags, Tag(host.Number("comp_vector"))) {
 			number := strings.TrimPrefix(host.Name(), "host")
 			return Session{host, sys.Sub("class/srp_remote_ports", "port-"+number+":1")}, true
 		}

@@ -88,6 +88,7 @@ func main() {
 	more := flag.Int("more", 0, "how many MiB SIGUSR2 adds")
 	seed := flag.Uint64("seed", 1, "makes this run's pages, and its reports, its own")
 	thrash := flag.Bool("thrash", false, "keep paging until the first request")
+	goOn := flag.Bool("thrash-on", false, "page again after each check")
 	atStop := flag.Bool("check-at-stop", false, "check once more on SIGTERM")
 	flag.Parse()
 	kernelLog, err := os.OpenFile("/dev/kmsg", os.O_WRONLY, 0)
@@ -114,7 +115,9 @@ func main() {
 			w.fillTo((*mebibytes + *more) * pagesPerMiB)
 		case unix.SIGUSR1:
 			w.report(round, w.checkAll())
-			round++
+			if round++; *goOn {
+				w.thrash(requests)
+			}
 		default:
 			w.report(round, w.checkAndFree())
 			return

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/binary"
+	"fmt"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +19,8 @@ type pages struct {
 	seed  uint64
 	raw   []byte
 	words []uint64
+	// marker starts each page, as text that a search of a disk can find.
+	marker [2]uint64
 }
 
 // allocate locks the witness itself in memory, so that only its test pages can be lost.
@@ -28,11 +32,16 @@ func allocate(count int, seed uint64) (pages, error) {
 	if err != nil {
 		return pages{}, err
 	}
-	return pages{seed, raw, unsafe.Slice((*uint64)(unsafe.Pointer(&raw[0])), len(raw)/8)}, unix.Munlock(raw)
+	text := fmt.Appendf(nil, "witness:%08x", seed)
+	marker := [2]uint64{binary.NativeEndian.Uint64(text), binary.NativeEndian.Uint64(text[8:])}
+	return pages{seed, raw, unsafe.Slice((*uint64)(unsafe.Pointer(&raw[0])), len(raw)/8), marker}, unix.Munlock(raw)
 }
 
 // word is never zero, as newer kernels keep all-zero pages without any I/O.
 func (p pages) word(page, i int) uint64 {
+	if i < len(p.marker) {
+		return p.marker[i]
+	}
 	return (p.seed<<40^uint64(page*wordsPerPage+i))*0x9e3779b97f4a7c15 | 1
 }
 

@@ -2,7 +2,10 @@ package area
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"ramswap/internal/address"
 	"ramswap/internal/fault"
@@ -17,7 +20,8 @@ type contact struct {
 	scsi.Device
 	link *srp.Link
 	// key is the local port's GUID, so that a key left by a crash can be told from another host's.
-	key uint64
+	key      uint64
+	channels int
 }
 
 func openContact(session srp.Session, disk srp.Disk) (*contact, error) {
@@ -30,7 +34,7 @@ func openContact(session srp.Session, disk srp.Disk) (*contact, error) {
 		link.Close()
 		return nil, err
 	}
-	return &contact{device, link, uint64(session.LocalPort())}, nil
+	return &contact{device, link, uint64(session.LocalPort()), session.Channels()}, nil
 }
 
 func (c *contact) Close() {
@@ -60,8 +64,10 @@ func (c *contact) register() (stranger address.GUID, err error) {
 	keys, err := c.Keys()
 	ports := rdma.Ports(sysfs.Sys)
 	for _, key := range keys {
-		_, ours := rdma.Find(ports, address.GUID(key))
-		if _, staying := rdma.Find(ports, address.GUID(scsi.StayingKey(key))); !ours && !staying {
+		if !slices.ContainsFunc(ports, func(port rdma.Port) bool {
+			_, ours := scsi.AnswerOf(key, uint64(port.GID.GUID))
+			return ours
+		}) {
 			stranger = address.GUID(key)
 		}
 	}
@@ -91,4 +97,19 @@ func (c *contact) release() error {
 		return c.Register(0)
 	}
 	return c.ClearKeys(c.key)
+}
+
+// releaseSoon is release for a link that may be dead, or a disk that may be gone.
+func (c *contact) releaseSoon(keys sync.Locker) error {
+	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
+	defer cancel()
+	err := within(ctx, func() error {
+		keys.Lock()
+		defer keys.Unlock()
+		return c.release()
+	})
+	if errors.Is(err, scsi.ErrNoSuchLUN) {
+		return nil
+	}
+	return err
 }

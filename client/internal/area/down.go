@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os/exec"
 	"strings"
 	"time"
@@ -13,22 +12,14 @@ import (
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/report"
-	"ramswap/internal/scsi"
-	"ramswap/internal/srp"
 	"ramswap/internal/swap"
 	"ramswap/internal/systemd"
 )
 
-const (
-	releasePatience = 5 * time.Second
-	// A deletion waits behind any reconnect that is under way. A shutdown need not see that out.
-	deletionPatienceAtShutdown = 10 * time.Second
-)
-
 // takeOff makes one try at getting the area out of /proc/swaps.
-func (o *owner) takeOff(queue dm.Queue, area swap.Area, v verdict) error {
+func (o *owner) takeOff(head dm.Map, area swap.Area, v verdict) error {
 	if v.state == Lost {
-		return o.takeOffLost(queue, area, v.why)
+		return o.takeOffLost(head, area, v.why)
 	}
 	obstacle := v.why
 	if v.state == Active {
@@ -37,7 +28,7 @@ func (o *owner) takeOff(queue dm.Queue, area swap.Area, v verdict) error {
 	if obstacle == nil {
 		o.leaving.Store(true)
 		o.publish(Draining, nil)
-		if obstacle = o.swapOff(queue); !fault.Is(obstacle, fault.PagesDoNotFit) {
+		if obstacle = o.swapOff(head); !fault.Is(obstacle, fault.PagesDoNotFit) {
 			return obstacle
 		}
 	}
@@ -62,10 +53,10 @@ func (o *owner) takeOff(queue dm.Queue, area swap.Area, v verdict) error {
 }
 
 // takeOffLost needs no room in memory: a page that cannot be read is poisoned, and its program gets SIGBUS.
-func (o *owner) takeOffLost(queue dm.Queue, area swap.Area, why error) error {
+func (o *owner) takeOffLost(head dm.Map, area swap.Area, why error) error {
 	o.leaving.Store(true)
 	o.recordLoss(area, why)
-	return o.swapOff(queue)
+	return o.swapOff(head)
 }
 
 func (o *owner) recordLoss(area swap.Area, why error) {
@@ -83,12 +74,12 @@ func (o *owner) recordLoss(area swap.Area, why error) {
 }
 
 // swapOff may find systemd's swapoff at work already. Only /proc/swaps says when either has finished.
-func (o *owner) swapOff(queue dm.Queue) error {
-	if err := queue.EnsureNode(); err != nil {
+func (o *owner) swapOff(head dm.Map) error {
+	if err := head.EnsureNode(); err != nil {
 		return err
 	}
-	err := guard.Run(swap.OffCommand(queue.Node))
-	if _, on, unknown := swap.Find(queue.Number); !on && unknown == nil {
+	err := guard.Run(swap.OffCommand(head.Node))
+	if _, on, unknown := swap.Find(head.Number); !on && unknown == nil {
 		return nil
 	}
 	const killed, outOfMemory = -1, 2
@@ -120,96 +111,71 @@ func (o *owner) noteSwapoff() error {
 }
 
 // dismantle removes what lies under swap that is off, from the top down.
-func (o *owner) dismantle(queue dm.Queue, hasQueue bool, session srp.Session, hasSession bool) error {
-	if hasQueue {
-		if err := o.removeQueue(queue, session, hasSession); err != nil {
-			return err
-		}
-	}
-	o.stopWatching()
-	if err := o.rescue.Leave(); err != nil || !hasSession {
+func (o *owner) dismantle(stack Stack) error {
+	if err := o.awaitUnclaimed(stack); err != nil {
 		return err
 	}
-	// The file is among the first things that a deletion takes away.
-	if err := session.Delete(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := o.stopWork(stack); err != nil {
 		return err
 	}
-	for start := time.Now(); !session.Gone(); time.Sleep(pollInterval / 2) {
-		if state.Has(shutdownMark) && time.Since(start) > deletionPatienceAtShutdown {
-			o.journal.Printf("the remote port %s is still being deleted", session)
+	if err := errors.Join(removeLayers(o.name), o.rescue.Leave()); err != nil {
+		return err
+	}
+	type result struct {
+		deleted string
+		err     error
+	}
+	results := make(chan result)
+	for id := range o.keys {
+		go func() {
+			deleted, err := o.disconnect(context.Background(), id)
+			results <- result{deleted, err}
+		}()
+	}
+	var errs []error
+	for range o.keys {
+		switch r := <-results; {
+		case errors.Is(r.err, errStillDeleting):
+			o.journal.Printf("%v", r.err)
 			o.loggedOut = true
-			return nil
+		case r.err != nil:
+			errs = append(errs, r.err)
+		// A target that takes each login and then offers no swap must not fill the log.
+		case r.deleted != "" && (o.backOff.pause == 0 || markedDown(o.name)):
+			o.journal.Printf("deleted the remote port %s", r.deleted)
 		}
 	}
-	// A target that takes each login and then offers no swap must not fill the log.
-	if o.backOff == 0 || markedDown(o.name) {
-		o.journal.Printf("deleted the remote port %s", session)
-	}
-	return nil
+	return errors.Join(errs...)
 }
 
-func (o *owner) stopWatching() {
+// stopWork ends the watch and the crew, and with them all I/O.
+func (o *owner) stopWork(stack Stack) error {
+	if o.crew != nil {
+		o.crew.cancel()
+	}
 	if o.watcher != nil {
 		o.watcher.stop()
 		o.watcher = nil
 	}
-}
-
-func (o *owner) removeQueue(queue dm.Queue, session srp.Session, hasSession bool) error {
-	control, err := o.control()
-	if err != nil {
-		return err
-	}
-	if err := o.awaitUnclaimed(queue); err != nil {
-		return err
-	}
-	o.stopWatching()
-	// With nobody to resume it, I/O would wait in the queue for ever and keep it open.
-	if queueState, err := control.State(); err == nil {
-		if err := control.Fail(queueState.DiskNumber); err != nil {
+	for id := range stack.Queues {
+		if err := failQueue(id); err != nil {
 			return err
 		}
 	}
-	if disk, ours := diskUnder(session, queue); hasSession && ours && session.Running() {
-		if err := o.releaseKey(session, disk); err != nil {
-			o.journal.Printf("the target may still take this disk to be in use: %v", err)
-		}
+	if o.crew != nil {
+		o.crew.dismiss()
+		o.crew = nil
 	}
-	// udev may have it open for a moment.
-	for try := 0; ; try++ {
-		if err = control.Remove(); err == nil || try == 20 {
-			return err
-		}
-		time.Sleep(pollInterval)
-	}
+	return nil
 }
 
 // awaitUnclaimed asks the kernel once more, since what follows would lose the pages of swap that is on after all.
-func (o *owner) awaitUnclaimed(queue dm.Queue) error {
+func (o *owner) awaitUnclaimed(stack Stack) error {
 	for try := 0; try < 20; try++ {
-		if claimed, err := queue.Claimed(); err != nil || !claimed {
+		if claimed, err := stack.claimed(); err != nil || !claimed {
 			return err
 		}
 		time.Sleep(pollInterval)
 	}
 	return fault.New(fault.DiskInUse, "%s is not in /proc/swaps, but something holds it", dm.Path(o.name)).WithFix("`lsblk` and `swapon --show` say what")
-}
-
-func (o *owner) releaseKey(session srp.Session, disk srp.Disk) error {
-	contact, err := openContact(session, disk)
-	if err != nil {
-		return err
-	}
-	defer contact.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
-	defer cancel()
-	err = within(ctx, func() error {
-		o.keys.Lock()
-		defer o.keys.Unlock()
-		return contact.release()
-	})
-	if !errors.Is(err, scsi.ErrNoSuchLUN) {
-		return err
-	}
-	return nil
 }

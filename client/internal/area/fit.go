@@ -5,12 +5,10 @@ import (
 
 	"ramswap/client/internal/guard"
 	"ramswap/internal/cgroup"
-	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/memory"
 	"ramswap/internal/size"
 	"ramswap/internal/swap"
-	"ramswap/internal/sysfs"
 )
 
 func errNoRoom(format string, args ...any) error {
@@ -36,16 +34,16 @@ func checkFit(name string, area swap.Area) error {
 		info.Available -= shared.Reserve() // another area is stalled, and needs it
 	}
 	leaving := []string{area.Number}
-	for _, queue := range dm.Queues(sysfs.Sys) {
-		switch other, err := Look(queue.Area); {
+	for _, otherName := range Known() {
+		switch other, err := Look(otherName); {
 		case err != nil:
 			return err
-		case queue.Area == name:
+		case otherName == name || !other.On:
 		case other.State == Stalled || other.State == Lost:
 			// It takes no pages, and gives none back.
-			areas = slices.DeleteFunc(areas, func(a swap.Area) bool { return a.Number == queue.Number })
+			areas = slices.DeleteFunc(areas, func(a swap.Area) bool { return a.Number == other.Swap.Number })
 		case other.MarkedDown || other.State == Draining:
-			leaving = append(leaving, queue.Number)
+			leaving = append(leaving, other.Swap.Number)
 		}
 	}
 	group, excess := cgroup.Host.Overflow()

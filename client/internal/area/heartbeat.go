@@ -7,42 +7,67 @@ import (
 	"ramswap/internal/scsi"
 )
 
+// heard is how a heartbeat went.
+type heard struct {
+	from   *leg
+	sentAt time.Time
+	err    error
+}
+
 // beat keeps one heartbeat outstanding. It can block for as long as the swap does.
-func (w *watcher) beat(ctx context.Context, answers chan<- error) {
+func (l *leg) beat(ctx context.Context, answers chan<- heard) {
 	var registered uint64
 	for wasClosing := false; ; {
-		closing, err := w.contact.Heartbeat()
+		sentAt := time.Now()
+		closing, err := l.contact.Heartbeat()
 		select {
-		case answers <- err:
+		case answers <- heard{l, sentAt, err}:
 		case <-ctx.Done():
 			return
 		}
 		if err == nil {
 			// The target also sets the bit for a moment whenever it checks that a disk is unused.
-			w.asked.Store(closing && wasClosing)
-			wasClosing, registered = closing, w.keepKey(registered)
+			if closing && wasClosing {
+				l.askedAt.CompareAndSwap(nil, &sentAt)
+			} else {
+				l.askedAt.Store(nil)
+			}
+			wasClosing, registered = closing, l.keepKey(registered)
 		}
-		if w.verdict().state == Stalled {
-			time.Sleep(heartbeatInterval / 4)
-		} else {
-			time.Sleep(heartbeatInterval)
+		pause := heartbeatInterval
+		if l.stalled.Load() {
+			pause /= 4
 		}
+		if !sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// sleep reports whether it slept to the end.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
 	}
 }
 
 // keepKey registers if the key should be another, or may be gone: the target drops the keys when it maps a disk again.
 // It returns the key that the target has, or 0.
-func (w *watcher) keepKey(registered uint64) uint64 {
-	w.keys.Lock()
-	defer w.keys.Unlock()
-	wanted := w.contact.key
-	if w.staying.Load() != nil {
-		wanted = scsi.StayingKey(wanted)
+func (l *leg) keepKey(registered uint64) uint64 {
+	l.keys.Lock()
+	defer l.keys.Unlock()
+	answer := scsi.NoAnswer
+	if staying := l.staying.Load(); staying != nil {
+		answer = staying.answer
 	}
-	if reconnected := w.reconnect.Swap(false); wanted == registered && !reconnected {
+	wanted := answer.Key(l.contact.key)
+	if reconnected := l.reconnect.Swap(false); wanted == registered && !reconnected {
 		return registered
 	}
-	if !w.hasPages.Load() || w.contact.Register(wanted) != nil {
+	if !l.claimed.Load() || l.contact.Register(wanted) != nil {
 		return 0
 	}
 	return wanted

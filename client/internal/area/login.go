@@ -2,6 +2,7 @@ package area
 
 import (
 	"context"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
@@ -81,8 +82,8 @@ func mostTelling(errs []error) error {
 	})
 }
 
-// logIn tries each route until one gives a session.
-func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, Route, error) {
+// logIn tries each route until one gives a session. The card must have room for so many sessions.
+func (o *owner) logIn(ctx context.Context, target config.Target, sessions int) (srp.Session, Route, error) {
 	found, err := Routes(target, rdma.Ports(sysfs.Sys))
 	if err != nil {
 		return srp.Session{}, Route{}, err
@@ -91,7 +92,7 @@ func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, R
 	for _, r := range found {
 		o.edit(func(record *Record) {
 			// A local obstacle has gone, and is no longer the reason.
-			if slices.Contains([]fault.Cause{fault.NoRDMAPort, fault.PortDown, fault.NoRoute}, fault.Cause(record.Why.Cause)) {
+			if record.State == Waiting && isLocal(fault.Cause(record.Why.Cause)) && !record.mirrored() {
 				record.set(Waiting, errLoggingIn)
 			}
 		})
@@ -102,7 +103,7 @@ func (o *owner) logIn(ctx context.Context, target config.Target) (srp.Session, R
 			time.Sleep(time.Second) // it configures the interface again
 		}
 		card, _ := r.From.Limits() // a card that does not tell gets the usual login
-		err := r.Login.Fit(card, len(o.config.Targets)).Send(ctx, r.From)
+		err := r.Login.Fit(card, sessions).Send(ctx, r.From)
 		if session, made := srp.Find(sysfs.Sys, r.Login.Tag); made && err == nil {
 			return session, r, nil
 		}
@@ -129,3 +130,25 @@ func (o *owner) untilMarkedDown() (context.Context, context.CancelFunc) {
 	}()
 	return ctx, cancel
 }
+
+// isLocal reports whether a login failed before it left this host, so that asking again troubles nobody.
+func isLocal(cause fault.Cause) bool {
+	return cause == fault.NoRDMAPort || cause == fault.PortDown || cause == fault.NoRoute
+}
+
+// backOff spaces out the tries at a login.
+type backOff struct {
+	pause   time.Duration
+	nextTry time.Time
+}
+
+func (b *backOff) failed(err error) {
+	const longest = 30 * time.Second
+	if b.pause = min(max(2*b.pause, time.Second), longest); isLocal(fault.From(err).Cause) {
+		b.pause = time.Second
+	}
+	// Jitter keeps a cluster from logging in all at once.
+	b.nextTry = time.Now().Add(b.pause/2 + rand.N(b.pause/2))
+}
+
+func (b *backOff) due() bool { return !time.Now().Before(b.nextTry) }

@@ -3,7 +3,6 @@ package area
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"os"
 	"os/signal"
 	"sync"
@@ -15,25 +14,15 @@ import (
 	"ramswap/client/internal/guard"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
-	"ramswap/internal/kmod"
-	"ramswap/internal/report"
 	"ramswap/internal/runstate"
+	"ramswap/internal/size"
 	"ramswap/internal/srp"
 	"ramswap/internal/swap"
 	"ramswap/internal/sysfs"
 	"ramswap/internal/systemd"
 )
 
-const (
-	tendInterval   = 2 * time.Second
-	longestBackOff = 30 * time.Second
-)
-
-// Modules are what a swap area is made of.
-var Modules = []string{"ib_srp", "sd_mod", "sg", "dm_multipath", "dm_round_robin"}
-
-// LoadModules loads them.
-func LoadModules() error { return kmod.Load(Modules...) }
+const tendInterval = 2 * time.Second
 
 // owner's loop reads the kernel and takes the next step, so it can be killed anywhere and run again.
 // Any step may block on swap. The watcher runs beside it, and never does.
@@ -47,18 +36,20 @@ type owner struct {
 	// badConfig is why config is not what the files say.
 	badConfig error
 	watcher   *watcher
-	queue     *dm.Control
+	crew      *crew
 	// wasOn is set from swapon until the swap has gone, and leaving from when we began to take it off.
-	wasOn     bool
-	leaving   atomic.Bool
-	keys      sync.Mutex
+	wasOn   bool
+	leaving atomic.Bool
+	// keys has a lock for each copy ID; see leg.
+	keys      map[string]*sync.Mutex
 	lastError string
 	vetoError string
 	lastSeen  swap.Area
 	// loggedOut is set once a shutdown has waited long enough for the session to go.
 	loggedOut bool
-	backOff   time.Duration
-	nextTry   time.Time
+	backOff   backOff
+	// shrinkTo is the size of a disk that came too late to count, until the next swapon.
+	shrinkTo size.Bytes
 	// justOn has the config read again after a swapon, since an apply during the login tells no owner.
 	justOn bool
 
@@ -87,7 +78,10 @@ func Own(name string, untilDown bool) error {
 	}
 	defer unlock()
 
-	o := &owner{name: name, journal: systemd.NewJournal(os.Stderr)}
+	o := &owner{name: name, journal: systemd.NewJournal(os.Stderr), keys: map[string]*sync.Mutex{}}
+	for _, id := range config.CopyIDs(name) {
+		o.keys[id] = new(sync.Mutex)
+	}
 	defer o.journal.Flush()
 	if o.rescue, err = guard.NewRescue(name); err != nil {
 		return err
@@ -104,8 +98,10 @@ func Own(name string, untilDown bool) error {
 	defer cancel()
 	go func() {
 		o.loadConfig()
-		if err := dm.RemoveUnfinished(name); err != nil {
-			o.journal.Printf("%v", err)
+		for _, id := range config.CopyIDs(name) {
+			if err := dm.RemoveUnfinished(id); err != nil {
+				o.journal.Printf("%v", err)
+			}
 		}
 		for resting := false; !untilDown || !resting && markedDown(name); {
 			resting = o.step()
@@ -133,22 +129,21 @@ func (o *owner) loadConfig() {
 
 // step reports whether the area is down.
 func (o *owner) step() bool {
-	queue, hasQueue := dm.Find(o.name)
-	area, on, err := swap.Find(queue.Number)
-	session, hasSession := srp.Find(sysfs.Sys, srp.TagOf(o.name))
+	stack := findStack(o.name)
+	area, on, err := swap.Find(stack.Head.Number)
 	switch {
 	case err != nil:
 	case on:
-		err = o.tend(queue, area)
+		err = o.tend(stack, area)
 	case o.wasOn:
 		err = o.noteSwapoff()
-	case hasQueue || hasSession && !o.loggedOut || o.watcher != nil:
-		err = o.dismantle(queue, hasQueue, session, hasSession)
+	case o.crew != nil || !stack.Empty() || !o.loggedOut && o.hasSession():
+		err = o.dismantle(stack)
 	case markedDown(o.name):
 		if err = o.rest(); err == nil {
 			return true
 		}
-	case time.Now().Before(o.nextTry) && !state.Has(o.name+wakeSuffix):
+	case !o.backOff.due() && !state.Has(o.name+wakeSuffix):
 		if record := o.snapshot(); record.Drained && record.State == Draining {
 			o.publish(Waiting, errDrained)
 		}
@@ -168,18 +163,27 @@ func (o *owner) step() bool {
 	return false
 }
 
+func (o *owner) hasSession() bool {
+	var tags []srp.Tag
+	for id := range o.keys {
+		tags = append(tags, srp.TagOf(id))
+	}
+	_, found := srp.Find(sysfs.Sys, tags...)
+	return found
+}
+
 // tend looks after live swap, which may be an earlier owner's.
-func (o *owner) tend(queue dm.Queue, area swap.Area) error {
+func (o *owner) tend(stack Stack, area swap.Area) error {
 	o.wasOn, o.lastSeen = true, area
 	if o.watcher == nil {
-		if err := o.adopt(queue, o.snapshot().Target); err != nil {
+		if err := o.adopt(stack); err != nil {
 			return err
 		}
 	}
 	verdict := o.watcher.verdict()
 	switch {
 	case verdict.state == Lost || markedDown(o.name):
-		return o.takeOff(queue, area, verdict)
+		return o.takeOff(stack.Head, area, verdict)
 	case o.justOn:
 		o.justOn = false
 		o.loadConfig()
@@ -187,6 +191,7 @@ func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 			return err
 		}
 	case state.Has(o.name + wakeSuffix):
+		o.crew.hurry()
 		o.loadConfig()
 		if err := o.applySettings(); err != nil {
 			return err
@@ -196,11 +201,9 @@ func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 		}
 	}
 	o.logChange(&o.vetoError, o.veto.Hold())
-	asked := o.watcher.asked.Load()
-	if !asked {
-		o.watcher.staying.Store(nil)
-	} else if verdict.state == Active {
-		if left, err := o.answerDrain(queue, area); left || err != nil {
+	asked := o.watcher.lastIfAsked()
+	if verdict.state == Active {
+		if left, err := o.leaveIfDue(stack.Head, area, asked); left || err != nil {
 			return err
 		}
 	}
@@ -212,7 +215,7 @@ func (o *owner) tend(queue dm.Queue, area swap.Area) error {
 	// Only the marks are cheap enough to look at all the time.
 	for start := time.Now(); time.Since(start) < tendInterval; {
 		time.Sleep(2 * pollInterval)
-		if markedDown(o.name) || state.Has(o.name+wakeSuffix) || o.watcher.verdict() != verdict || o.watcher.asked.Load() != asked {
+		if markedDown(o.name) || state.Has(o.name+wakeSuffix) || o.watcher.verdict() != verdict || o.watcher.lastIfAsked() != asked {
 			break
 		}
 	}
@@ -236,7 +239,7 @@ func (o *owner) applySettings() error {
 // tryUp makes one try. If that fails, the next step undoes it.
 func (o *owner) tryUp() {
 	if o.snapshot().State != Waiting || state.Has(o.name+wakeSuffix) {
-		o.backOff = 0
+		o.backOff.pause = 0
 		o.publish(Waiting, errLoggingIn)
 	}
 	err := errors.Join(state.Remove(o.name+wakeSuffix), o.bringUp())
@@ -247,14 +250,7 @@ func (o *owner) tryUp() {
 		err = blameDrain(err)
 	}
 	o.publish(Waiting, err)
-	switch fault.From(err).Cause {
-	case fault.NoRDMAPort, fault.PortDown, fault.NoRoute: // asking again troubles nobody
-		o.backOff = time.Second
-	default:
-		o.backOff = min(max(2*o.backOff, time.Second), longestBackOff)
-	}
-	// Jitter keeps a cluster from logging in all at once.
-	o.nextTry = time.Now().Add(o.backOff/2 + rand.N(o.backOff/2))
+	o.backOff.failed(err)
 }
 
 // rest puts the host back, and waits for `up`.
@@ -281,64 +277,4 @@ func (o *owner) rest() error {
 	}
 	time.Sleep(pollInterval)
 	return state.Remove(o.name + forceSuffix)
-}
-
-func (o *owner) snapshot() Record {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	return o.record
-}
-
-// edit saves and logs the record if it has changed.
-func (o *owner) edit(change func(*Record)) {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	before := o.record
-	if change(&o.record); o.record == before {
-		return
-	}
-	if line := o.record.State; line != before.State || o.record.Why != before.Why {
-		if o.record.Why.Reason != "" {
-			line += ": " + o.record.Why.String()
-		}
-		o.journal.Printf("%s", line)
-		o.journal.Status(line)
-	}
-	if err := state.Save(o.name+recordSuffix, o.record); err != nil {
-		o.journal.Printf("%v", err)
-	}
-}
-
-func (r *Record) set(newState string, why error) {
-	if r.Why = (report.Note{}); why != nil {
-		r.Why = report.NoteOf("", why)
-	}
-	if newState == Stalled && r.State != Stalled {
-		r.StalledAt = runstate.Now()
-	}
-	if newState != "" {
-		r.State = newState
-	}
-}
-
-// publish keeps the state if the new one is "".
-func (o *owner) publish(newState string, why error) {
-	o.edit(func(r *Record) { r.set(newState, why) })
-}
-
-// publishVerdict reads the verdict under the record's lock, so that an old one never replaces a newer.
-func (o *owner) publishVerdict(w *watcher) {
-	o.edit(func(r *Record) {
-		switch verdict, staying := w.verdict(), w.staying.Load(); {
-		case !w.hasPages.Load() || verdict.state == Lost: // recordLoss publishes that, with what was lost
-		case verdict.state != Active:
-			r.set(verdict.state, verdict.why)
-		case o.leaving.Load():
-			r.set(Draining, nil)
-		case staying != nil:
-			r.set(Active, staying)
-		default:
-			r.set(Active, nil)
-		}
-	})
 }

@@ -7,6 +7,7 @@ import (
 	"ramswap/internal/rdma"
 	"ramswap/internal/sabotage"
 	"ramswap/internal/srp"
+	"ramswap/internal/systemd"
 )
 
 // A reconnect that cannot resolve the target's IP address takes back a channel's send buffers, yet keeps the
@@ -19,52 +20,52 @@ const (
 	lookPatience = 15 * time.Second
 )
 
-func (w *watcher) postponeReconnect(now time.Time) {
-	if later := now.Add(lookPatience); w.target.IsValid() {
-		w.reconnectAt.Store(&later)
+func (l *leg) postponeReconnect(now time.Time) {
+	if later := now.Add(lookPatience); l.target.IsValid() {
+		l.reconnectAt.Store(&later)
 	}
 }
 
-func (w *watcher) mayReconnect(now time.Time) bool {
-	at := w.reconnectAt.Load()
+func (l *leg) mayReconnect(now time.Time) bool {
+	at := l.reconnectAt.Load()
 	return at == nil || !now.Before(*at)
 }
 
 // prepareReconnects does, at each stall, the work that may block.
-func (w *watcher) prepareReconnects(ctx context.Context) {
+func (l *leg) prepareReconnects(ctx context.Context, journal *systemd.Journal) {
 	for !sabotage.NoRescue {
 		select {
 		case <-ctx.Done():
 			return
-		case began := <-w.stalls:
+		case began := <-l.stalls:
 			// An older stall had its sweep from an earlier owner, and a second would keep the error handler waiting.
 			if time.Since(began) < 2*srp.SweepTime {
-				go w.sweep(ctx)
+				go l.sweep(ctx, journal)
 			}
 		}
-		if err := w.awaitNextHop(ctx); err != nil {
-			w.journal.Printf("reconnecting without knowing whether %s can be reached: %v", w.target.Addr(), err)
+		if err := l.awaitNextHop(ctx); err != nil {
+			journal.Printf("reconnecting without knowing whether %s can be reached: %v", l.target.Addr(), err)
 		}
-		w.reconnectAt.Store(nil)
+		l.reconnectAt.Store(nil)
 	}
 }
 
 // sweep ignores the answers, since the regular heartbeat brings the same.
-func (w *watcher) sweep(ctx context.Context) {
-	if err := w.contact.link.Sweep(func() { _, _ = w.contact.Heartbeat() }); err != nil && ctx.Err() == nil {
-		w.journal.Printf("sending a command down each channel: %v", err)
+func (l *leg) sweep(ctx context.Context, journal *systemd.Journal) {
+	if err := l.contact.link.Sweep(func() { _, _ = l.contact.Heartbeat() }); err != nil && ctx.Err() == nil {
+		journal.Printf("sending a command down each channel: %v", err)
 	}
 }
 
-func (w *watcher) awaitNextHop(ctx context.Context) error {
-	if !w.target.IsValid() {
+func (l *leg) awaitNextHop(ctx context.Context) error {
+	if !l.target.IsValid() {
 		return nil
 	}
-	answers, err := false, rdma.ProbeNextHop(w.target.Addr())
-	for err == nil && !answers && ctx.Err() == nil && w.verdict().state == Stalled {
-		w.postponeReconnect(time.Now())
+	answers, err := false, rdma.ProbeNextHop(l.target.Addr())
+	for err == nil && !answers && ctx.Err() == nil && l.stalled.Load() {
+		l.postponeReconnect(time.Now())
 		time.Sleep(lookInterval)
-		answers, err = rdma.NextHopAnswers(w.target.Addr())
+		answers, err = rdma.NextHopAnswers(l.target.Addr())
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-// Package area owns one swap area: its session, its queue and its swap.
+// Package area owns one swap area: its sessions, their queues, the layers above them, and its swap.
 package area
 
 import (
@@ -7,7 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"ramswap/client/internal/config"
+	"ramswap/internal/address"
 	"ramswap/internal/dm"
+	"ramswap/internal/fault"
+	"ramswap/internal/md"
 	"ramswap/internal/report"
 	"ramswap/internal/runstate"
 	"ramswap/internal/swap"
@@ -18,10 +22,18 @@ import (
 const (
 	Waiting  = "waiting"
 	Active   = "active"
+	Degraded = "degraded"
 	Stalled  = "stalled"
 	Draining = "draining"
 	Lost     = "lost"
 	Down     = "down"
+)
+
+// The states of a mirror's copy, which may also be Stalled.
+const (
+	Whole   = "whole"
+	Filling = "filling"
+	Missing = "missing"
 )
 
 const (
@@ -53,7 +65,32 @@ type Record struct {
 	// Refusal is why the last request to go down was turned away.
 	Refusal  report.Note `json:"refusal"`
 	LastLoss *Loss       `json:"last_loss"`
+	// Slots has the area's copies, and then empty ones. It is an array so that a Record can be compared.
+	Slots [config.MostCopies]Copy `json:"copies"`
 }
+
+// Copy is one target's part in an area.
+type Copy struct {
+	Name  string      `json:"name"`
+	State string      `json:"state"`
+	Why   report.Note `json:"why"`
+	// Target and Fingerprint are those of the last login.
+	Target      string       `json:"target"`
+	Fingerprint string       `json:"fingerprint"`
+	Service     address.GUID `json:"service,omitzero"`
+	// Drained is set from when the target asks for its memory until the copy is back.
+	Drained bool `json:"drained"`
+}
+
+// Copies is empty until the first login, and for swap that version 0.1.0 brought up.
+func (r *Record) Copies() []Copy {
+	if end := slices.IndexFunc(r.Slots[:], func(c Copy) bool { return c.Name == "" }); end >= 0 {
+		return r.Slots[:end]
+	}
+	return r.Slots[:]
+}
+
+func (r *Record) mirrored() bool { return len(r.Copies()) > 1 }
 
 // Loss is a time when pages were lost.
 type Loss struct {
@@ -67,10 +104,10 @@ type Loss struct {
 // Snapshot is an area as the kernel and its owner describe it.
 type Snapshot struct {
 	Record
-	Queue    dm.Queue
-	HasQueue bool
-	Swap     swap.Area
-	On       bool
+	Name  string
+	Stack Stack
+	Swap  swap.Area
+	On    bool
 	// Owned is set while an owner runs, and MarkedDown while it is not to log in.
 	Owned, MarkedDown bool
 }
@@ -78,24 +115,91 @@ type Snapshot struct {
 // Look needs no root.
 func Look(name string) (Snapshot, error) {
 	// The mark is read first: an owner that refuses saves its reason before it removes the mark.
-	s := Snapshot{MarkedDown: markedDown(name)}
+	s := Snapshot{Name: name, MarkedDown: markedDown(name)}
 	err := state.Load(name+recordSuffix, &s.Record)
 	if err != nil {
 		return s, err
 	}
 	s.Owned = s.PID != 0 && sysfs.Dir("/proc").Sub(strconv.Itoa(s.PID)).Text("cmdline") != ""
-	s.Queue, s.HasQueue = dm.Find(name)
-	s.Swap, s.On, err = swap.Find(s.Queue.Number)
+	s.Stack = findStack(name)
+	s.Swap, s.On, err = swap.Find(s.Stack.Head.Number)
 	return s, err
+}
+
+// Differs reports whether the live swap is not what the config says.
+func (s Snapshot) Differs(declared config.Area) bool {
+	if s.Fingerprint != declared.Fingerprint() {
+		return s.On
+	}
+	for index, c := range s.Copies() {
+		// A missing copy takes the config as it is at its next login.
+		if c.State != Missing && index < len(declared.Targets) && c.Fingerprint != declared.Targets[index].Fingerprint() {
+			return s.On
+		}
+	}
+	return false
+}
+
+// Standing is what md takes a mirror's copy for: Whole, Filling or Missing.
+func (s Snapshot) Standing(index int) string {
+	if queue, found := s.Stack.Queues[config.CopyID(s.Name, true, index)]; found {
+		switch s.Stack.Array.Member(queue.Device()).Standing() {
+		case md.Whole:
+			return Whole
+		case md.Spare:
+			return Filling
+		}
+	}
+	return Missing
+}
+
+// TargetNames lists the targets that the area was last brought up on.
+func (s Snapshot) TargetNames() []string {
+	if !s.mirrored() {
+		return []string{s.Name}
+	}
+	var names []string
+	for _, c := range s.Copies() {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+// Rivals lists the other areas that were last brought up on one of a declared area's targets.
+func Rivals(declared config.Area) ([]Snapshot, error) {
+	var rivals []Snapshot
+	for _, name := range Known() {
+		if name == declared.Name {
+			continue
+		}
+		s, err := Look(name)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(s.TargetNames(), func(target string) bool { return slices.Contains(declared.TargetNames(), target) }) {
+			rivals = append(rivals, s)
+		}
+	}
+	return rivals, nil
+}
+
+// ErrRelayout says that an area waits for others to leave its targets.
+func ErrRelayout(name string, rivals ...string) error {
+	var commands []string
+	for _, rival := range rivals {
+		commands = append(commands, "`ramswap-client down "+rival+"`")
+	}
+	return fault.New(fault.DiskInUse, "%s is to take the place of %s, whose swap is in use", name, strings.Join(rivals, " and ")).
+		WithFix("it does so at the next boot, or after %s, then `ramswap-client up`", strings.Join(commands, " and "))
 }
 
 func markedDown(name string) bool { return state.Has(name+downSuffix) || state.Has(shutdownMark) }
 
-// Known lists the areas that have a queue or have had an owner, whatever the config now says.
+// Known lists the areas that have a map or have had an owner, whatever the config now says.
 func Known() []string {
 	var names []string
-	for _, queue := range dm.Queues(sysfs.Sys) {
-		names = append(names, queue.Area)
+	for _, m := range dm.Maps(sysfs.Sys) {
+		names = append(names, config.AreaOfCopy(m.Name))
 	}
 	for _, record := range sysfs.Dir(state).Glob("[^_.]*" + recordSuffix) {
 		names = append(names, strings.TrimSuffix(record.Name(), recordSuffix))

@@ -40,7 +40,7 @@ func AwaitUp(name string, deadline time.Time, progress func(string)) error {
 		s, err := Look(name)
 		awake := s.Owned && !state.Has(name+wakeSuffix)
 		switch {
-		case err != nil || awake && s.On && s.State == Active:
+		case err != nil || awake && s.On && (s.State == Active || s.State == Degraded):
 			return err
 		case time.Now().Before(deadline):
 			if awake && s.Why.Reason != said && s.Why.Reason != "" {
@@ -99,7 +99,7 @@ func awaitDown(name string, progress func(name string, left size.Bytes)) error {
 	for ; ; time.Sleep(pollInterval) {
 		s, err := Look(name)
 		switch {
-		case err != nil || s.State == Down && !s.HasQueue:
+		case err != nil || s.State == Down && s.Stack.Empty():
 			return err
 		case !s.MarkedDown && s.Refusal.Reason != "":
 			return s.Refusal.Err()

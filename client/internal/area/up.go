@@ -1,47 +1,33 @@
 package area
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net/netip"
+	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"ramswap/client/internal/config"
 	"ramswap/client/internal/guard"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
-	"ramswap/internal/scsi"
-	"ramswap/internal/srp"
+	"ramswap/internal/md"
+	"ramswap/internal/report"
 	"ramswap/internal/swap"
-	"ramswap/internal/sysfs"
 )
-
-const diskPatience = 15 * time.Second
 
 // bringUp goes from nothing to live swap.
 func (o *owner) bringUp() error {
-	if o.loadConfig(); o.badConfig != nil {
-		return o.badConfig
+	declared, err := o.declaration()
+	if err != nil {
+		return err
 	}
-	target, declared := o.config.Find(o.name)
-	if !declared {
-		return fault.New(fault.NotApplied, "the config has no target %s", o.name).WithFix("run `ramswap-client apply`")
-	}
-	if err := LoadModules(); err != nil {
+	if err := LoadModules(declared); err != nil {
 		return err
 	}
 	ctx, cancel := o.untilMarkedDown()
 	defer cancel()
-	session, way, err := o.logIn(ctx, target)
-	if err != nil {
-		return err
-	}
-	if err := session.Tune(); err != nil {
-		return err
-	}
-	disk, err := awaitDisk(ctx, session, way)
+	o.logInToAll(declared)
+	founders, err := o.crew.awaitFounders(ctx)
 	if err != nil {
 		return err
 	}
@@ -49,148 +35,166 @@ func (o *owner) bringUp() error {
 		return err
 	}
 	o.pins.Refresh()
-	queue, err := o.buildQueue(ctx, session, disk)
+	head, err := o.build(declared, founders)
 	if err != nil {
 		return err
 	}
-	if err := o.adopt(queue, way.Login.Destination()); err != nil {
-		return err
-	}
-	if err := within(ctx, disk.Tune); err != nil {
-		o.journal.Printf("paging may be slow: %v", err)
-	}
-	if err := within(ctx, o.watcher.contact.claim); err != nil {
-		return err
-	}
-	if err := guard.Run(swap.FormatCommand(queue.Node)); err != nil {
+	if err := guard.Run(swap.FormatCommand(head.Node)); err != nil {
 		return err
 	}
 	if err := o.watcher.awaitReserve(ctx); err != nil {
 		return err
 	}
+	var logins []string
+	for _, l := range founders {
+		logins = append(logins, l.login)
+	}
 	o.edit(func(r *Record) {
-		r.Target, r.Fingerprint, r.Drained = way.Login.Destination(), target.Fingerprint(), false
+		r.Target, r.Fingerprint, r.Drained = founders[0].destination, declared.Fingerprint(), false
+		r.noteCopies(founders)
 	})
-	if err := swap.On(queue.Node, target.Priority); err != nil {
+	if err := swap.On(head.Node, declared.Priority); err != nil {
 		return err
 	}
-	o.wasOn, o.justOn, o.backOff = true, true, 0
+	o.wasOn, o.justOn, o.backOff, o.shrinkTo = true, true, backOff{}, 0
 	o.watcher.hasPages.Store(true)
-	o.journal.Printf("swapon: %s, %s on %s, logged in to %s from port %s as %s",
-		dm.Path(o.name), disk.Size, disk.Name, way.Login.Destination(), way.From, session)
+	o.crew.handOver(o.watcher)
+	o.journal.Printf("swapon: %s, %s", dm.Path(o.name), strings.Join(logins, "; "))
 	return nil
 }
 
-// awaitDisk exists because a login succeeds before its disk has arrived, and also when there is none.
-func awaitDisk(ctx context.Context, session srp.Session, way Route) (srp.Disk, error) {
-	start, scanned := time.Now(), false
-	for ; time.Since(start) < diskPatience && ctx.Err() == nil; time.Sleep(pollInterval / 2) {
-		switch disks := session.Disks(); {
-		case len(disks) == 1:
-			return disks[0], nil
-		case len(disks) > 1:
-			return srp.Disk{}, errForeignDisk(fmt.Sprintf("%s offers %d disks", way.Login.Destination(), len(disks)))
-		case !scanned && time.Since(start) > diskPatience/5:
-			scanned = true
-			go session.Scan() //nolint:errcheck // the disk's arrival is the only answer that counts
+// declaration reads the config, and refuses to log in to a target that another area still has.
+func (o *owner) declaration() (config.Area, error) {
+	if o.loadConfig(); o.badConfig != nil {
+		return config.Area{}, o.badConfig
+	}
+	declared, found := o.config.Area(o.name)
+	if !found {
+		return declared, fault.New(fault.NotApplied, "the config has no swap %s", o.name).WithFix("run `ramswap-client apply`")
+	}
+	rivals, err := Rivals(declared)
+	for _, rival := range rivals {
+		if !rival.Stack.Empty() {
+			return declared, ErrRelayout(o.name, rival.Name)
 		}
 	}
-	return srp.Disk{}, fault.New(fault.NoDisk, "the target %s took the login but offers no disk", way.Login.Destination()).
-		WithFix("see `ramswap-target status` there")
+	return declared, err
 }
 
-func errForeignDisk(what string) error {
-	return fault.New(fault.ForeignDisk, "%s, which is not an export of ramswap's, so nothing was written", what).
-		WithFix("check the target's address, and remove the hand-made export that admits this host")
-}
-
-// buildQueue proves that the disk is ours: it hangs off our session, has a ramswap serial, and is not in use.
-func (o *owner) buildQueue(ctx context.Context, session srp.Session, disk srp.Disk) (dm.Queue, error) {
-	contact, err := openContact(session, disk)
-	if err != nil {
-		return dm.Queue{}, err
+func (o *owner) logInToAll(declared config.Area) {
+	// Saved first, so that whoever comes after a crash knows which target each queue is on.
+	o.edit(func(r *Record) {
+		before := r.Slots
+		r.Slots = [config.MostCopies]Copy{}
+		for index, name := range declared.TargetNames() {
+			r.Slots[index] = Copy{Name: name, State: Missing, Why: report.NoteOf("", errLoggingIn)}
+			if old := before[index]; old.Name == name && old.State == Missing {
+				r.Slots[index] = old
+			} else if old.Name == name {
+				r.Slots[index].Drained = old.Drained
+			}
+		}
+	})
+	o.crew = o.newCrew(declared.TargetNames(), declared.Stacked())
+	for index, r := range o.crew.replicas {
+		r.target, r.sessions = declared.Targets[index], len(o.config.Targets)
 	}
-	defer contact.Close()
-	serials := make(chan string, 1)
-	if err := within(ctx, func() error {
-		serial, err := contact.Serial()
-		serials <- serial
+	o.crew.start(func(ctx context.Context, r *replica) { r.err = r.connect(ctx) })
+}
+
+// build starts the watch first, since opening a layer may read from it.
+func (o *owner) build(declared config.Area, founders []*leg) (dm.Map, error) {
+	length := cmp.Or(o.shrinkTo, founders[0].device.Size)
+	for _, l := range founders {
+		length = min(length, l.device.Size)
+		l.setPlace(fixedPlace(md.Whole))
+	}
+	if err := o.watch(founders, len(declared.Targets)); err != nil {
+		return dm.Map{}, err
+	}
+	var devices []device
+	for _, l := range founders {
+		devices = append(devices, device{l.device.Device, length})
+	}
+	head, err := raiseLayers(declared, devices)
+	for _, l := range founders {
+		if err == nil && declared.Mirrored() {
+			err = l.enter(o.crew.array)
+		}
+	}
+	return head, err
+}
+
+// adopt takes over the live swap of an earlier owner.
+func (o *owner) adopt(stack Stack) error {
+	names := []string{o.name}
+	if stack.HasArray {
+		names = make([]string, min(stack.Array.Copies(), config.MostCopies))
+		o.edit(func(r *Record) {
+			for index := range names {
+				// The copies need watching even if someone has deleted the record.
+				names[index] = cmp.Or(r.Slots[index].Name, config.CopyID(o.name, true, index))
+				r.Slots[index].Name = names[index]
+			}
+		})
+	}
+	c := o.newCrew(names, stack.Head.Kind != dm.Queue)
+	legs, err := c.reopen(stack)
+	if err == nil {
+		err = o.watch(legs, len(names))
+	}
+	if err != nil {
+		c.dismiss()
 		return err
-	}); err != nil {
-		return dm.Queue{}, fmt.Errorf("reading the serial of %s: %w", disk.Name, err)
 	}
-	serial := <-serials
-	if !scsi.IsSerial(serial) {
-		return dm.Queue{}, errForeignDisk(fmt.Sprintf("the target offers a disk with the serial %.60q", serial))
-	}
-	control, err := o.control()
-	if err != nil {
-		return dm.Queue{}, err
-	}
-	if err := control.Create(serial, disk.Number, disk.Size); errors.Is(err, unix.EBUSY) {
-		return dm.Queue{}, fault.New(fault.DiskInUse, "the disk %s, or the name %s, is in use on this host", disk.Name, dm.Path(o.name)).
-			WithFix("`lsblk` shows by what; if that is multipath, restart multipathd")
-	} else if err != nil {
-		return dm.Queue{}, err
-	}
-	// The queue now pins a device number, which must still be that of the session's disk.
-	queue, _ := dm.Find(o.name)
-	if _, ours := diskUnder(session, queue); !ours {
-		return dm.Queue{}, fault.New(fault.NoDisk, "the disk %s went away", disk.Name).WithFix("wait for the next try")
-	}
-	return queue, nil
+	o.crew = c
+	c.handOver(o.watcher)
+	c.start(func(context.Context, *replica) {})
+	return nil
 }
 
-func diskUnder(session srp.Session, queue dm.Queue) (srp.Disk, bool) {
-	for _, disk := range session.Disks() {
-		if disk.Name == queue.Disk {
-			return disk, true
+func (c *crew) reopen(stack Stack) (legs []*leg, err error) {
+	for _, r := range c.replicas {
+		queue, found := stack.Queues[r.id]
+		if !found {
+			continue
 		}
-	}
-	return srp.Disk{}, false
-}
-
-func (o *owner) control() (*dm.Control, error) {
-	if o.queue == nil {
-		control, err := dm.Open(o.name)
+		record := r.owner.snapshot()
+		l, err := openLeg(queue, cmp.Or(record.Slots[r.index].Target, record.Target), r.owner.keys[r.id])
 		if err != nil {
 			return nil, err
 		}
-		o.queue = &control
-	}
-	return o.queue, nil
-}
-
-// adopt starts watching a queue, whose session may be gone.
-func (o *owner) adopt(queue dm.Queue, destination string) error {
-	control, err := o.control()
-	if err != nil {
-		return err
-	}
-	queueState, err := control.State()
-	if err != nil {
-		return err
-	}
-	w := &watcher{name: o.name, journal: o.journal, rescue: o.rescue, queue: control, diskNumber: queueState.DiskNumber, keys: &o.keys}
-	channels := 1
-	if session, found := srp.Find(sysfs.Sys, srp.TagOf(o.name)); found {
-		if disk, ours := diskUnder(session, queue); ours {
-			if w.contact, err = openContact(session, disk); err != nil {
-				return err
-			}
-			w.link, channels = w.contact.link, session.Channels()
-			if o.wasOn && !queueState.Paused {
-				go disk.Tune() //nolint:errcheck // for swap that an older version set up, and it may wait for the link
+		l.index, l.name, r.leg, legs = r.index, r.name, l, append(legs, l)
+		switch {
+		case !stack.HasArray:
+			l.setPlace(fixedPlace(md.Whole))
+		case c.array.Member(l.device.Name).Standing() == md.Outside:
+			l.unwanted.Store(errDroppedBefore) // its claim may be unfinished
+			continue
+		default:
+			if err := l.enter(c.array); err != nil {
+				return nil, err
 			}
 		}
+		l.claimed.Store(true)
+		if _, disk, ours := diskUnder(queue); ours && !l.found.Paused {
+			go disk.Tune() //nolint:errcheck // for swap that an older version set up, and it may wait for the link
+		}
 	}
-	if !o.wasOn && w.contact == nil {
-		return fault.New(fault.NoDisk, "the disk went away").WithFix("wait for the next try")
+	return legs, nil
+}
+
+// watch starts the watcher on the legs that an area of so many copies has now.
+func (o *owner) watch(legs []*leg, copies int) error {
+	channels := 1
+	for _, l := range legs {
+		channels = max(channels, l.channels())
 	}
-	if err := o.rescue.Join(channels); err != nil {
-		w.contact.Close()
+	// All copies may have to reconnect at once.
+	if err := o.rescue.Join(channels * copies); err != nil {
 		return err
 	}
+	w := &watcher{name: o.name, journal: o.journal, rescue: o.rescue}
 	w.hasPages.Store(o.wasOn)
 	record, stalledFor := o.snapshot(), time.Duration(0)
 	if record.State == Stalled && record.StalledAt != 0 {
@@ -200,9 +204,8 @@ func (o *owner) adopt(queue dm.Queue, destination string) error {
 		record.GiveUpAfter = o.config.GiveUpAfter
 	}
 	w.giveUpAfter.Store(int64(record.GiveUpAfter))
-	w.lossRecorded = queueState.Failing && record.State == Lost
-	w.target, _ = netip.ParseAddrPort(destination) // a login by GID has none
-	w.start(queueState, stalledFor, func() { o.publishVerdict(w) })
+	w.start(legs, stalledFor, func() { o.publishVerdict(w) })
+	w.lossRecorded = w.verdict().state == Lost && record.State == Lost
 	o.watcher = w
 	return nil
 }

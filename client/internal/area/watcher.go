@@ -3,12 +3,11 @@ package area
 import (
 	"context"
 	"errors"
-	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/sabotage"
 	"ramswap/internal/scsi"
@@ -21,30 +20,17 @@ const (
 	silenceLimit = 8 * time.Second
 	// shutdownPatience is how long a stall may last once the host is shutting down.
 	shutdownPatience = 20 * time.Second
+	// roomDelay lets the rescue drop page cache, which it only starts.
+	roomDelay = 2 * pollInterval
 )
 
-// These are the watcher's seams with the kernel.
-type (
-	queueControl interface {
-		State() (dm.State, error)
-		Pause(diskNumber string) error
-		Resume(diskNumber string) error
-		Fail(diskNumber string) error
-	}
-	linkControl interface {
-		Running() (bool, error)
-		Completed() uint64
-		Reconnect() error
-		StopReconnecting() error
-	}
-	rescueControl interface {
-		BeginStall() error
-		DuringStall() (acted bool, err error)
-		Swapping() []string
-		Recover() (done bool, err error)
-		Leave() error
-	}
-)
+type rescueControl interface {
+	BeginStall() error
+	DuringStall() (acted bool, err error)
+	Swapping() []string
+	Recover() (done bool, err error)
+	Leave() error
+}
 
 // verdict is Active, Stalled or Lost, and why.
 type verdict struct {
@@ -53,37 +39,30 @@ type verdict struct {
 }
 
 // watcher notices a stall and runs the rescue. It uses only files that are open already, and waits for nobody.
+// It alone pauses, resumes and fails the queues of live swap.
 type watcher struct {
-	name       string
-	journal    *systemd.Journal
-	queue      queueControl
-	diskNumber string
-	rescue     rescueControl
-	target     netip.AddrPort
-	// Both are nil if the session was gone when the watch began.
-	contact *contact
-	link    linkControl
-	// keys is held while a key is changed, so that none is registered after the owner has released it.
-	keys *sync.Mutex
+	name    string
+	journal *systemd.Journal
+	rescue  rescueControl
 
 	// Shared with other goroutines.
-	asked                                      atomic.Bool                 // the target wants its memory back
-	staying                                    atomic.Pointer[fault.Error] // why it cannot have it
-	victims                                    atomic.Pointer[[]string]
-	current                                    atomic.Pointer[verdict]
-	order                                      atomic.Pointer[fault.Error]
-	giveUpAfter                                atomic.Int64
-	hasPages, settled, shuttingDown, reconnect atomic.Bool
-	reconnectAt                                atomic.Pointer[time.Time] // no reconnect starts before it
-	changed                                    chan struct{}
-	stalls                                     chan time.Time // when each began
-	cancel                                     context.CancelFunc
-	done                                       chan struct{}
+	roster                          atomic.Pointer[[]*leg]
+	rosterChange                    sync.Mutex
+	victims                         atomic.Pointer[[]string]
+	current                         atomic.Pointer[verdict]
+	order                           atomic.Pointer[fault.Error]
+	giveUpAfter                     atomic.Int64
+	hasPages, settled, shuttingDown atomic.Bool
+	// wantsRoom runs the rescue with no stall, and hasRoom says that it has had its effect.
+	wantsRoom, hasRoom atomic.Bool
+	changed            chan struct{}
+	answers            chan heard
+	cancel             context.CancelFunc
+	done               chan struct{}
 
-	// The watch loop's own.
-	lastSign, stalledAt time.Time
-	completed           uint64
-	lastError           string
+	// The watch loop's own. rescuedAt is zero unless the rescue is under way.
+	stalledAt, rescuedAt time.Time
+	lastError            string
 
 	// The owner's own.
 	lossRecorded bool
@@ -96,9 +75,12 @@ var (
 				WithFix("run `ramswap-client down --force`, then `ramswap-client up`")
 	errDiskGone = fault.New(fault.DiskGone, "the target restarted, or took the disk away").
 			WithFix("restart the programs that died of SIGBUS; fresh swap follows by itself")
+	errGivenUp = fault.New(fault.Abandoned, "the swap was given up before this service restarted")
 )
 
 func (w *watcher) verdict() verdict { return *w.current.Load() }
+
+func (w *watcher) legs() []*leg { return *w.roster.Load() }
 
 func (w *watcher) decide(newState string, why error) {
 	if next := (verdict{newState, why}); w.current.Load() == nil || next != w.verdict() {
@@ -117,43 +99,53 @@ func announce[T any](to chan<- T, news T) {
 // abandon gives up the pages.
 func (w *watcher) abandon(why *fault.Error) { w.order.CompareAndSwap(nil, why) }
 
-// begin takes up where an earlier owner may have left the queue.
-func (w *watcher) begin(found dm.State, stalledFor time.Duration, now time.Time) {
-	w.changed, w.stalls, w.lastSign = make(chan struct{}, 1), make(chan time.Time, 1), now
+// begin takes up where an earlier owner may have left the queues.
+func (w *watcher) begin(legs []*leg, stalledFor time.Duration, now time.Time) {
+	w.changed, w.answers = make(chan struct{}, 1), make(chan heard, 1)
+	w.stalledAt = now
+	w.roster.Store(&legs)
 	w.decide(Active, nil)
-	if found.Failing {
-		w.lose(fault.New(fault.Abandoned, "the swap was given up before this service restarted"))
-	} else if found.Paused {
-		w.stall(now.Add(-stalledFor))
-		w.postponeReconnect(now)
+	for _, l := range legs {
+		if l.stalls, l.lastSign = make(chan time.Time, 1), now; l.found.Failing {
+			l.dropped.Store(errDroppedBefore)
+			l.clogged = true
+		} else if l.found.Paused {
+			w.stall(l, now.Add(-stalledFor))
+			l.postponeReconnect(now)
+		}
+	}
+	if !slices.ContainsFunc(legs, (*leg).whole) {
+		w.lose(errGivenUp)
 	}
 }
 
-func (w *watcher) start(found dm.State, stalledFor time.Duration, publish func()) {
-	w.begin(found, stalledFor, time.Now())
+func (w *watcher) start(legs []*leg, stalledFor time.Duration, publish func()) {
+	w.begin(legs, stalledFor, time.Now())
 	ctx, cancel := context.WithCancel(context.Background())
 	w.cancel, w.done = cancel, make(chan struct{})
-	answers := make(chan error, 1)
-	if w.contact != nil {
-		go w.beat(ctx, answers)
-		go w.prepareReconnects(ctx)
+	for _, l := range legs {
+		w.listen(l)
 	}
 	go w.watchForShutdown(ctx)
 	go func() {
-		for range w.changed {
-			publish()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-w.changed:
+				publish()
+			}
 		}
 	}()
 	go func() {
 		defer close(w.done)
-		defer close(w.changed)
 		ticker := time.NewTicker(pollInterval)
 		defer ticker.Stop()
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case answer := <-answers:
+			case answer := <-w.answers:
 				w.hear(answer, time.Now())
 			case <-ticker.C:
 				w.tick(time.Now())
@@ -162,16 +154,43 @@ func (w *watcher) start(found dm.State, stalledFor time.Duration, publish func()
 	}()
 }
 
+// listen goes on until the leg is closed.
+func (w *watcher) listen(l *leg) {
+	if l.contact != nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		l.cancel = cancel
+		go l.beat(ctx, w.answers)
+		go l.prepareReconnects(ctx, w.journal)
+	}
+}
+
+// add watches a leg that has just logged in.
+func (w *watcher) add(l *leg, now time.Time) {
+	l.stalls, l.lastSign = make(chan time.Time, 1), now
+	w.changeRoster(func(legs []*leg) []*leg { return append(legs, l) })
+	w.listen(l)
+}
+
+func (w *watcher) forget(l *leg) {
+	w.changeRoster(func(legs []*leg) []*leg { return slices.DeleteFunc(legs, func(other *leg) bool { return other == l }) })
+}
+
+func (w *watcher) changeRoster(change func([]*leg) []*leg) {
+	w.rosterChange.Lock()
+	defer w.rosterChange.Unlock()
+	legs := change(slices.Clone(w.legs()))
+	w.roster.Store(&legs)
+}
+
 func (w *watcher) stop() {
 	w.cancel()
 	<-w.done
-	w.contact.Close()
 }
 
 // awaitReserve returns once a rescue would have memory to spend.
 func (w *watcher) awaitReserve(ctx context.Context) error {
 	for ; ctx.Err() == nil; time.Sleep(pollInterval / 5) {
-		if v := w.verdict(); v.state != Active || w.settled.Load() {
+		if v := w.verdict(); v.state == Lost || v.state == Active && w.settled.Load() {
 			return v.why
 		}
 	}
@@ -199,20 +218,22 @@ func (w *watcher) try(err error) bool {
 	return err == nil
 }
 
-func (w *watcher) hear(answer error, now time.Time) {
-	switch current := w.verdict().state; {
-	case current == Lost:
-	case errors.Is(answer, scsi.ErrNoSuchLUN):
+func (w *watcher) hear(answer heard, now time.Time) {
+	switch l := answer.from; {
+	case w.verdict().state == Lost || l.dropped.Load() != nil:
+	case errors.Is(answer.err, scsi.ErrNoSuchLUN) && w.isLast(l):
 		w.lose(errDiskGone)
-	case answer != nil:
-	case current == Active:
-		w.lastSign = now
+	case errors.Is(answer.err, scsi.ErrNoSuchLUN):
+		w.drop(l, errCopyGone)
+	case answer.err != nil:
+	case !l.stalled.Load():
+		l.lastSign, l.provenAt = now, answer.sentAt
 	default:
-		if running, _ := w.link.Running(); running && w.try(w.queue.Resume(w.diskNumber)) {
-			w.try(w.link.StopReconnecting())
-			w.lastSign = now
-			w.journal.Printf("the target answers again after a stall of %s", now.Sub(w.stalledAt).Round(time.Second))
-			w.decide(Active, nil)
+		if running, _ := l.link.Running(); running && w.try(l.queue.Resume(l.found.DiskNumber)) {
+			w.try(l.link.StopReconnecting())
+			l.lastSign, l.provenAt, l.resumedAt = now, answer.sentAt, now
+			l.stalled.Store(false)
+			w.journal.Printf("the target %s answers again after a stall of %s", l.name, now.Sub(l.stalledAt).Round(time.Second))
 		}
 	}
 }
@@ -225,63 +246,100 @@ func (w *watcher) tick(now time.Time) {
 		w.lose(why)
 		return
 	}
-	if w.verdict().state == Active && !w.sound(now) {
-		w.stall(now)
+	legs, waiting := w.legs(), false
+	for _, l := range legs {
+		if l.dropped.Load() == nil && !l.stalled.Load() && !l.sound(now) {
+			w.stall(l, now)
+		}
 	}
-	if w.verdict().state == Stalled {
+	for _, l := range legs {
+		w.dropIfDue(l, now)
+	}
+	for _, l := range legs {
+		l.clogged = l.clogged && !l.backlog.Empty()
+		waiting = waiting || l.clogged || l.stalled.Load()
+	}
+	switch {
+	case !slices.ContainsFunc(legs, (*leg).whole):
+		w.lose(errGivenUp)
+	case waiting:
 		w.duringStall(now)
-	} else if !w.settled.Load() {
+	case w.wantsRoom.Load():
+		w.decide(Active, nil)
+		w.makeRoom(now)
+	default:
+		w.decide(Active, nil)
+		w.recover()
+	}
+}
+
+// beginRescue must come before a queue is paused.
+func (w *watcher) beginRescue(now time.Time) {
+	if w.rescuedAt.IsZero() && !sabotage.NoRescue {
+		w.try(w.rescue.BeginStall())
+		w.rescuedAt = now
+	}
+	w.settled.Store(false)
+}
+
+func (w *watcher) makeRoom(now time.Time) {
+	if w.beginRescue(now); !sabotage.NoRescue {
+		acted, err := w.rescue.DuringStall()
+		if w.try(err); acted {
+			w.journal.Printf("memory is short: holding the workload and releasing the rescue reserve")
+		}
+	}
+	w.hasRoom.Store(now.Sub(w.rescuedAt) >= roomDelay)
+}
+
+func (w *watcher) recover() {
+	w.hasRoom.Store(false)
+	if w.rescuedAt = (time.Time{}); !w.settled.Load() {
 		done, err := w.rescue.Recover()
 		w.settled.Store(done)
 		w.try(err)
 	}
 }
 
-// sound counts finished I/O as a sign of life, since a heartbeat can wait long behind it.
-func (w *watcher) sound(now time.Time) bool {
-	if w.link == nil {
-		return false
+func (w *watcher) stall(l *leg, now time.Time) {
+	if w.beginRescue(now); !sabotage.NoRescue {
+		w.try(l.queue.Pause(l.found.DiskNumber))
 	}
-	if completed := w.link.Completed(); completed != w.completed {
-		w.completed, w.lastSign = completed, now
+	if w.verdict().state != Stalled {
+		w.stalledAt = now
 	}
-	running, _ := w.link.Running()
-	queueState, _ := w.queue.State()
-	return running && !queueState.Paused && now.Sub(w.lastSign) < silenceLimit
-}
-
-func (w *watcher) stall(now time.Time) {
-	if !sabotage.NoRescue {
-		w.try(w.rescue.BeginStall())
-		w.try(w.queue.Pause(w.diskNumber))
-	}
-	w.stalledAt = now
-	w.settled.Store(false)
-	w.reconnect.Store(true)
-	w.postponeReconnect(now)
+	l.stalledAt = now
+	l.stalled.Store(true)
+	l.reconnect.Store(true)
+	l.postponeReconnect(now)
 	w.decide(Stalled, errLinkLost)
-	announce(w.stalls, now)
+	announce(l.stalls, now)
 }
 
 func (w *watcher) duringStall(now time.Time) {
-	if why := w.reasonToGiveUp(now.Sub(w.stalledAt)); why != nil {
-		w.lose(why)
-		return
+	// While a whole copy answers, dropping the others ends the stall, and nothing need be given up.
+	legs := w.legs()
+	if !slices.ContainsFunc(legs, func(l *leg) bool { return l.whole() && !l.stalled.Load() }) {
+		if why := w.reasonToGiveUp(now.Sub(w.stalledAt)); why != nil {
+			w.lose(why)
+			return
+		}
 	}
 	if sabotage.NoRescue {
 		return
 	}
-	acted, err := w.rescue.DuringStall()
-	if w.try(err); acted {
-		w.journal.Printf("memory is short: holding the workload and releasing the rescue reserve")
+	w.makeRoom(now)
+	why := errSessionRemoved
+	for _, l := range legs {
+		if !l.whole() || l.removed() {
+			continue
+		}
+		// A try at a silent target would keep the disk's I/O from failing, and so hold up the drop.
+		if why = errLinkLost; l.stalled.Load() && len(w.standIns(l, now)) == 0 && l.mayReconnect(now) {
+			w.try(l.link.Reconnect())
+		}
 	}
-	if w.link == nil {
-		w.decide(Stalled, errSessionRemoved)
-	} else if _, err := w.link.Running(); err != nil {
-		w.decide(Stalled, errSessionRemoved)
-	} else if w.mayReconnect(now) {
-		w.try(w.link.Reconnect())
-	}
+	w.decide(Stalled, why)
 }
 
 func (w *watcher) reasonToGiveUp(stalledFor time.Duration) error {
@@ -299,19 +357,32 @@ func (w *watcher) reasonToGiveUp(stalledFor time.Duration) error {
 	return nil
 }
 
-// lose is final. If the queue cannot be failed, the next tick or heartbeat comes here again.
+// lose is final. If a queue cannot be failed, the next tick or heartbeat comes here again.
 func (w *watcher) lose(why error) {
 	// First, since those that die take their cgroups with them.
 	if w.victims.Load() == nil {
 		units := w.rescue.Swapping()
 		w.victims.Store(&units)
 	}
-	if !w.try(w.queue.Fail(w.diskNumber)) {
-		return
-	}
-	if w.link != nil {
-		w.try(w.link.StopReconnecting())
+	// The unfinished copies first, so that md cannot take one for the last.
+	for _, whole := range []bool{false, true} {
+		for _, l := range w.legs() {
+			if l.dropped.Load() == nil && l.whole() == whole && !w.cutOff(l) {
+				return
+			}
+		}
 	}
 	w.decide(Lost, why)
 	w.try(w.rescue.Leave())
+}
+
+// cutOff fails a leg's queue. No queue ever comes back from that, so a disk that has missed a write is never read.
+func (w *watcher) cutOff(l *leg) bool {
+	if !w.try(l.queue.Fail(l.found.DiskNumber)) {
+		return false
+	}
+	if !l.removed() {
+		w.try(l.link.StopReconnecting())
+	}
+	return true
 }

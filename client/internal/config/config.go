@@ -29,13 +29,16 @@ type Config struct {
 	Essential   []string
 	SoftRoCE    string
 	Targets     []Target
-	Top         *conf.Table
+	Mirrors     []Mirror
+	// Areas has each mirror, and then each target that is in none.
+	Areas []Area
+	Top   *conf.Table
 }
 
 // Settings changes with the keys that apply to live swap.
 func (c Config) Settings() string { return fmt.Sprint(c.GiveUpAfter, c.Essential) }
 
-// Target is where one swap area lives. It has Ports or Addresses.
+// Target is where a swap area lives, or one copy of it. It has Ports or Addresses.
 type Target struct {
 	Name      string
 	Ports     []address.GID
@@ -45,17 +48,20 @@ type Target struct {
 	PKey      address.PKey
 	Extension address.Extension
 	Priority  int
-	Table     *conf.Table
+	Encrypt   bool
+	// Copy names the target's session and queue. See CopyID.
+	Copy  string
+	Table *conf.Table
 }
 
-// Fingerprint changes with the keys that need a fresh login.
+// Fingerprint changes with the keys that need a fresh login. Live swap keeps it across an upgrade.
 func (t Target) Fingerprint() string {
 	return fmt.Sprint(t.Ports, t.Addresses, t.Service, t.LocalPort, t.PKey, t.Extension, t.Priority)
 }
 
 // Logins lists the ways to reach the target, in the order to try them.
 func (t Target) Logins(cpus int) []srp.Login {
-	common := srp.Login{Service: t.Service, PKey: t.PKey, Extension: t.Extension, Channels: min(cpus, srp.MostChannels), Tag: srp.TagOf(t.Name)}
+	common := srp.Login{Service: t.Service, PKey: t.PKey, Extension: t.Extension, Channels: min(cpus, srp.MostChannels), Tag: srp.TagOf(t.Copy)}
 	var logins []srp.Login
 	for _, common.Port = range t.Ports {
 		logins = append(logins, common)
@@ -68,12 +74,27 @@ func (t Target) Logins(cpus int) []srp.Login {
 
 var (
 	topKeys    = []string{"give_up_after", "essential", "soft_roce"}
-	targetKeys = []string{"name", "port", "address", "service_guid", "local_port", "pkey", "initiator_ext", "priority"}
+	targetKeys = []string{"name", "port", "address", "service_guid", "local_port", "pkey", "initiator_ext", "priority", "encrypt"}
 )
 
 // Parse validates a tree. No target may be the host that self describes.
 func Parse(tree conf.Tree, self Self) (Config, error) {
-	doc, err := tree.Parse("target")
+	config, err := ParsePart(tree, self)
+	if err == nil {
+		err = config.arrange()
+	}
+	if err != nil {
+		return Config{}, err
+	}
+	return config, nil
+}
+
+// Kinds are the sections that a file may have.
+var Kinds = []string{"target", "mirror"}
+
+// ParsePart is Parse for a file whose mirrors may name the targets of other files. It gives no areas.
+func ParsePart(tree conf.Tree, self Self) (Config, error) {
+	doc, err := tree.Parse(Kinds...)
 	if err != nil {
 		return Config{}, err
 	}
@@ -87,24 +108,35 @@ func Parse(tree conf.Tree, self Self) (Config, error) {
 	if err := doc.Top.Err(targetKeys...); err != nil {
 		return Config{}, err
 	}
-	if len(doc.Sections) > mostTargets {
-		return Config{}, fault.Input("there are more than %d targets", mostTargets).
-			WithFix("use fewer and larger ones").At(doc.Sections[mostTargets].Where)
-	}
-	names, tags, disks := conf.Unique[string]{}, conf.Unique[srp.Tag]{}, conf.Unique[string]{}
+	names, disks := conf.Unique[string]{}, conf.Unique[string]{}
 	for _, table := range doc.Sections {
-		target := parseTarget(table)
-		self.refuse(target)
-		names.Claim(table, "name", strings.ToLower(target.Name), "the name "+target.Name, "give each target its own")
-		tags.Claim(table, "name", srp.TagOf(target.Name), "the session tag that "+target.Name+" hashes to", "rename one of the two")
-		disks.Claim(table, "service_guid", fmt.Sprint(target.Service, target.Extension), "the target "+target.Service.String(),
-			"list all its ports in one [[target]]; for a second disk there, set another initiator_ext on both hosts")
-		if err := table.Err(topKeys...); err != nil {
+		if err := config.add(table, self, names, disks); err != nil {
 			return Config{}, err
 		}
-		config.Targets = append(config.Targets, target)
 	}
 	return config, nil
+}
+
+func (c *Config) add(table *conf.Table, self Self, names, disks conf.Unique[string]) error {
+	if table.Name == "mirror" && len(c.Mirrors) == mostTargets || table.Name == "target" && len(c.Targets) == mostTargets {
+		return fault.Input("there are more than %d %ss", mostTargets, table.Name).WithFix("use fewer and larger ones").At(table.Where)
+	}
+	claim := func(name string) {
+		names.Claim(table, "name", strings.ToLower(name), "the name "+name, "give each target and mirror its own")
+	}
+	if table.Name == "mirror" {
+		mirror := parseMirror(table)
+		claim(mirror.Name)
+		c.Mirrors = append(c.Mirrors, mirror)
+		return table.Err(topKeys...)
+	}
+	target := parseTarget(table)
+	self.refuse(target)
+	claim(target.Name)
+	disks.Claim(table, "service_guid", fmt.Sprint(target.Service, target.Extension), "the target "+target.Service.String(),
+		"list all its ports in one [[target]]; for a second disk there, set another initiator_ext on both hosts")
+	c.Targets = append(c.Targets, target)
+	return table.Err(topKeys...)
 }
 
 func parseTarget(table *conf.Table) Target {
@@ -117,9 +149,9 @@ func parseTarget(table *conf.Table) Target {
 		PKey:      conf.GetHex(table, "pkey", address.DefaultPKey, address.ParsePKey),
 		Extension: conf.GetHex(table, "initiator_ext", 0, address.ParseExtension),
 		Priority:  conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),
+		Encrypt:   conf.Switch(table, "encrypt"),
 		Table:     table,
 	}
-	table.Unsupported("encrypt")
 	table.Require("name", "store1")
 	switch hasPort, hasAddress := table.Has("port"), table.Has("address"); {
 	case hasPort == hasAddress:
@@ -140,13 +172,15 @@ func (c Config) Find(name string) (Target, bool) {
 	return Target{}, false
 }
 
-// Names lists the targets.
-func (c Config) Names() []string {
-	var names []string
-	for _, target := range c.Targets {
-		names = append(names, target.Name)
+// Section returns the table of the target or mirror with a name, or nil.
+func (c Config) Section(name string) *conf.Table {
+	for _, mirror := range c.Mirrors {
+		if mirror.Name == name {
+			return mirror.Table
+		}
 	}
-	return names
+	target, _ := c.Find(name)
+	return target.Table
 }
 
 // Load reads this host's config.

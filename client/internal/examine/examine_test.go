@@ -42,7 +42,7 @@ func TestRoutes(t *testing.T) {
 
 func TestOtherSwap(t *testing.T) {
 	var found doctor.Findings
-	otherSwap(&found, testkit.Tree(t, map[string]string{"module/zswap/parameters/enabled": "Y"}), config.Config{Targets: []config.Target{{Priority: 70}, {Priority: 50}}},
+	otherSwap(&found, testkit.Tree(t, map[string]string{"module/zswap/parameters/enabled": "Y"}), config.Config{Areas: []config.Area{{Priority: 70}, {Priority: 50}}},
 		[]swap.Area{{Path: "/dev/sda2", Priority: -2}, {Path: "/dev/zram0", Priority: 100}, {Path: "/swapfile", Priority: 50}})
 	testkit.Finds(t, found, "info other-swap.*sda2", "info other-swap.*zram0 first", "warning other-swap.*/swapfile.*under 50", "info other-swap: zswap")
 }

@@ -33,7 +33,7 @@ func Units(c config.Config) doctor.Check {
 	units := []doctor.Unit{
 		{Name: "ramswap-client-prepare.service", Enabled: true, Job: "load the modules and start Soft-RoCE"},
 		{Name: "ramswap-client.service", Job: "bring swap up when a port appears"},
-		{Name: "ramswap-teardown.service", Active: len(dm.Queues(sysfs.Sys)) > 0, Job: "take the pages back at shutdown"},
+		{Name: "ramswap-teardown.service", Active: len(dm.Maps(sysfs.Sys)) > 0, Job: "take the pages back at shutdown"},
 	}
 	for _, name := range c.Names() {
 		units = append(units, doctor.Unit{Name: "ramswap@" + name + ".service", Job: "look after that swap"})
@@ -44,9 +44,9 @@ func Units(c config.Config) doctor.Check {
 // areas tells ramswap's swap from the rest.
 func areas() (ours, others []swap.Area, err error) {
 	all, err := swap.List()
-	queues := dm.Queues(sysfs.Sys)
+	maps := dm.Maps(sysfs.Sys)
 	for _, area := range all {
-		if slices.ContainsFunc(queues, func(q dm.Queue) bool { return q.Number == area.Number }) {
+		if slices.ContainsFunc(maps, func(m dm.Map) bool { return m.Number == area.Number }) {
 			ours = append(ours, area)
 		} else {
 			others = append(others, area)
@@ -111,7 +111,7 @@ func OtherSwap(c config.Config) doctor.Check {
 }
 
 func otherSwap(found *doctor.Findings, sys sysfs.Dir, c config.Config, others []swap.Area) {
-	lowest := slices.MinFunc(c.Targets, func(a, b config.Target) int { return a.Priority - b.Priority })
+	lowest := slices.MinFunc(c.Areas, func(a, b config.Area) int { return a.Priority - b.Priority })
 	for _, area := range others {
 		switch {
 		case area.Priority < lowest.Priority:

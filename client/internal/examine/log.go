@@ -15,7 +15,7 @@ import (
 
 // Reconnects names what the target has said to the reconnects of a stalled swap. A refusal shows that the link is sound.
 func Reconnects(found *doctor.Findings, target config.Target, ports []rdma.Port, cases []klog.Case) {
-	session, hasSession := srp.Find(sysfs.Sys, srp.TagOf(target.Name))
+	session, hasSession := srp.Find(sysfs.Sys, srp.TagOf(target.Copy))
 	from, hasPort := rdma.Find(ports, session.LocalPort())
 	logins := target.Logins(1)
 	if !hasSession || !hasPort || len(logins) == 0 {

@@ -40,6 +40,8 @@ type Load struct {
 	MiB, MoreMiB, LimitMiB int
 	// Thrash keeps it paging until its first check, and CheckAtStop has it check as it stops.
 	Thrash, CheckAtStop bool
+	// ThrashOn has it page again after each check.
+	ThrashOn bool
 	// InSession runs it in the present ssh login, and not as a service with these further Properties.
 	InSession  bool
 	Properties []string
@@ -59,8 +61,8 @@ func (g *Guest) Start(load Load) *Witness {
 	}
 	w := &Witness{guest: g, load: load, seed: rand.N(1 << 20), mib: load.MiB, consoleAt: len(g.Console())}
 	w.pagesOutAt, w.pagesInAt = g.swapCounters()
-	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -check-at-stop=%t -seed %d",
-		load.MiB, load.MoreMiB, load.Thrash, load.CheckAtStop, w.seed)
+	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -thrash-on=%t -check-at-stop=%t -seed %d",
+		load.MiB, load.MoreMiB, load.Thrash, load.ThrashOn, load.CheckAtStop, w.seed)
 	if load.InSession {
 		w.unit = g.Run("setsid -f " + command + " </dev/null &>/dev/null; basename $(cat /proc/self/cgroup)")
 		return w
@@ -102,6 +104,9 @@ func (g *Guest) swapCounters() (out, in int) {
 	return out, in
 }
 
+// Marker is the text that each of the witness's pages starts with.
+func (w *Witness) Marker() string { return fmt.Sprintf("witness:%08x", w.seed) }
+
 // Unit is the witness's service or session.
 func (w *Witness) Unit() string { return w.unit }
 
@@ -121,8 +126,8 @@ func (w *Witness) lastReport(pattern string) []int {
 // FilledMiB says how far the witness has come.
 func (w *Witness) FilledMiB() int { return append(w.lastReport(`filled (\d+) MiB`), 0)[0] }
 
-// patience allows for paging at under 1 MiB/s.
-func (w *Witness) patience() time.Duration { return 6*time.Minute + time.Duration(w.mib)*time.Second }
+// patience allows for paging at under 0.5 MiB/s.
+func (w *Witness) patience() time.Duration { return 6*time.Minute + 2*time.Duration(w.mib)*time.Second }
 
 // AwaitFilled returns once the witness has filled that much, or all for 0.
 func (w *Witness) AwaitFilled(mib int) {

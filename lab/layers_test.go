@@ -1,0 +1,280 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"ramswap/lab/internal/rig"
+)
+
+const layersMiB = 96
+
+// TestLayers has the events of mirrored and encrypted swap that need no large witness. Any can be run alone.
+func TestLayers(t *testing.T) {
+	inBothPairings(t, func(t *testing.T, releases pairing) {
+		p := bootTrio(t, releases, rig.Spec{MemoryMiB: nodeMiB, Extras: []string{"mdadm"}}, layersMiB)
+		p.chapter(t, "a change of layout waits", p.relayout)
+		p.chapter(t, "the marker", p.marker)
+		p.chapter(t, "drains", p.drainCopies)
+		p.chapter(t, "restarts and upgrades", p.upgradeMirror)
+		p.chapter(t, "mdadm", p.besideMdadm)
+		p.chapter(t, "unequal disks", p.unequalDisks)
+		p.chapter(t, "boot and shutdown", p.bootMirror)
+		p.chapter(t, "kills", p.killMirror)
+	})
+}
+
+func (p *trio) relayout(t *testing.T) {
+	expect(t, p.node, "ramswap-client check; ramswap-client up", 0, "store1 and store2 are not mirrored.*doubles the risk")
+	witness, same := p.pagesInSwap(), p.sameMirror(t)
+	const pending = "safe is to take the place of store1 and store2, whose swap is in use"
+	t.Log(expect(t, p.node, mirrorSection(false)+" | ramswap-client add -", 0, "pending: "+pending))
+	expect(t, p.node, "ramswap-client apply", 0, "^pending: "+pending)
+	expect(t, p.node, "ramswap-client up", 1, pending)
+	// This is what a new RDMA device sets off.
+	p.node.Run("systemctl restart ramswap-client")
+	p.awaitOutput(p.node, "journalctl -o cat -u ramswap@safe | grep -c '^waiting: safe is to take'", "1")
+	t.Log(expect(t, p.node, "ramswap-client status", 1, "safe .* waiting", "store1 .* active", pending))
+	expect(t, p.node, "ramswap-client remove store1", 2, "store1 holds a copy of the mirror safe")
+	same()
+	p.node.Run("ramswap-client down store1; ramswap-client down store2; ramswap-client up")
+	intact(t, witness)
+	p.awaitCopies("whole whole")
+	t.Log(expect(t, p.node, "ramswap-client status && ramswap-client doctor && lsblk", 0, "safe +mirror +active"))
+
+	witness, same = p.pagesInSwap(), p.sameMirror(t)
+	expect(t, p.node, mirrorSection(true)+" | ramswap-client add -", 0, "pending: the config of safe has changed")
+	expect(t, p.node, "rm "+mirrorFile+"; ramswap-client apply", 0, "pending: store1 is to take the place of safe", "pending: store2 is")
+	same()
+	p.node.Run("ramswap-client apply --force")
+	intact(t, witness)
+	p.node.AwaitState("store2", "active")
+	expect(t, p.node, "ramswap-client up; ls /sys/block /dev/mapper | grep -E 'ramswap'", 0, "(^|\n)ramswap-store1\nramswap-store2$")
+}
+
+// marked counts the witness's pages that can be recognised on the raw disks.
+func (p *trio) marked(witness *rig.Witness, area string) int {
+	count, err := strconv.Atoi(p.node.Run(fmt.Sprintf(`for disk in /dev/disk/by-id/ramswap-%s*; do dd if=$disk bs=1M iflag=direct status=none; done |
+		{ LC_ALL=C grep -zaoF %s || true; } | tr -dc '\0' | wc -c`, area, witness.Marker())))
+	if err != nil {
+		p.T.Fatalf("%v", err)
+	}
+	return count
+}
+
+func (p *trio) marker(t *testing.T) {
+	search := func(area string, copies int, encrypted bool) {
+		t.Helper()
+		witness := p.pagesThatDoNotFit()
+		found := p.marked(witness, area)
+		if t.Logf("%s, encrypted %t: the marker is on the disks %d times", area, encrypted, found); encrypted && found > 0 || !encrypted && found < copies*swappedMiB*256 {
+			t.Error("that is wrong")
+		}
+		witness.LiftLimit()
+		intact(t, witness)
+	}
+	for _, encrypt := range []bool{false, true} {
+		p.mirror(encrypt)
+		search("safe", 2, encrypt)
+	}
+	expect(t, p.node, "dmsetup table --showkeys ramswap-safe; grep -c ramswap /proc/keys || true", 0, " crypt aes-xts-plain64 :64:logon:ramswap:\\S+ .*\n0$")
+	// All but the first bytes of a swap header are the same every time, so only a new key changes its last.
+	const header = "dd if=/dev/disk/by-id/ramswap-safe@1 bs=4096 count=1 iflag=direct status=none | tail -c 16 | od -An -tx1"
+	before := p.node.Run(header)
+	if p.mirror(true); p.node.Run(header) == before {
+		t.Error("the key was used again")
+	}
+
+	p.node.Run("ramswap-client remove safe")
+	p.node.Run(fmt.Sprintf("ramswap-client add - <<END\n%s\nEND", p.store.Run("ramswap-target client-config node1 --encrypt")))
+	search("store1", 1, true)
+	witness := p.pagesInSwap()
+	p.node.Run("systemctl restart ramswap@store1")
+	p.store.PullCable()
+	p.node.AwaitState("store1", "stalled")
+	p.store.PlugCable()
+	p.node.AwaitState("store1", "active")
+	t.Log(expect(t, p.node, "ramswap-client status; ramswap-client down", 0, "encrypted +active"))
+	intact(t, witness)
+	expect(t, p.node, "sed -i /encrypt/d /etc/ramswap/client.d/store1.toml; "+layersLeft, 0, "^$")
+}
+
+func (p *trio) drainCopies(t *testing.T) {
+	p.mirror(true)
+	witness, same := p.pagesThatDoNotFit(), p.sameMirror(t)
+	expect(t, p.store, "ramswap-target drain", 0, "node1: has left")
+	p.awaitCopies("missing whole")
+	t.Log(expect(t, p.node, "ramswap-client status; ramswap-client doctor; ramswap-client metrics | grep copy_", 0,
+		"no whole copy on store1: the target has drained", `copy="store1",state="missing"} 1`))
+	t.Log(expect(t, p.store2, "ramswap-target drain", 1, "only whole copy"))
+	p.node.Run("echo 2000 | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}")
+	p.store.Run("ramswap-target resume")
+	p.awaitOutput(p.store2, "ramswap-target status | grep -c 'is making another'", "1")
+	expect(t, p.store2, "ramswap-target drain", 0)
+	p.awaitCopies("whole missing")
+	same()
+
+	// With no other copy to be had, pages that fit go home.
+	witness.LiftLimit()
+	expect(t, p.store, "ramswap-target drain", 0, "node1: has left")
+	intact(t, witness)
+	p.store2.Run("ramswap-target resume")
+	p.awaitCopies("missing whole")
+	p.store.Run("ramswap-target resume")
+	p.awaitCopies("whole whole")
+}
+
+func (p *trio) upgradeMirror(t *testing.T) {
+	p.mirror(true)
+	witness, same := p.pagesThatDoNotFit(), p.sameMirror(t)
+	p.node.Install("ramswap-client")
+	p.store.Install("ramswap-target")
+	p.awaitCopies("whole whole")
+	expect(t, p.node, "readlink /proc/$(pgrep -f '^/usr/sbin/ramswap-client hook own safe')/exe", 0, `^/usr/sbin/ramswap-client$`)
+	expect(t, p.node, "dpkg --remove ramswap-client", 1, "safe stays on")
+
+	// A new owner finds a copy dead, and later one that is being filled.
+	p.node.Run("systemctl stop ramswap@safe")
+	p.store.PullCable()
+	p.node.Run("systemctl start ramswap@safe; echo 2000 | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}")
+	p.awaitCopies("missing whole")
+	p.store.PlugCable()
+	p.awaitCopies("filling whole")
+	p.node.Run("systemctl kill -s KILL ramswap@safe")
+	p.awaitCopies("whole whole")
+	p.store2.Run("ramswap-target drain")
+	same()
+	witness.LiftLimit()
+	intact(t, witness)
+
+	// Down ends a fill, too.
+	witness = p.pagesInSwap()
+	p.store2.Run("ramswap-target resume")
+	p.awaitCopies("whole filling")
+	expect(t, p.node, "ramswap-client down 2>/dev/null; "+layersLeft, 0, "^$")
+	intact(t, witness)
+	for _, store := range p.stores() {
+		p.Await("the key to go", time.Minute, func() bool { return store.TargetClient("node1").State == "ready" })
+	}
+}
+
+func (p *trio) besideMdadm(t *testing.T) {
+	p.node.Run("ramswap-client down; systemctl stop mdmonitor")
+	log := logSince(p.node)
+	p.mirror(false)
+	expect(t, p.node, `udevadm trigger --settle /sys/block/md_ramswap*; udevadm info /dev/md_ramswap* | grep -c ID_FS_ || true
+		`+log+` | grep -ci 'MD array monitor' || true`, 0, "^0\n0$")
+
+	p.node.Run(`for n in 0 1; do truncate -s 16M /var/tmp/leg$n; losetup /dev/loop$n /var/tmp/leg$n; done
+		mdadm --create /dev/md0 --run --assume-clean --metadata=1.2 --level=1 --raid-devices=2 /dev/loop[01]; udevadm settle`)
+	const theirs = "mdadm --detail /dev/md0 | grep -E 'State :|Devices'; cat /proc/sys/dev/raid/*; udevadm info /dev/md0 | grep -c MD_UUID"
+	before := p.node.Run(theirs)
+	witness, same := p.pagesInSwap(), p.sameMirror(t)
+	log = logSince(p.node)
+	t.Log(p.node.Run(`/usr/share/mdadm/checkarray --all || true; /usr/share/mdadm/mdcheck; mdadm --assemble --scan || true
+		mdadm --stop /dev/md_ramswap* || true; mdadm --examine --scan; mdadm --detail --scan; cat /proc/mdstat`))
+	expect(t, p.node, log+" -k | grep -E 'check of RAID' | grep -o 'md[0_].*' | sort -u", 0, "^md0$")
+	p.awaitCopies("whole whole")
+
+	// Even a copy that someone takes out by hand comes back.
+	p.node.Run("echo faulty >/sys/block/md_ramswap*/md/dev-$(basename $(readlink /dev/mapper/ramswap-safe@2))/state")
+	p.awaitOutput(p.node, log+" -u ramswap@safe | grep -c '^filling the copy on store2'", "1")
+	p.awaitCopies("whole whole")
+	same()
+	intact(t, witness)
+	expect(t, p.node, "ramswap-client down 2>/dev/null; "+layersLeft, 0, "^$")
+	if after := p.node.Run(theirs); after != before {
+		t.Errorf("the host's array was\n%s\nand is\n%s", before, after)
+	}
+	p.node.Run("mdadm --stop /dev/md0; losetup -D")
+}
+
+func (p *trio) unequalDisks(t *testing.T) {
+	p.node.Run("ramswap-client down")
+	p.store2.Run("ramswap-target set node1 --size 64MiB")
+	p.mirror(false)
+	t.Log(expect(t, p.node, "ramswap-client status", 0, "safe +mirror +active +64", "store1: only 64 MiB of its 96 MiB is used"))
+
+	// The smaller disk comes late, and under pages that cannot come back.
+	p.node.Run("ramswap-client down")
+	p.store2.Run("ramswap-target drain")
+	p.node.Run("ramswap-client up")
+	witness, same := p.pagesThatDoNotFit(), p.sameMirror(t)
+	p.store2.Run("ramswap-target resume")
+	p.awaitOutput(p.node, "ramswap-client status | grep -c 'its disk has 64 MiB, and the swap was made with 96 MiB'", "1")
+	same()
+	witness.LiftLimit()
+	if swap := p.awaitCopies("whole whole"); swap.Mirror.Copies[0].SizeBytes != 64<<20 {
+		t.Errorf("got %+v", swap.Mirror)
+	}
+	intact(t, witness)
+	p.node.Run("ramswap-client down")
+	p.store2.Run(fmt.Sprintf("ramswap-target set node1 --size %dMiB; sync", layersMiB))
+}
+
+func (p *trio) bootMirror(t *testing.T) {
+	p.mirror(true)
+	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true})
+	witness.AwaitFilled(0)
+	p.powerOffInTime(t)
+	witness.RequireIntactAtStop()
+	p.awaitLogout()
+
+	// It boots with the first target that answers.
+	p.store.PullCable()
+	p.node.PowerOn()
+	const lastShutdown = "journalctl -b -1 -o cat | tac | sed '/^Started witness/q' | tac | grep -E '^(Stopped witness|swapoff|deleted|lost|md: md_ramswap.* stopped|Stopping systemd-networkd.service)' | cut -c -70"
+	t.Log(expect(t, p.node, lastShutdown, 0, `^Stopped witness.*\nswapoff: .*\nmd: .* stopped.\n(deleted the remote port .*\n){2}Stopping .*$`))
+	p.awaitCopies("missing whole")
+	p.store.PlugCable()
+	p.awaitCopies("whole whole")
+	intact(t, p.pagesInSwap())
+
+	p.pagesThatDoNotFit()
+	p.store.PullCable()
+	p.store2.PullCable()
+	p.powerOffInTime(t)
+	p.node.PowerOn()
+	t.Log(expect(t, p.node, lastShutdown, 0, `swapoff: .*\nmd: .* stopped.`))
+	p.node.AwaitState("safe", "waiting")
+	expect(t, p.node, "systemctl is-system-running --wait; ramswap-client status", 1, "^running")
+	p.store.PlugCable()
+	p.store2.PlugCable()
+	p.awaitCopies("whole whole")
+}
+
+func (p *trio) killMirror(t *testing.T) {
+	p.mirror(true)
+	p.node.Put(p.Build("cmd/ramswap-client", "sabotage_kill"), "/usr/local/bin/doomed")
+	const dropIn = "/run/systemd/system/ramswap@safe.service.d"
+	p.node.Run("mkdir " + dropIn + `; printf '[Service]\nEnvironment=RAMSWAP_KILL_AT=` + countdown +
+		`\nRestartSec=0\nExecStart=\nExecStart=/usr/local/bin/doomed hook own safe\n' >` + dropIn + `/doomed.conf
+		systemctl daemon-reload; systemctl restart ramswap@safe`)
+	const stack = "grep -c ^/dev /proc/swaps || true; ls /sys/class/srp_remote_ports | wc -l; ls /sys/block | grep -cE '^(dm-|md_)' || true"
+	want, kills := map[string]string{"down": "0\n0\n0", "up": "1\n2\n4"}, 0
+	// The plain swap's test takes every step. Most are the same here, so this takes every third.
+	for step, killed := 0, true; killed; step += 3 {
+		killed = false
+		for _, verb := range []string{"down", "up"} {
+			where, _ := killedAt(p.node, step, "ramswap-client "+verb, "ramswap-client "+verb+" &>/dev/null")
+			if verb == "up" {
+				p.awaitCopies("whole whole")
+			}
+			if got := p.node.Run(stack); got != want[verb] {
+				t.Fatalf("%s, %s: the client has\n%s\nwant\n%s", verb, where, got, want[verb])
+			}
+			if where != "" {
+				killed, kills = true, kills+1
+				t.Logf("%s: %s", verb, where)
+			}
+		}
+	}
+	if t.Logf("killed at %d steps", kills); kills < 15 {
+		t.Error("the kills have stopped working")
+	}
+	intact(t, p.pagesInSwap())
+}

@@ -1,0 +1,91 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"ramswap/client"
+	"ramswap/lab/internal/rig"
+)
+
+// trio is a pair with a second target, which runs the client's release.
+type trio struct {
+	pair
+	store2 *rig.Guest
+}
+
+// bootTrio leaves both targets stored on the client, and no swap on.
+func bootTrio(t *testing.T, releases pairing, node rig.Spec, lentMiB int) *trio {
+	p := &trio{pair: pair{Lab: rig.New(t), releases: releases}}
+	node.Name, node.Release = "node1", releases.client
+	p.store = p.Add(rig.Spec{Name: "store1", Release: releases.target, MemoryMiB: 1280})
+	p.store2 = p.Add(rig.Spec{Name: "store2", Release: releases.client, MemoryMiB: 1280})
+	p.node = p.Add(node)
+	p.node.Run("ramswap-client init --soft-roce eth1")
+	for _, store := range p.stores() {
+		store.Run(fmt.Sprintf("ramswap-target init --soft-roce eth1; ramswap-target add node1 %s %dMiB", node1Port, lentMiB))
+		p.node.Run(fmt.Sprintf("cat >/etc/ramswap/client.d/%s.toml <<END\n%s\nEND", store.Name, store.Run("ramswap-target client-config node1; sync")))
+	}
+	return p
+}
+
+func (p *trio) stores() []*rig.Guest { return []*rig.Guest{p.store, p.store2} }
+
+const mirrorFile = "/etc/ramswap/client.d/safe.toml"
+
+func mirrorSection(encrypt bool) string {
+	return fmt.Sprintf(`printf '[[mirror]]\nname = "safe"\ntargets = ["store1", "store2"]\nencrypt = %t\n'`, encrypt)
+}
+
+// mirror brings a fresh one up, whatever was there.
+func (p *trio) mirror(encrypt bool) {
+	p.T.Helper()
+	p.node.Run("ramswap-client down; " + mirrorSection(encrypt) + " | ramswap-client add --timeout 3min -; sync")
+	p.awaitCopies("whole whole")
+}
+
+func copyStates(swap client.Swap) string {
+	var states []string
+	if swap.Mirror != nil {
+		for _, c := range swap.Mirror.Copies {
+			states = append(states, c.State)
+		}
+	}
+	return strings.Join(states, " ")
+}
+
+// awaitCopies allows for a fill beside a witness that thrashes.
+func (p *trio) awaitCopies(states ...string) (last client.Swap) {
+	p.T.Helper()
+	met := func() bool {
+		return slices.Contains(states, copyStates(last)) && (last.State == "active" || last.State == "degraded")
+	}
+	defer func() {
+		if !met() {
+			p.T.Logf("the client last showed %+v, %+v", last, last.Mirror)
+		}
+	}()
+	p.Await(fmt.Sprint("the copies to be ", states), 15*time.Minute, func() bool {
+		if last = p.node.ClientStatus().Swaps[0]; !met() {
+			time.Sleep(2 * rig.Breather)
+		}
+		return met()
+	})
+	return last
+}
+
+// sameMirror returns a check that the swap has not been off since now.
+func (p *trio) sameMirror(t *testing.T) func() {
+	log := logSince(p.node)
+	return func() {
+		t.Helper()
+		expect(t, p.node, log+" | grep -E '^(Adding .* swap|swapoff|draining|lost)|error on swap-device' || true", 0, "^$")
+	}
+}
+
+const layersLeft = sessionsAndMaps + "; ls /sys/block | grep -E '^(dm-|md_)' || true"
