@@ -27,7 +27,7 @@ func TestAddNamesItsTargetAndWarns(t *testing.T) {
 	} {
 		in, err := readInput(c.source, c.name)
 		warnings := strings.Join(address.Strings(in.warnings), "")
-		if err != nil || !strings.Contains(string(in.file.Text), c.text) || !strings.Contains(c.text, in.target.Name) ||
+		if err != nil || !strings.Contains(string(in.file.Text), c.text) || !strings.Contains(c.text, in.name) ||
 			!strings.Contains(warnings, c.warning) || (warnings == "") != (c.warning == "") {
 			t.Errorf("%+v: got %s, %q, %v", c, in.file.Text, warnings, err)
 		}

@@ -9,13 +9,15 @@ import (
 	"ramswap/internal/fault"
 	"ramswap/internal/lio"
 	"ramswap/internal/runstate"
+	"ramswap/internal/scsi"
 	"ramswap/target/internal/plan"
 )
 
 func TestStatusNamesTheCauseAndTheCommand(t *testing.T) {
 	used := lio.Disk{Name: "a", Label: lio.Label{LUN: 1}, Users: []address.InitiatorID{{Port: 1}}}
 	staying, pending := used, []Note{{Name: "a", Cause: string(fault.DiskInUse)}}
-	staying.Staying = true
+	copying, onlyCopy := used, used
+	staying.Staying, copying.Staying, onlyCopy.Staying = scsi.NoRoom, scsi.Copying, scsi.OnlyCopy
 	for want, c := range map[string]struct {
 		disks              []lio.Disk
 		drained, forgotten bool
@@ -29,6 +31,8 @@ func TestStatusNamesTheCauseAndTheCommand(t *testing.T) {
 		"pending|disk-in-use|client status":       {disks: []lio.Disk{used}, drained: true},
 		"pending|pages-do-not-fit|stop programs":  {disks: []lio.Disk{staying}, drained: true},
 		"pending|client-silent|drain --force a":   {disks: []lio.Disk{staying}, drained: true, silence: 20 * time.Second},
+		"pending|copy-filling|wait":               {disks: []lio.Disk{copying}, drained: true},
+		"pending|only-copy|other target":          {disks: []lio.Disk{onlyCopy}, drained: true},
 		"drained|drained|ramswap-target resume a": {drained: true},
 	} {
 		heard := hearing{At: runstate.Now() - runstate.Moment(c.silence)}

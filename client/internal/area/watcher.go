@@ -365,11 +365,17 @@ func (w *watcher) lose(why error) {
 		w.victims.Store(&units)
 	}
 	// The unfinished copies first, so that md cannot take one for the last.
-	for _, whole := range []bool{false, true} {
-		for _, l := range w.legs() {
-			if l.dropped.Load() == nil && l.whole() == whole && !w.cutOff(l) {
-				return
-			}
+	var inOrder []*leg
+	for _, l := range w.legs() {
+		if l.whole() {
+			inOrder = append(inOrder, l)
+		} else if l.dropped.Load() == nil {
+			inOrder = slices.Insert(inOrder, 0, l)
+		}
+	}
+	for _, l := range inOrder {
+		if !w.cutOff(l) {
+			return
 		}
 	}
 	w.decide(Lost, why)

@@ -11,17 +11,13 @@ import (
 
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
+	"ramswap/internal/md"
 	"ramswap/internal/scsi"
 	"ramswap/internal/systemd"
 )
 
 // fakeKernel notes what the watcher does to it.
-type fakeKernel struct {
-	calls     []string
-	queue     dm.State
-	linkDown  bool
-	completed uint64
-}
+type fakeKernel struct{ calls []string }
 
 func (k *fakeKernel) note(call string) error {
 	if !slices.Contains(k.calls, call) {
@@ -30,42 +26,83 @@ func (k *fakeKernel) note(call string) error {
 	return nil
 }
 
-func (k *fakeKernel) State() (dm.State, error)   { return k.queue, nil }
-func (k *fakeKernel) Pause(string) error         { k.queue.Paused = true; return k.note("pause") }
-func (k *fakeKernel) Resume(string) error        { k.queue.Paused = false; return k.note("resume") }
-func (k *fakeKernel) Fail(string) error          { return k.note("fail") }
-func (k *fakeKernel) Running() (bool, error)     { return !k.linkDown, nil }
-func (k *fakeKernel) Completed() uint64          { return k.completed }
-func (k *fakeKernel) Reconnect() error           { return k.note("reconnect") }
-func (k *fakeKernel) StopReconnecting() error    { return k.note("disarm") }
 func (k *fakeKernel) BeginStall() error          { return k.note("ease") }
 func (k *fakeKernel) Swapping() []string         { _ = k.note("list"); return nil }
 func (k *fakeKernel) DuringStall() (bool, error) { return false, k.note("rescue") }
 func (k *fakeKernel) Recover() (bool, error)     { return true, k.note("recover") }
 func (k *fakeKernel) Leave() error               { return k.note("leave") }
 
-type story struct {
-	*testing.T
-	*fakeKernel
-	w   *watcher
-	now time.Time
+// fakeDisk is all that lies under one leg.
+type fakeDisk struct {
+	kernel         *fakeKernel
+	leg            *leg
+	queue          dm.State
+	standing       md.Standing
+	linkDown, busy bool
+	completed      uint64
 }
 
-func tell(t *testing.T, found dm.State) *story {
-	k := &fakeKernel{queue: found}
-	s := &story{t, k, &watcher{name: t.Name(), journal: systemd.NewJournal(io.Discard), queue: k, link: k, rescue: k}, time.Now()}
+func (d *fakeDisk) note(call string) error   { return d.kernel.note(call + d.leg.name) }
+func (d *fakeDisk) State() (dm.State, error) { return d.queue, nil }
+func (d *fakeDisk) Pause(string) error       { d.queue.Paused = true; return d.note("pause") }
+func (d *fakeDisk) Resume(string) error      { d.queue.Paused = false; return d.note("resume") }
+func (d *fakeDisk) Fail(string) error {
+	d.queue = dm.State{Paused: true, Failing: true}
+	return d.note("fail")
+}
+func (d *fakeDisk) Running() (bool, error)  { return !d.linkDown, nil }
+func (d *fakeDisk) Completed() uint64       { return d.completed }
+func (d *fakeDisk) Reconnect() error        { return d.note("reconnect") }
+func (d *fakeDisk) StopReconnecting() error { return d.note("disarm") }
+func (d *fakeDisk) Standing() md.Standing   { return d.standing }
+func (d *fakeDisk) Empty() bool             { return !d.busy }
+func (d *fakeDisk) Close()                  {}
+
+type failer interface {
+	Helper()
+	Fatalf(string, ...any)
+}
+
+// story has the first of its disks at hand.
+type story struct {
+	t failer
+	*fakeKernel
+	*fakeDisk
+	disks []*fakeDisk
+	w     *watcher
+	now   time.Time
+}
+
+func tell(t failer, found dm.State) *story {
+	return tellOf(t, 0, &fakeDisk{queue: found, standing: md.Whole})
+}
+
+// tellOf names several disks A, B and so on.
+func tellOf(t failer, stalledFor time.Duration, disks ...*fakeDisk) *story {
+	k := &fakeKernel{}
+	s := &story{t, k, disks[0], disks, &watcher{name: "_test", journal: systemd.NewJournal(io.Discard), rescue: k}, time.Now()}
+	var legs []*leg
+	for index, d := range disks {
+		d.kernel, d.leg = k, &leg{index: index, queue: d, link: d, backlog: d, found: d.queue}
+		if d.leg.setPlace(d); len(disks) > 1 {
+			d.leg.name = string(rune('A' + index))
+		}
+		legs = append(legs, d.leg)
+	}
 	s.w.hasPages.Store(true)
 	s.w.settled.Store(true)
-	s.w.begin(found, 0, s.now)
+	s.w.begin(legs, stalledFor, s.now)
 	return s
 }
 
+func (s *story) hear(from *fakeDisk, answer error) { s.w.hear(heard{from.leg, s.now, answer}, s.now) }
+
 func (s *story) after(wait time.Duration, state, calls string) {
-	s.Helper()
+	s.t.Helper()
 	s.now = s.now.Add(wait)
 	s.w.tick(s.now)
 	if got := strings.Join(s.calls, " "); s.w.verdict().state != state || got != calls {
-		s.Fatalf("%s after %q, want %s after %q", s.w.verdict().state, got, state, calls)
+		s.t.Fatalf("%s after %q, want %s after %q", s.w.verdict().state, got, state, calls)
 	}
 	s.calls = nil
 }
@@ -74,31 +111,32 @@ func TestSilenceOnlyPausesAndTheRescueComesBeforeTheReconnect(t *testing.T) {
 	s := tell(t, dm.State{})
 	s.after(7*time.Second, Active, "")
 	s.after(time.Second, Stalled, "ease pause rescue reconnect")
-	s.w.hear(errors.New("transport failed"), s.now)
+	s.hear(s.fakeDisk, errors.New("transport failed"))
 	s.after(1000*time.Hour, Stalled, "rescue reconnect")
-	s.w.hear(nil, s.now)
+	s.hear(s.fakeDisk, nil)
 	s.after(time.Second, Active, "resume disarm recover")
 }
 
 func TestAReconnectByIPWaitsForTheNextHop(t *testing.T) {
 	s := tell(t, dm.State{})
-	s.w.target, s.linkDown = netip.MustParseAddrPort("192.0.2.1:5555"), true
+	s.leg.target, s.linkDown = netip.MustParseAddrPort("192.0.2.1:5555"), true
 	s.after(0, Stalled, "ease pause rescue")
 	for range 100 {
-		s.w.postponeReconnect(s.now)
+		s.leg.postponeReconnect(s.now)
 		s.after(time.Second, Stalled, "rescue")
 	}
-	s.w.reconnectAt.Store(nil)
+	s.leg.reconnectAt.Store(nil)
 	s.after(0, Stalled, "rescue reconnect")
 
 	// So does a new owner's, however old the stall.
-	s.w.begin(dm.State{Paused: true}, time.Hour, s.now)
-	s.after(time.Second, Stalled, "ease pause rescue")
+	s.leg.found = s.queue
+	s.w.begin(s.w.legs(), time.Hour, s.now)
+	s.after(time.Second, Stalled, "pause rescue")
 }
 
 func TestAStuckLookAtTheNextHopDoesNotBarTheReconnect(t *testing.T) {
 	s := tell(t, dm.State{})
-	s.w.target, s.linkDown = netip.MustParseAddrPort("192.0.2.1:5555"), true
+	s.leg.target, s.linkDown = netip.MustParseAddrPort("192.0.2.1:5555"), true
 	s.after(0, Stalled, "ease pause rescue")
 	s.after(lookPatience, Stalled, "rescue reconnect")
 }
@@ -114,20 +152,20 @@ func TestAnOldAnswerDoesNotResumeOnADeadLink(t *testing.T) {
 	s := tell(t, dm.State{})
 	s.linkDown = true
 	s.after(0, Stalled, "ease pause rescue reconnect")
-	s.w.hear(nil, s.now)
+	s.hear(s.fakeDisk, nil)
 	s.after(0, Stalled, "rescue reconnect")
 }
 
 func TestALossIsFinal(t *testing.T) {
 	s := tell(t, dm.State{Paused: true})
 	s.after(0, Stalled, "ease pause rescue reconnect")
-	s.w.hear(scsi.ErrNoSuchLUN, s.now)
-	s.w.hear(nil, s.now)
+	s.hear(s.fakeDisk, scsi.ErrNoSuchLUN)
+	s.hear(s.fakeDisk, nil)
 	s.after(0, Lost, "list fail disarm leave")
 
 	s = tell(t, dm.State{Paused: true, Failing: true})
-	s.w.hear(nil, s.now)
-	s.after(0, Lost, "list fail disarm leave")
+	s.hear(s.fakeDisk, nil)
+	s.after(0, Lost, "list leave")
 }
 
 func TestGiveUpAfter(t *testing.T) {
@@ -140,8 +178,7 @@ func TestGiveUpAfter(t *testing.T) {
 	}
 
 	// A new owner keeps the old one's deadline.
-	s = tell(t, dm.State{})
+	s = tellOf(t, 59*time.Second, &fakeDisk{queue: dm.State{Paused: true}, standing: md.Whole})
 	s.w.giveUpAfter.Store(int64(time.Minute))
-	s.w.begin(dm.State{Paused: true}, 59*time.Second, s.now)
 	s.after(time.Second, Lost, "ease pause list fail disarm leave")
 }
