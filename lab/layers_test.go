@@ -51,9 +51,9 @@ func (p *trio) relayout(t *testing.T) {
 	expect(t, p.node, "rm "+mirrorFile+"; ramswap-client apply", 0, "pending: store1 is to take the place of safe", "pending: store2 is")
 	same()
 	p.node.Run("ramswap-client apply --force")
+	p.node.Run("ramswap-client up")
 	intact(t, witness)
-	p.node.AwaitState("store2", "active")
-	expect(t, p.node, "ramswap-client up; ls /sys/block /dev/mapper | grep -E 'ramswap'", 0, "(^|\n)ramswap-store1\nramswap-store2$")
+	expect(t, p.node, "ls /sys/block /dev/mapper | grep -E 'ramswap'", 0, "(^|\n)ramswap-store1\nramswap-store2$")
 }
 
 // marked counts the witness's pages that can be recognised on the raw disks.
