@@ -5,7 +5,7 @@ tests:
     input_series:
       - {series: 'ramswap_client_swap_state{instance="well",swap="s",state="active"}', values: 1x70}
       - {series: 'ramswap_client_swap_state{instance="well",swap="s",state="stalled"}', values: 0 1 0x68}
-      - {series: 'ramswap_client_held_units{instance="well"}', values: 0x70}
+      - {series: 'ramswap_client_held_units{instance="well"}', values: 0 3 0x68}
       - {series: 'ramswap_client_swap_last_loss_timestamp_seconds{instance="well",swap="s"}', values: 0x70}
       - {series: 'ramswap_client_swap_last_loss_bytes{instance="well",swap="s"}', values: 0x70}
       - {series: 'ramswap_client_swap_used_bytes{instance="well",swap="off"}', values: 0x70}

@@ -11,6 +11,7 @@ groups:
 
       - alert: RamswapUnitsHeld
         expr: ramswap_client_held_units > 0
+        for: 30s # a mirror may hold them for a moment as a fill begins
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has frozen {{ $value }} units until its swap is back"
