@@ -17,14 +17,14 @@ const layersMiB = 96
 func TestLayers(t *testing.T) {
 	inBothPairings(t, func(t *testing.T, releases pairing) {
 		p := bootTrio(t, releases, rig.Spec{MemoryMiB: nodeMiB, Extras: []string{"mdadm"}}, layersMiB)
-		p.chapter(t, "a change of layout waits", p.relayout)
-		p.chapter(t, "the marker", p.marker)
-		p.chapter(t, "drains", p.drainCopies)
-		p.chapter(t, "restarts and upgrades", p.upgradeMirror)
-		p.chapter(t, "mdadm", p.besideMdadm)
-		p.chapter(t, "unequal disks", p.unequalDisks)
-		p.chapter(t, "boot and shutdown", p.bootMirror)
-		p.chapter(t, "kills", p.killMirror)
+		p.event(t, "a change of layout waits", p.relayout)
+		p.event(t, "the marker", p.marker)
+		p.event(t, "drains", p.drainCopies)
+		p.event(t, "restarts and upgrades", p.upgradeMirror)
+		p.event(t, "mdadm", p.besideMdadm)
+		p.event(t, "unequal disks", p.unequalDisks)
+		p.event(t, "boot and shutdown", p.bootMirror)
+		p.event(t, "kills", p.killMirror)
 	})
 }
 
@@ -91,6 +91,7 @@ func (p *trio) marker(t *testing.T) {
 
 	p.node.Run("ramswap-client remove safe")
 	p.node.Run(fmt.Sprintf("ramswap-client add - <<END\n%s\nEND", p.store.Run("ramswap-target client-config node1 --encrypt")))
+	p.node.Run("ramswap-client down store2")
 	search("store1", 1, true)
 	witness := p.pagesInSwap()
 	p.node.Run("systemctl restart ramswap@store1")
@@ -98,7 +99,7 @@ func (p *trio) marker(t *testing.T) {
 	p.node.AwaitState("store1", "stalled")
 	p.store.PlugCable()
 	p.node.AwaitState("store1", "active")
-	t.Log(expect(t, p.node, "ramswap-client status; ramswap-client down", 0, "encrypted +active"))
+	t.Log(expect(t, p.node, "ramswap-client status || true; ramswap-client down", 0, "encrypted +active"))
 	intact(t, witness)
 	expect(t, p.node, "sed -i /encrypt/d /etc/ramswap/client.d/store1.toml; "+layersLeft, 0, "^$")
 }

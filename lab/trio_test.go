@@ -34,6 +34,23 @@ func bootTrio(t *testing.T, releases pairing, node rig.Spec, lentMiB int) *trio 
 	return p
 }
 
+// event runs one that needs nothing of the others. After a failure it clears up, so that they can still run.
+func (p *trio) event(t *testing.T, name string, run func(*testing.T)) {
+	passed := t.Run(name, func(t *testing.T) {
+		p.T = t
+		run(t)
+	})
+	if p.T = t; passed {
+		return
+	}
+	for _, store := range p.stores() {
+		store.PlugCable()
+		store.Run("ramswap-target resume")
+	}
+	p.node.EnsureOn()
+	t.Log(p.node.Run("journalctl -o short-monotonic -n 60 _TRANSPORT=kernel + SYSLOG_IDENTIFIER=ramswap-client; systemctl stop 'witness-*'; ramswap-client down --force"))
+}
+
 func (p *trio) stores() []*rig.Guest { return []*rig.Guest{p.store, p.store2} }
 
 const mirrorFile = "/etc/ramswap/client.d/safe.toml"
