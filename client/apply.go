@@ -74,15 +74,10 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 			return changes, err
 		}
 		a := decide(name, c, s)
-		if wanted, declared := c.Area(name); !force && declared && !s.On {
-			if note, pending, err := pendingRelayout(wanted); err != nil {
-				return changes, err
-			} else if pending {
-				changes.Pending = append(changes.Pending, note)
-				continue
-			}
-		} else if _, replaced := heir(c, s); !force && !declared && s.On && replaced {
-			a = keep(s, c) // its heir is the one that is pending
+		if note, pending := relayoutOf(c, s); pending && !force && s.On {
+			a = keep(s, c)
+		} else if pending && !force {
+			changes.Pending, a = append(changes.Pending, note), nothing
 		}
 		if a == relogin && !force {
 			changes.Pending = append(changes.Pending, pendingRelogin(name))

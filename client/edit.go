@@ -72,7 +72,7 @@ func AddAs(name, source string, options Options) (Changes, error) {
 
 func add(in input, options Options) (Changes, error) {
 	changes := report.NoChanges()
-	c, stored, err := store(in.file, in.name)
+	c, stored, err := store(in.file, in.kind, in.name)
 	if err != nil {
 		return changes, in.place(err)
 	} else if stored != "" {
@@ -106,7 +106,7 @@ func add(in input, options Options) (Changes, error) {
 }
 
 // store returns the config as it now is, and the path that it wrote, or "" if the file was so already.
-func store(input conf.File, name string) (config.Config, string, error) {
+func store(input conf.File, kind, name string) (config.Config, string, error) {
 	unlock, err := lockConfig()
 	if err != nil {
 		return config.Config{}, "", err
@@ -120,8 +120,11 @@ func store(input conf.File, name string) (config.Config, string, error) {
 	old, exists := tree.Find(path)
 	// A broken file may be replaced, but not one that holds anything else.
 	if was, err := config.ParsePart(conf.Tree{Files: []conf.File{old}}, config.Self{}); exists && err == nil {
-		if sections := len(was.Targets) + len(was.Mirrors); len(was.Top.Keys()) > 0 || sections > 1 || sections == 1 && was.Section(name) == nil {
-			return was, "", fault.Input("this file holds more than the target %s", name).WithFix("edit it, then run apply").At(path)
+		switch sections, same := len(was.Targets)+len(was.Mirrors), was.Section(name); {
+		case len(was.Top.Keys()) > 0 || sections > 1 || sections == 1 && same == nil:
+			return was, "", fault.Input("this file holds more than the %s %s", kind, name).WithFix("edit it, then run apply").At(path)
+		case same != nil && same.Name != kind:
+			return was, "", fault.Input("%s is the name of a %s", name, same.Name).WithFix("give the %s another, with --name", kind).At(same.Where)
 		}
 	}
 	c, err := config.Parse(tree.Without(path).With(input), config.ThisHost())

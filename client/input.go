@@ -15,9 +15,9 @@ import (
 // input is what add was given, as the file to store.
 type input struct {
 	file conf.File
-	// name is that of the file's one target or mirror.
-	name     string
-	warnings []Note
+	// The file has one section, of the kind target or mirror.
+	kind, name string
+	warnings   []Note
 	// generated is set if the user has not seen the file, so that its line numbers mean nothing.
 	generated bool
 }
@@ -50,7 +50,10 @@ func readInput(source, name string) (in input, err error) {
 	var section *conf.Table
 	if in.name, section, err = onlySection(in.file); err == nil && name != "" && name != in.name {
 		in.file = in.file.Replace(section, "name", name)
-		in.name, _, err = onlySection(in.file)
+		in.name, section, err = onlySection(in.file)
+	}
+	if err == nil {
+		in.kind = section.Name
 	}
 	return in, in.place(err)
 }

@@ -30,6 +30,18 @@ func pendingRelayout(declared config.Area) (note Note, pending bool, err error) 
 	return report.NoteOf(declared.Name, area.ErrRelayout(declared.Name, names...)), len(names) > 0, err
 }
 
+// relayoutOf is pendingRelayout for either side: an area that waits, or live swap that is in its way.
+func relayoutOf(c config.Config, s area.Snapshot) (note Note, pending bool) {
+	waiting, found := c.Area(s.Name)
+	if found == s.On {
+		return Note{}, false
+	} else if !found {
+		waiting, found = heir(c, s)
+	}
+	note, pending, _ = pendingRelayout(waiting) // a record that cannot be read is reported with its own area
+	return note, found && pending
+}
+
 // forgetForerunners clears away the areas whose place a declared one takes. Their swap must be off.
 func forgetForerunners(c config.Config, declared config.Area, options Options) error {
 	rivals, err := area.Rivals(declared)

@@ -113,8 +113,7 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 		}
 		swap.Target = strings.Join(targets, ",")
 	}
-	relayout, waits, _ := pendingRelayout(wanted) // a record that cannot be read fails the status at its own turn
-	successor, replaced := heir(c, s)
+	relayout, waits := relayoutOf(c, s)
 	why := s.Why
 	switch {
 	case !s.On && s.MarkedDown && s.State == area.Down:
@@ -130,8 +129,8 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 	case s.State == "" || (s.State == area.Active || s.State == area.Degraded) && !s.On:
 		swap.State, why = area.Waiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
 	case s.State != area.Active || !configRead || why.Reason != "":
-	case !declared && replaced:
-		why, _, _ = pendingRelayout(successor)
+	case waits:
+		why = relayout
 	case !declared:
 		why = report.NoteOf(name, fault.New(fault.NotApplied, "the config no longer has this swap").WithFix("run `ramswap-client apply`"))
 	case s.Differs(wanted):

@@ -40,6 +40,7 @@ func (p *trio) relayout(t *testing.T) {
 	p.awaitOutput(p.node, "journalctl -o cat -u ramswap@safe | grep -c '^waiting: safe is to take'", "1")
 	t.Log(expect(t, p.node, "ramswap-client status", 1, "safe .* waiting", "store1 .* active", pending))
 	expect(t, p.node, "ramswap-client remove store1", 2, "store1 holds a copy of the mirror safe")
+	expect(t, p.node, mirrorSection(false)+" | ramswap-client add --name store1 -", 2, "store1 is the name of a target")
 	same()
 	p.node.Run("ramswap-client down store1; ramswap-client down store2; ramswap-client up")
 	intact(t, witness)

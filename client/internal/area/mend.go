@@ -40,6 +40,8 @@ func (r *replica) keep(ctx context.Context) {
 		case !slices.Contains(w.legs(), l):
 			w.add(l, time.Now())
 			continue
+		case w.verdict().state == Stalled:
+			// To change the array, md may stop all I/O until the last has ended. No rescue frees a task that waits there.
 		case l.dropped.Load() != nil:
 			err = r.leave()
 		default:
@@ -93,7 +95,7 @@ func (r *replica) leave() error {
 	l, c := r.leg, r.crew
 	if member := c.array.Member(l.device.Name); member.Standing() != md.Outside {
 		if !l.backlog.Empty() {
-			return nil // md would stop all paging to wait for it
+			return nil // as in a stall
 		}
 		c.changing.Lock()
 		defer c.changing.Unlock()
@@ -128,7 +130,7 @@ func (r *replica) tendPlace(ctx context.Context) error {
 	case standing != md.Outside || l.unwanted.Load() != nil:
 	case !l.fits(c.array.Size()):
 		return r.standBy()
-	case settled && err == nil && c.watcher.verdict().state == Active:
+	case settled && err == nil:
 		if err = r.join(ctx); err != nil {
 			l.unwanted.Store(fault.From(err))
 		}
