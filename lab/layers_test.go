@@ -110,7 +110,7 @@ func (p *trio) drainCopies(t *testing.T) {
 	witness, same := p.pagesThatDoNotFit(), p.sameMirror(t)
 	expect(t, p.store, "ramswap-target drain", 0, "node1: has left")
 	p.awaitCopies("missing whole")
-	t.Log(expect(t, p.node, "ramswap-client status; ramswap-client doctor; ramswap-client metrics | grep copy_", 0,
+	t.Log(expect(t, p.node, "! ramswap-client status; ramswap-client doctor; ramswap-client metrics | grep copy_", 0,
 		"no whole copy on store1: the target has drained", `copy="store1",state="missing"} 1`))
 	t.Log(expect(t, p.store2, "ramswap-target drain", 1, "only whole copy"))
 	p.node.Run("echo 2000 | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}")
@@ -207,7 +207,7 @@ func (p *trio) unequalDisks(t *testing.T) {
 	p.node.Run("ramswap-client up")
 	witness, same := p.pagesThatDoNotFit(), p.sameMirror(t)
 	p.store2.Run("ramswap-target resume")
-	p.awaitOutput(p.node, "ramswap-client status | grep -c 'its disk has 64 MiB, and the swap was made with 96 MiB'", "1")
+	p.awaitOutput(p.node, "{ ramswap-client status || true; } | grep -c 'its disk has 64 MiB, and the swap was made with 96 MiB'", "1")
 	same()
 	witness.LiftLimit()
 	if swap := p.awaitCopies("whole whole"); swap.Mirror.Copies[0].SizeBytes != 64<<20 {
@@ -229,19 +229,22 @@ func (p *trio) bootMirror(t *testing.T) {
 	// It boots with the first target that answers.
 	p.store.PullCable()
 	p.node.PowerOn()
-	const lastShutdown = "journalctl -b -1 -o cat | tac | sed '/^Started witness/q' | tac | grep -E '^(Stopped witness|swapoff|deleted|lost|md: md_ramswap.* stopped|Stopping systemd-networkd.service)' | cut -c -70"
-	t.Log(expect(t, p.node, lastShutdown, 0, `^Stopped witness.*\nswapoff: .*\nmd: .* stopped.\n(deleted the remote port .*\n){2}Stopping .*$`))
+	lastShutdown := func() string {
+		return "journalctl -b -1 -o cat | sed -n '/^Started " + witness.Unit() + `/,$p' |
+			grep -E '^(Stopped witness|swapoff|deleted|lost|md: md_ramswap.* stopped|Stopping systemd-networkd.service)' | cut -c -70`
+	}
+	t.Log(expect(t, p.node, lastShutdown(), 0, `^Stopped witness.*\nswapoff: .*\nmd: .* stopped.\n(deleted the remote port .*\n){2}Stopping .*$`))
 	p.awaitCopies("missing whole")
 	p.store.PlugCable()
 	p.awaitCopies("whole whole")
 	intact(t, p.pagesInSwap())
 
-	p.pagesThatDoNotFit()
+	witness = p.pagesThatDoNotFit()
 	p.store.PullCable()
 	p.store2.PullCable()
 	p.powerOffInTime(t)
 	p.node.PowerOn()
-	t.Log(expect(t, p.node, lastShutdown, 0, `swapoff: .*\nmd: .* stopped.`))
+	t.Log(expect(t, p.node, lastShutdown(), 0, `swapoff: .*\nmd: .* stopped\.`))
 	p.node.AwaitState("safe", "waiting")
 	expect(t, p.node, "systemctl is-system-running --wait; ramswap-client status", 1, "^running")
 	p.store.PlugCable()
