@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	mendInterval = time.Second
+	mendInterval = 2 * time.Second
 	// fillPatience bounds the wait for md to begin a fill, since the workload may be held meanwhile.
 	fillPatience = 10 * time.Second
 )
@@ -43,7 +43,9 @@ func (r *replica) keep(ctx context.Context) {
 		case w.verdict().state == Stalled:
 			// To change the array, md may stop all I/O until the last has ended. No rescue frees a task that waits there.
 		case l.dropped.Load() != nil:
-			err = r.leave()
+			if err = r.leave(); r.leg == nil {
+				continue // a drain waits for the key to go
+			}
 		default:
 			err = r.tendPlace(ctx)
 		}
