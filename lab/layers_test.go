@@ -20,6 +20,7 @@ func TestLayers(t *testing.T) {
 		p.event(t, "a change of layout waits", p.relayout)
 		p.event(t, "the marker", p.marker)
 		p.event(t, "drains", p.drainCopies)
+		p.event(t, "a second crash during the fill", p.secondCrash)
 		p.event(t, "restarts and upgrades", p.upgradeMirror)
 		p.event(t, "mdadm", p.besideMdadm)
 		p.event(t, "unequal disks", p.unequalDisks)
@@ -113,7 +114,7 @@ func (p *trio) drainCopies(t *testing.T) {
 	t.Log(expect(t, p.node, "! ramswap-client status; ramswap-client doctor; ramswap-client metrics | grep copy_", 0,
 		"no whole copy on store1: the target has drained", `copy="store1",state="missing"} 1`))
 	t.Log(expect(t, p.store2, "ramswap-target drain", 1, "only whole copy"))
-	p.node.Run("echo 2000 | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}")
+	p.paceFills(2000)
 	p.store.Run("ramswap-target resume")
 	p.awaitOutput(p.store2, "ramswap-target status | grep -c 'is making another'", "1")
 	expect(t, p.store2, "ramswap-target drain", 0)
@@ -130,6 +131,19 @@ func (p *trio) drainCopies(t *testing.T) {
 	p.awaitCopies("whole whole")
 }
 
+func (p *trio) secondCrash(t *testing.T) {
+	p.mirror(false)
+	survivor, victim, same := p.pagesInSwap(), p.pagesInSwap(), p.sameMirror(t)
+	p.paceFills(200)
+	p.store.Reset()
+	p.awaitCopies("missing whole")
+	intact(t, survivor)
+	p.awaitCopies("filling whole")
+	same()
+	p.store2.Reset()
+	p.awaitLostMirror(t, victim)
+}
+
 func (p *trio) upgradeMirror(t *testing.T) {
 	p.mirror(true)
 	witness, same := p.pagesThatDoNotFit(), p.sameMirror(t)
@@ -142,7 +156,8 @@ func (p *trio) upgradeMirror(t *testing.T) {
 	// A new owner finds a copy dead, and later one that is being filled.
 	p.node.Run("systemctl stop ramswap@safe")
 	p.store.PullCable()
-	p.node.Run("systemctl start ramswap@safe; echo 2000 | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}")
+	p.node.Run("systemctl start ramswap@safe")
+	p.paceFills(2000)
 	p.awaitCopies("missing whole")
 	p.store.PlugCable()
 	p.awaitCopies("filling whole")

@@ -3,7 +3,6 @@
 package lab
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -143,8 +142,7 @@ func (s mirrorStory) reboots(t *testing.T) {
 }
 
 func (s mirrorStory) lastCopyLost(t *testing.T) {
-	// Slowed, so that the crash falls within the fill.
-	s.node.Run("echo 200 | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}")
+	s.paceFills(200)
 	if copyStates(s.node.ClientStatus().Swaps[0]) == "whole whole" {
 		s.store2.Run("ramswap-target drain; ramswap-target resume")
 	}
@@ -152,13 +150,5 @@ func (s mirrorStory) lastCopyLost(t *testing.T) {
 	s.awaitPaging()
 	t.Log(expect(t, s.node, "ramswap-client status", 1, "store2 .* filling"))
 	s.store.Reset()
-	s.store.Run("true")
-	loss := s.node.AwaitSwap("safe", "back after a loss", func(swap client.Swap) bool { return swap.LastLoss != nil && swap.Device != "" && swap.State != "lost" }).LastLoss
-	if !strings.Contains(fmt.Sprint(*loss.Units), s.witness.Unit()) || loss.Cause != "disk-gone" {
-		t.Errorf("lost %+v", loss)
-	}
-	lost(t, s.witness)
-	s.awaitCopies("whole whole")
-	t.Log(expect(t, s.node, "ramswap-client status", 0, "safe: lost .* MiB at"))
-	intact(t, s.pagesInSwap())
+	s.awaitLostMirror(t, s.witness)
 }

@@ -97,6 +97,29 @@ func (p *trio) awaitCopies(states ...string) (last client.Swap) {
 	return last
 }
 
+// paceFills slows the present mirror's fills to so many KiB/s, so that the next event falls within one.
+func (p *trio) paceFills(speed int) {
+	p.node.Run(fmt.Sprintf("echo %d | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}", speed))
+}
+
+// awaitLostMirror follows the reset of the only whole copy, up to a fresh mirror that works.
+func (p *trio) awaitLostMirror(t *testing.T, witness *rig.Witness) {
+	t.Helper()
+	for _, store := range p.stores() {
+		store.Run("true")
+	}
+	loss := p.node.AwaitSwap("safe", "back after a loss", func(swap client.Swap) bool {
+		return swap.LastLoss != nil && strings.Contains(fmt.Sprint(*swap.LastLoss.Units), witness.Unit()) && swap.Device != "" && swap.State != "lost"
+	}).LastLoss
+	if loss.Cause != "disk-gone" {
+		t.Errorf("lost %+v", loss)
+	}
+	lost(t, witness)
+	p.awaitCopies("whole whole")
+	t.Log(expect(t, p.node, "ramswap-client status", 0, "safe: lost .* MiB at"))
+	intact(t, p.pagesInSwap())
+}
+
 // sameMirror returns a check that the swap has not been off since now.
 func (p *trio) sameMirror(t *testing.T) func() {
 	log := logSince(p.node)
