@@ -75,7 +75,8 @@ var (
 				WithFix("run `ramswap-client down --force`, then `ramswap-client up`")
 	errDiskGone = fault.New(fault.DiskGone, "the target restarted, or took the disk away").
 			WithFix("restart the programs that died of SIGBUS; fresh swap follows by itself")
-	errGivenUp = fault.New(fault.Abandoned, "the swap was given up before this service restarted")
+	errGivenUp   = fault.New(fault.Abandoned, "the swap was given up before this service restarted")
+	errNoneWhole = fault.New(fault.DiskGone, "no whole copy is left").WithFix("`journalctl -k` says why; fresh swap follows by itself")
 )
 
 func (w *watcher) verdict() verdict { return *w.current.Load() }
@@ -261,7 +262,7 @@ func (w *watcher) tick(now time.Time) {
 	}
 	switch {
 	case !slices.ContainsFunc(legs, (*leg).whole):
-		w.lose(errGivenUp)
+		w.lose(errNoneWhole)
 	case waiting:
 		w.duringStall(now)
 	case w.wantsRoom.Load():
