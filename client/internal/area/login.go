@@ -96,12 +96,7 @@ func (o *owner) logIn(ctx context.Context, target config.Target, sessions int) (
 				record.set(Waiting, errLoggingIn)
 			}
 		})
-		if changed, err := r.From.KeepAddress(false, guard.Output); err != nil {
-			o.journal.Printf("Soft-RoCE may not outlast a pulled cable: %v", err)
-		} else if changed {
-			o.journal.Printf("systemd-networkd now keeps the address of %s while its cable is out", r.From.Netdev)
-			time.Sleep(time.Second) // it configures the interface again
-		}
+		o.keepAddress(r.From)
 		card, _ := r.From.Limits() // a card that does not tell gets the usual login
 		err := r.Login.Fit(card, sessions).Send(ctx, r.From)
 		if session, made := srp.Find(sysfs.Sys, r.Login.Tag); made && err == nil {
@@ -115,6 +110,18 @@ func (o *owner) logIn(ctx context.Context, target config.Target, sessions int) (
 		}
 	}
 	return srp.Session{}, Route{}, mostTelling(errs)
+}
+
+// keepAddress makes the other copies' logins wait, since the address may go for a moment.
+func (o *owner) keepAddress(port rdma.Port) {
+	o.addresses.Lock()
+	defer o.addresses.Unlock()
+	if changed, err := port.KeepAddress(false, guard.Output); err != nil {
+		o.journal.Printf("Soft-RoCE may not outlast a pulled cable: %v", err)
+	} else if changed {
+		o.journal.Printf("systemd-networkd now keeps the address of %s while its cable is out", port.Netdev)
+		time.Sleep(time.Second) // it configures the interface again
+	}
 }
 
 var errLoggingIn = fault.New(fault.LoggingIn, "logging in").WithFix("wait; a silent target takes over a minute to time out")

@@ -42,6 +42,7 @@ type owner struct {
 	leaving atomic.Bool
 	// keys has a lock for each copy ID; see leg.
 	keys      map[string]*sync.Mutex
+	addresses sync.Mutex
 	lastError string
 	vetoError string
 	lastSeen  swap.Area

@@ -107,7 +107,7 @@ func Output(command *exec.Cmd) (string, error) {
 	command.Stdout, command.Stderr = &output, &complaints
 	err := ordinarily(func() error {
 		// A fork that is stuck on swap would hold up a collection, and so every goroutine.
-		defer debug.SetGCPercent(debug.SetGCPercent(-1))
+		defer pauseCollector()()
 		return command.Start()
 	})
 	if err != nil {
@@ -117,4 +117,25 @@ func Output(command *exec.Cmd) (string, error) {
 		return "", fmt.Errorf("%s: %w: %s", command, err, strings.TrimSpace(complaints.String()))
 	}
 	return output.String(), nil
+}
+
+// collector counts the pauses, which may overlap: the last to end must put back what the first one found.
+var collector struct {
+	sync.Mutex
+	pauses, percent int
+}
+
+func pauseCollector() (resume func()) {
+	collector.Lock()
+	defer collector.Unlock()
+	if collector.pauses++; collector.pauses == 1 {
+		collector.percent = debug.SetGCPercent(-1)
+	}
+	return func() {
+		collector.Lock()
+		defer collector.Unlock()
+		if collector.pauses--; collector.pauses == 0 {
+			debug.SetGCPercent(collector.percent)
+		}
+	}
 }
