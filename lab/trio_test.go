@@ -114,6 +114,7 @@ func (p *trio) awaitLostMirror(t *testing.T, witness *rig.Witness) {
 	if loss.Cause != "disk-gone" {
 		t.Errorf("lost %+v", loss)
 	}
+	p.node.LogInAgain() // the old login may have lost pages too
 	lost(t, witness)
 	p.awaitCopies("whole whole")
 	t.Log(expect(t, p.node, "ramswap-client status", 0, "safe: lost .* MiB at"))
