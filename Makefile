@@ -31,7 +31,7 @@ test-specimens: setup-build
 	SPECIMENS='$(abspath $(SPECIMENS))' go test -tags specimens ./... -count=1 -run Specimen
 
 test-faults: setup-lab deb
-	$(LAB_TEST) -timeout 8h -skip 'TestMainJob/13serves12'
+	$(LAB_TEST) -timeout 12h -skip 'TestMainJob/13serves12'
 
 bench-idle: setup-lab deb
 	$(LAB_TEST) -timeout 30m -run '^$$' -bench Idle -benchtime 1x

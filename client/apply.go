@@ -74,7 +74,9 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 			return changes, err
 		}
 		a := decide(name, c, s)
-		if note, pending := relayoutOf(c, s); pending && !force && s.On {
+		if note, pending, err := relayoutOf(c, s); err != nil {
+			return changes, err
+		} else if pending && !force && s.On {
 			a = keep(s, c)
 		} else if pending && !force {
 			changes.Pending, a = append(changes.Pending, note), nothing

@@ -31,15 +31,15 @@ func pendingRelayout(declared config.Area) (note Note, pending bool, err error) 
 }
 
 // relayoutOf is pendingRelayout for either side: an area that waits, or live swap that is in its way.
-func relayoutOf(c config.Config, s area.Snapshot) (note Note, pending bool) {
+func relayoutOf(c config.Config, s area.Snapshot) (note Note, pending bool, err error) {
 	waiting, found := c.Area(s.Name)
 	if found == s.On {
-		return Note{}, false
+		return Note{}, false, nil
 	} else if !found {
 		waiting, found = heir(c, s)
 	}
-	note, pending, _ = pendingRelayout(waiting) // a record that cannot be read is reported with its own area
-	return note, found && pending
+	note, pending, err = pendingRelayout(waiting)
+	return note, found && pending, err
 }
 
 // forgetForerunners clears away the areas whose place a declared one takes. Their swap must be off.

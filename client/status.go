@@ -113,7 +113,7 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 		}
 		swap.Target = strings.Join(targets, ",")
 	}
-	relayout, waits := relayoutOf(c, s)
+	relayout, waits, _ := relayoutOf(c, s) // a record that cannot be read fails the status at its own turn
 	why := s.Why
 	switch {
 	case !s.On && s.MarkedDown && s.State == area.Down:
