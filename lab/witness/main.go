@@ -90,6 +90,8 @@ func main() {
 	thrash := flag.Bool("thrash", false, "keep paging until the first request")
 	goOn := flag.Bool("thrash-on", false, "page again after each check")
 	atStop := flag.Bool("check-at-stop", false, "check once more on SIGTERM")
+	once := flag.Bool("once", false, "fill, check, print how long that took, and exit")
+	shuffled := flag.Bool("shuffled", false, "with -once, take the pages in random order")
 	flag.Parse()
 	kernelLog, err := os.OpenFile("/dev/kmsg", os.O_WRONLY, 0)
 	if err != nil {
@@ -104,7 +106,12 @@ func main() {
 		log.Fatal(err)
 	}
 	go feedWatchdog()
-	debug.SetPanicOnFault(true)
+	if debug.SetPanicOnFault(true); *once {
+		if err := w.runOnce(*shuffled); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	if w.fillTo(*mebibytes * pagesPerMiB); *thrash {
 		w.thrash(requests)
 	}
