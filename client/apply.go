@@ -6,6 +6,7 @@ import (
 
 	"ramswap/client/internal/area"
 	"ramswap/client/internal/config"
+	"ramswap/client/internal/profile"
 	"ramswap/internal/fault"
 	"ramswap/internal/report"
 )
@@ -52,7 +53,7 @@ func keep(s area.Snapshot, c config.Config) action {
 
 var stepTexts = map[action]string{
 	start:   "start logging in",
-	reload:  "apply give_up_after and essential",
+	reload:  "apply give_up_after, essential and profile",
 	relogin: "swap off, and log in as the config now says",
 	remove:  "swap off and log out",
 }
@@ -67,6 +68,10 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 	changes := report.NoChanges()
 	var errs []error
 	names := allAreas(c)
+	readahead, err := profile.ThisHost.Plan(c.Profile, len(c.Areas) > 0)
+	if err != nil {
+		return changes, err
+	}
 	// Removals first, since a renamed area needs the old one's session gone.
 	for _, name := range slices.Concat(names[len(c.Areas):], names[:len(c.Areas)]) {
 		s, err := area.Look(name)
@@ -99,6 +104,13 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 		default:
 			errs = append(errs, err)
 		}
+	}
+	// The owners make this change, so it goes only with one of theirs.
+	if changes.Changed && readahead.Changes() {
+		changes.Add(readahead.String())
+	} else if changes.Changed && readahead.LeftAlone != "" {
+		changes.Warnings = append(changes.Warnings, report.NoteOf("", fault.New(fault.ReadaheadKept, "%s", readahead).
+			WithFix(`to page faster, write profile = "balanced" in %s`, config.Path)))
 	}
 	return changes, errors.Join(errs...)
 }

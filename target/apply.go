@@ -2,7 +2,6 @@ package target
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"ramswap/internal/conf"
@@ -33,7 +32,7 @@ func converge(c config.Config, force plan.Force, say func(string)) (Changes, err
 		if err != nil {
 			return changes, err
 		}
-		err = runSteps(planned.Steps, force, say, &changes)
+		err = newRunner(c, planned, force, say, &changes).runAll(planned.Steps)
 		// Freeing a copy may have made the room that a disk lacked.
 		if errors.Is(err, errCameIntoUse) || err == nil && slices.ContainsFunc(planned.Steps, func(s plan.Step) bool { return s.Action == plan.Discard }) {
 			continue
@@ -42,25 +41,4 @@ func converge(c config.Config, force plan.Force, say func(string)) (Changes, err
 		changes.Warnings = slices.Concat(changes.Warnings, planned.Refusals, planned.Warnings)
 		return changes, err
 	}
-}
-
-// runSteps goes on after a failure with the steps that are about other clients and ports.
-func runSteps(steps []plan.Step, force plan.Force, say func(string), changes *Changes) error {
-	var failures []error
-	var failed []plan.Step
-	for _, step := range steps {
-		if slices.ContainsFunc(failed, step.DependsOn) {
-			continue
-		}
-		say(step.String())
-		switch err := run(step, force, say); {
-		case err == nil:
-			changes.Add(step.String())
-		case errors.Is(err, errCameIntoUse):
-			return err
-		default:
-			failed, failures = append(failed, step), append(failures, fmt.Errorf("%s: %w", step, err))
-		}
-	}
-	return errors.Join(failures...)
 }

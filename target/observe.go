@@ -36,7 +36,7 @@ func rebind(guid address.GUID, update func(*binding)) error {
 func observe() (plan.Host, error) {
 	host := plan.Host{
 		PageSize: memory.PageSize(), Ports: rdma.Ports(sysfs.Sys), Exports: lio.Exports(), Copies: lio.Copies(),
-		Service: lio.ServiceGUID(), Pinned: lio.PinnedGUID(), Listener: lio.Listener(),
+		Service: lio.ServiceGUID(), Pinned: lio.PinnedGUID(), Listener: lio.Listener(), Nodes: memory.Nodes(sysfs.Sys),
 		Disturbed: map[address.GUID]bool{}, Replaced: map[address.GUID]bool{},
 	}
 	for _, port := range host.Ports {

@@ -2,28 +2,25 @@ package target
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"ramswap/internal/address"
 	"ramswap/internal/conf"
 	"ramswap/internal/lio"
-	"ramswap/internal/memory"
 	"ramswap/target/internal/plan"
 )
 
 var errCameIntoUse = errors.New("the disk has just come into use")
 
-func run(step plan.Step, force plan.Force, say func(string)) error {
+// run takes any step but Create, which is the allocator's.
+func run(step plan.Step, force plan.Force) error {
 	tpg := lio.TPGOf(step.Port.GUID)
 	switch step.Action {
 	case plan.Pin:
 		return conf.File{Path: lio.PinFile, Text: lio.PinText(step.GUID)}.Save()
 	case plan.Listen:
 		return lio.Listen(step.Number)
-	case plan.Create:
-		return create(step, say)
 	case plan.Reopen:
 		return lio.SetClosing(step.Client, false)
 	case plan.Open:
@@ -147,30 +144,4 @@ func withdraw(tpg lio.TPG, force plan.Force) error {
 		errs = append(errs, lio.SetClosing(disk.Name, false))
 	}
 	return errors.Join(errs...)
-}
-
-// create reports progress from the fall in free memory, as the kernel gives none.
-func create(step plan.Step, progress func(string)) error {
-	before, err := memory.Read()
-	if err != nil {
-		return err
-	}
-	// Earlier disks may have taken minutes, so the plan's figure can be stale.
-	if err := plan.AdmitNow(step.Client, step.Size, before.Available); err != nil {
-		return err
-	}
-	done := make(chan error)
-	go func() { done <- lio.CreateDisk(step.Client, step.Size, step.Owners) }()
-	ticker := time.NewTicker(2 * time.Second)
-	defer ticker.Stop()
-	for {
-		select {
-		case err := <-done:
-			return err
-		case <-ticker.C:
-			now, _ := memory.Read() // it has just worked
-			so := min(max(before.Available-now.Available, 0), step.Size)
-			progress(fmt.Sprintf("%s: %s of %s allocated", step.Client, so, step.Size))
-		}
-	}
 }

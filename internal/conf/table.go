@@ -55,14 +55,6 @@ func (t *Table) Require(key, example string) {
 	}
 }
 
-// Unsupported fails if key is set, so that nobody relies on a feature that is not there.
-func (t *Table) Unsupported(key string) {
-	t.known = append(t.known, key)
-	if t.Has(key) {
-		t.Fail(key, fault.Input("this version of ramswap does not support %s", key).WithFix("remove the line"))
-	}
-}
-
 // List reads a key that holds one value or a list of different ones.
 func List[T comparable](t *Table, key string, parse func(string) (T, error)) []T {
 	t.known = append(t.known, key)

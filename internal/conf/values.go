@@ -3,6 +3,7 @@ package conf
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,6 +45,17 @@ func Between(lowest, highest int) func(string) (int, error) {
 			return 0, fault.Input("%.80q is out of range", text).WithFix("use a whole number from %d to %d", lowest, highest)
 		}
 		return number, nil
+	}
+}
+
+// OneOf returns a parser of a few words, in either case.
+func OneOf(words ...string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		word := strings.ToLower(strings.TrimSpace(text))
+		if !slices.Contains(words, word) {
+			return "", fault.Input("%.80q is none of the choices", text).WithFix(`use one of "%s"`, strings.Join(words, `", "`))
+		}
+		return word, nil
 	}
 }
 

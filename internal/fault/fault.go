@@ -56,6 +56,8 @@ const (
 	UnequalDisks     Cause = "unequal-disks"
 	SameHost         Cause = "copies-on-one-host"
 	NotMirrored      Cause = "not-mirrored"
+	ReadaheadKept    Cause = "readahead-left-alone"
+	OtherArea        Cause = "pages-go-elsewhere"
 	Failed           Cause = "failed"
 
 	Healthy          Cause = "healthy"

@@ -93,7 +93,8 @@ func parseUsers(text string) (users []address.InitiatorID, staying scsi.Answer) 
 	return users, staying
 }
 
-// CreateDisk allocates and zeroes every page, which cannot be interrupted.
+// CreateDisk allocates and zeroes every page, which cannot be interrupted. The pages come from the NUMA node
+// that the calling thread prefers.
 func CreateDisk(name string, amount size.Bytes, owners []address.InitiatorID) error {
 	dir := diskDir(name)
 	if err := makeDir(hba); err != nil {

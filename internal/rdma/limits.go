@@ -18,6 +18,8 @@ type Limits struct {
 	WorkRequests, Completions, SharedRequests int
 	// Segments is the scatter-gather entries of one work request.
 	Segments int
+	// NoFastRegistration is set for a card that cannot give scattered pages one key, such as an InfiniHost.
+	NoFastRegistration bool
 }
 
 // Hold reports whether the limits allow for the needs.
@@ -40,6 +42,7 @@ func (p Port) Limits() (Limits, error) {
 // queryDevice speaks the stable commands of rdma/ib_user_verbs.h, which spares a C library and its plug-ins.
 func queryDevice(path string) (Limits, error) {
 	const getContext, query = 0, 1
+	const memoryManagement = 1 << 21
 	device, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return Limits{}, err
@@ -60,7 +63,7 @@ func queryDevice(path string) (Limits, error) {
 	at := func(offset int) int { return int(binary.NativeEndian.Uint32(answer[offset:])) }
 	return Limits{
 		QueuePairs: at(52), WorkRequests: at(56), Segments: at(64), CompletionQueues: at(72), Completions: at(76),
-		Registrations: at(80), SharedRequests: at(160),
+		Registrations: at(80), SharedRequests: at(160), NoFastRegistration: at(60)&memoryManagement == 0,
 	}, nil
 }
 

@@ -1,9 +1,34 @@
 package rdma
 
-import "strconv"
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"ramswap/internal/sysfs"
+)
 
 // Rate is the link's speed and width, such as "56 Gb/sec (4X FDR)".
 func (p Port) Rate() string { return p.dir.Text("rate") }
+
+// Node returns the NUMA node that the card is attached to, if the host says.
+func (p Port) Node() (node int, known bool) {
+	node, err := strconv.Atoi(p.card().Text("numa_node"))
+	return node, err == nil && node >= 0
+}
+
+// card is the PCI device: for Soft-RoCE, that of its interface.
+func (p Port) card() sysfs.Dir {
+	if !p.Software() {
+		return p.dir.Sub("../../device")
+	}
+	// A virtio device lies one below its PCI device.
+	device, _ := filepath.EvalSymlinks(p.dir.Sub("../../../../net", p.Netdev).Path("device"))
+	if strings.HasPrefix(filepath.Base(device), "virtio") {
+		return sysfs.Dir(device).Sub("..")
+	}
+	return p.dir.Sub("../../../../net", p.Netdev, "device")
+}
 
 // Errors counts what a bad cable causes, since the card's counters were last reset.
 func (p Port) Errors() int64 {

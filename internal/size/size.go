@@ -70,6 +70,17 @@ func Parse(text string) (Bytes, error) {
 	return Bytes(total.Int64()), nil
 }
 
+// Between returns a parser of sizes in a range.
+func Between(lowest, highest Bytes) func(string) (Bytes, error) {
+	return func(text string) (Bytes, error) {
+		amount, err := Parse(text)
+		if err == nil && (amount < lowest || amount > highest) {
+			return 0, fault.Input("%.80q is out of range", text).WithFix("use a size from %s to %s", lowest, highest)
+		}
+		return amount, err
+	}
+}
+
 // String rounds for people.
 func (b Bytes) String() string {
 	for i, unit := range []Bytes{TiB, GiB, MiB, KiB} {

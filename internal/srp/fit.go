@@ -11,11 +11,11 @@ const (
 )
 
 // Needs is what so many sessions like this one take of a card.
-func (l Login) Needs(sessions int) rdma.Limits {
-	channels, requests := sessions*l.Channels*duringReconnect, (l.Queue()+spareCommands)*requestsPerCommand
+func (t Tuning) Needs(sessions int) rdma.Limits {
+	channels, requests := sessions*t.Channels*duringReconnect, (t.Queue()+spareCommands)*requestsPerCommand
 	return rdma.Limits{
 		QueuePairs: channels, CompletionQueues: 2 * channels, WorkRequests: requests, Completions: requests,
-		Registrations: channels * l.Queue() * registrationsPerCommand,
+		Registrations: channels * t.Queue() * registrationsPerCommand,
 	}
 }
 
@@ -25,7 +25,11 @@ func (l Login) Fit(card rdma.Limits, sessions int) Login {
 	if card == (rdma.Limits{}) {
 		return l
 	}
-	for l.Channels > 1 && !card.Hold(Login{Channels: l.Channels, QueueSize: mostUnderWay}.Needs(sessions)) {
+	// Such a card needs a descriptor for each page, and ib_srp would cut the commands down to those that it has.
+	if card.NoFastRegistration && l.Descriptors == 0 {
+		l.Descriptors = min(l.segments(), MostDescriptors)
+	}
+	for l.Channels > 1 && !card.Hold(Tuning{Channels: l.Channels, QueueSize: depthPerChannel}.Needs(sessions)) {
 		l.Channels--
 	}
 	for l.Queue() > 1 && !card.Hold(l.Needs(sessions)) {

@@ -14,15 +14,17 @@ import (
 type Link struct {
 	state, delay, failures, stat, depth, timeout sysfs.Attribute
 	// channelCPUs has, for each channel, a CPU whose commands take it.
-	channelCPUs  []int
-	armed        bool
-	failuresSeen int
-	hurryAt      time.Time
+	channelCPUs []int
+	// usualDepth is the login's, and deepest what the session has room for.
+	usualDepth, deepest int64
+	armed               bool
+	failuresSeen        int
+	hurryAt             time.Time
 }
 
 // OpenLink needs root.
 func (s Session) OpenLink(disk Disk) (*Link, error) {
-	link := &Link{channelCPUs: disk.channelCPUs()}
+	link := &Link{channelCPUs: disk.channelCPUs(), usualDepth: s.host.Number("cmd_per_lun"), deepest: s.host.Number("can_queue")}
 	var errs [6]error
 	link.state, errs[0] = s.remote.Open("state", os.O_RDONLY)
 	link.delay, errs[1] = s.remote.Open("reconnect_delay", os.O_RDWR)

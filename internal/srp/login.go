@@ -2,7 +2,6 @@
 package srp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,9 +39,8 @@ type Login struct {
 	PKey      address.PKey
 	Address   netip.AddrPort
 	Extension address.Extension
-	Channels  int
-	QueueSize int // 0 for deepestQueue
 	Tag       Tag
+	Tuning
 }
 
 // ByIP reports whether the login goes through the RDMA connection manager.
@@ -56,22 +54,6 @@ func (l Login) Destination() string {
 	return l.Port.String()
 }
 
-// tuning lets a swap write be 512 KiB of scattered pages, where the default stops at 48 KiB.
-// With the default retry count of 7, Soft-RoCE never notices a silent peer.
-const tuning = "sg_tablesize=128,tl_retry_count=6"
-
-// MostChannels is low, as each costs memory that a rescue must find again.
-const MostChannels = 4
-
-// deepestQueue is all that ib_srpt gives credits for.
-const deepestQueue = 127
-
-// Queue is how many commands each channel has room for.
-func (l Login) Queue() int { return cmp.Or(l.QueueSize, deepestQueue) }
-
-// mostUnderWay is low, so that writes queue up and merge; see Disk.Tune.
-const mostUnderWay = 8
-
 // String is what add_target takes. The kernel would take a missing option for zero without a word.
 func (l Login) String() string {
 	options := []string{"id_ext=" + l.Service.Hex(), "ioc_guid=" + l.Service.Hex()}
@@ -83,8 +65,7 @@ func (l Login) String() string {
 	if l.Extension != 0 {
 		options = append(options, fmt.Sprintf("initiator_ext=%016x", uint64(l.Extension)))
 	}
-	return strings.Join(append(options, fmt.Sprintf("ch_count=%d,queue_size=%d,%s,max_cmd_per_lun=%d,comp_vector=%d",
-		l.Channels, l.Queue(), tuning, min(mostUnderWay, l.Queue()), l.Tag)), ",")
+	return strings.Join(append(append(options, l.options()...), fmt.Sprint("comp_vector=", l.Tag)), ",")
 }
 
 func addTargetPath(sys sysfs.Dir, from rdma.Port) string {

@@ -90,17 +90,3 @@ func (s Session) Disks() []Disk {
 	}
 	return disks
 }
-
-// mostQueued bounds the requests of 512 KiB that wait for one channel. Beyond it a program waits for the disk.
-// With no bound, one under a memory limit would have all its pages queued on a dead link, and be OOM-killed.
-const mostQueued = 16
-
-// Tune makes swap writes large, and few. Linux 6.1 reclaims 128 KiB at a time, which only a scheduler can merge,
-// and writeback throttling would cut it smaller still.
-func (d Disk) Tune() error {
-	if d.dir.Number("queue/nr_requests") == mostQueued {
-		return nil
-	}
-	return errors.Join(d.dir.Write("queue/scheduler", "mq-deadline"), d.dir.Write("queue/wbt_lat_usec", 0),
-		d.dir.Write("queue/nr_requests", mostQueued))
-}

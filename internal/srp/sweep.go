@@ -29,14 +29,14 @@ func (l *Link) Sweep(command func()) error {
 	// In seconds. The error handler waits for the last command to time out, and these start late.
 	const usualTimeout, lateTimeout = 30, 20
 	// A channel with no room for our command has others waiting, and one of those then goes in its place.
-	if err := errors.Join(l.timeout.Write(lateTimeout), l.depth.Write(mostUnderWay+mostQueued*len(l.channelCPUs))); err != nil {
+	if err := errors.Join(l.timeout.Write(lateTimeout), l.depth.Write(l.deepest)); err != nil {
 		return err
 	}
 	for _, cpu := range l.channelCPUs {
 		go runOn(cpu, command)
 	}
 	time.Sleep(SweepTime)
-	return errors.Join(l.depth.Write(mostUnderWay), l.timeout.Write(usualTimeout))
+	return errors.Join(l.depth.Write(l.usualDepth), l.timeout.Write(usualTimeout))
 }
 
 // runOn works on any CPU if it may not have that one.

@@ -76,12 +76,18 @@ func parse(text string) ([]Area, error) {
 // Find returns the area on a device.
 func Find(number string) (Area, bool, error) {
 	areas, err := List()
+	area, on := Among(areas, number)
+	return area, on, err
+}
+
+// Among is Find in a list that is at hand.
+func Among(areas []Area, number string) (Area, bool) {
 	for _, area := range areas {
 		if area.Number == number && number != "" {
-			return area, true, nil
+			return area, true
 		}
 	}
-	return Area{}, false, err
+	return Area{}, false
 }
 
 // FormatCommand destroys what is on a device.

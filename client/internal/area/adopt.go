@@ -7,6 +7,7 @@ import (
 	"ramswap/client/internal/config"
 	"ramswap/internal/dm"
 	"ramswap/internal/md"
+	"ramswap/internal/srp"
 )
 
 // adopt takes over the live swap of an earlier owner.
@@ -61,8 +62,8 @@ func (c *crew) reopen(stack Stack) (legs []*leg, err error) {
 			}
 		}
 		l.claimed.Store(true)
-		if _, disk, ours := diskUnder(queue); ours && !l.found.Paused {
-			go disk.Tune() //nolint:errcheck // for swap that an older version set up, and it may wait for the link
+		if session, disk, ours := diskUnder(queue); ours && !l.found.Paused && len(record.Copies()) == 0 {
+			go tune(session, disk, srp.Tuning{}) //nolint:errcheck // for swap that version 0.1.0 set up, and it may wait for the link
 		}
 	}
 	return legs, nil

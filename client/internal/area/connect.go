@@ -11,6 +11,7 @@ import (
 
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
+	"ramswap/internal/memory"
 	"ramswap/internal/report"
 	"ramswap/internal/scsi"
 	"ramswap/internal/srp"
@@ -71,7 +72,7 @@ func (r *replica) logInAndClaim(ctx context.Context) error {
 		l.close()
 		return fault.New(fault.NoDisk, "the disk %s went away", disk.Name).WithFix("wait for the next try")
 	}
-	if err := within(ctx, disk.Tune); err != nil && ctx.Err() == nil {
+	if err := within(ctx, func() error { return tune(session, disk, way.Login.Tuning) }); err != nil && ctx.Err() == nil {
 		o.journal.Printf("paging may be slow: %v", err)
 	}
 	if err := within(ctx, l.contact.claim); err != nil {
@@ -83,6 +84,12 @@ func (r *replica) logInAndClaim(ctx context.Context) error {
 	l.claimed.Store(true)
 	r.leg = l
 	return nil
+}
+
+func tune(session srp.Session, disk srp.Disk, tuning srp.Tuning) error {
+	info, err := memory.Read()
+	tuning.Channels = session.Channels() // a login goes on if it loses some
+	return errors.Join(err, disk.Tune(tuning, info.Total))
 }
 
 // awaitDisk exists because a login succeeds before its disk has arrived, and also when there is none.

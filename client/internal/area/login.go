@@ -98,7 +98,8 @@ func (o *owner) logIn(ctx context.Context, target config.Target, sessions int) (
 		})
 		o.keepAddress(r.From)
 		card, _ := r.From.Limits() // a card that does not tell gets the usual login
-		err := r.Login.Fit(card, sessions).Send(ctx, r.From)
+		r.Login = r.Login.Fit(card, sessions)
+		err := r.Login.Send(ctx, r.From)
 		if session, made := srp.Find(sysfs.Sys, r.Login.Tag); made && err == nil {
 			return session, r, nil
 		}

@@ -12,6 +12,7 @@ import (
 
 	"ramswap/client/internal/config"
 	"ramswap/client/internal/guard"
+	"ramswap/client/internal/profile"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/runstate"
@@ -53,6 +54,8 @@ type owner struct {
 	shrinkTo size.Bytes
 	// justOn has the config read again after a swapon, since an apply during the login tells no owner.
 	justOn bool
+	// areasSeen is how many swap areas the host had when the profile was last applied for that reason.
+	areasSeen int
 
 	mutex  sync.Mutex
 	record Record
@@ -131,11 +134,12 @@ func (o *owner) loadConfig() {
 // step reports whether the area is down.
 func (o *owner) step() bool {
 	stack := findStack(o.name)
-	area, on, err := swap.Find(stack.Head.Number)
+	areas, err := swap.List()
+	area, on := swap.Among(areas, stack.Head.Number)
 	switch {
 	case err != nil:
 	case on:
-		err = o.tend(stack, area)
+		err = o.tend(stack, area, len(areas))
 	case o.wasOn:
 		err = o.noteSwapoff()
 	case o.crew != nil || !stack.Empty() || !o.loggedOut && o.hasSession():
@@ -173,8 +177,8 @@ func (o *owner) hasSession() bool {
 	return found
 }
 
-// tend looks after live swap, which may be an earlier owner's.
-func (o *owner) tend(stack Stack, area swap.Area) error {
+// tend looks after live swap, which may be an earlier owner's. The host has so many areas on, whoever's they are.
+func (o *owner) tend(stack Stack, area swap.Area, areas int) error {
 	o.wasOn, o.lastSeen = true, area
 	if o.watcher == nil {
 		if err := o.adopt(stack); err != nil {
@@ -211,6 +215,10 @@ func (o *owner) tend(stack Stack, area swap.Area) error {
 	o.leaving.Store(false)
 	o.publishVerdict(o.watcher)
 	if verdict.state == Active {
+		if areas != o.areasSeen {
+			o.areasSeen = areas
+			o.applyProfile()
+		}
 		o.pins.Refresh()
 	}
 	// Only the marks are cheap enough to look at all the time.
@@ -233,8 +241,24 @@ func (o *owner) applySettings() error {
 	if err := guard.Protect(o.name, o.config.Essential); err != nil {
 		return err
 	}
+	o.applyProfile()
 	o.edit(func(r *Record) { r.Settings, r.GiveUpAfter = o.config.Settings(), o.config.GiveUpAfter })
 	return nil
+}
+
+// applyProfile stops nothing if it fails, as only speed depends on it.
+func (o *owner) applyProfile() {
+	if o.badConfig == nil {
+		o.logProfile(profile.ThisHost.Apply(o.name, o.config.Profile))
+	}
+}
+
+func (o *owner) logProfile(choice profile.Choice, err error) {
+	if err != nil {
+		o.journal.Printf("changing the swap readahead: %v", err)
+	} else if choice.Changes() {
+		o.journal.Printf("%s", choice)
+	}
 }
 
 // tryUp makes one try. If that fails, the next step undoes it.
@@ -263,6 +287,7 @@ func (o *owner) rest() error {
 		o.pins.Release()
 		o.veto.Release()
 		if !state.Has(shutdownMark) {
+			o.logProfile(profile.ThisHost.Leave(o.name))
 			if err := errors.Join(o.rescue.Finish(), guard.Unprotect(o.name)); err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"ramswap/client/internal/profile"
 	"ramswap/internal/address"
 	"ramswap/internal/conf"
 	"ramswap/internal/fault"
@@ -28,6 +29,7 @@ type Config struct {
 	GiveUpAfter time.Duration // 0 waits for ever
 	Essential   []string
 	SoftRoCE    string
+	Profile     string // "" if none is named
 	Targets     []Target
 	Mirrors     []Mirror
 	// Areas has each mirror, and then each target that is in none.
@@ -36,7 +38,7 @@ type Config struct {
 }
 
 // Settings changes with the keys that apply to live swap.
-func (c Config) Settings() string { return fmt.Sprint(c.GiveUpAfter, c.Essential) }
+func (c Config) Settings() string { return fmt.Sprint(c.GiveUpAfter, c.Essential) + c.Profile }
 
 // Target is where a swap area lives, or one copy of it. It has Ports or Addresses.
 type Target struct {
@@ -49,6 +51,7 @@ type Target struct {
 	Extension address.Extension
 	Priority  int
 	Encrypt   bool
+	Tuning    srp.Tuning
 	// Copy names the target's session and queue. See CopyID.
 	Copy  string
 	Table *conf.Table
@@ -56,12 +59,16 @@ type Target struct {
 
 // Fingerprint changes with the keys that need a fresh login. Live swap keeps it across an upgrade.
 func (t Target) Fingerprint() string {
-	return fmt.Sprint(t.Ports, t.Addresses, t.Service, t.LocalPort, t.PKey, t.Extension, t.Priority)
+	fingerprint := fmt.Sprint(t.Ports, t.Addresses, t.Service, t.LocalPort, t.PKey, t.Extension, t.Priority)
+	if t.Tuning != (srp.Tuning{}) {
+		fingerprint += fmt.Sprint(t.Tuning)
+	}
+	return fingerprint
 }
 
 // Logins lists the ways to reach the target, in the order to try them.
 func (t Target) Logins(cpus int) []srp.Login {
-	common := srp.Login{Service: t.Service, PKey: t.PKey, Extension: t.Extension, Channels: min(cpus, srp.MostChannels), Tag: srp.TagOf(t.Copy)}
+	common := srp.Login{Service: t.Service, PKey: t.PKey, Extension: t.Extension, Tag: srp.TagOf(t.Copy), Tuning: t.Tuning.ForHost(cpus)}
 	var logins []srp.Login
 	for _, common.Port = range t.Ports {
 		logins = append(logins, common)
@@ -73,8 +80,8 @@ func (t Target) Logins(cpus int) []srp.Login {
 }
 
 var (
-	topKeys    = []string{"give_up_after", "essential", "soft_roce"}
-	targetKeys = []string{"name", "port", "address", "service_guid", "local_port", "pkey", "initiator_ext", "priority", "encrypt"}
+	topKeys    = []string{"give_up_after", "essential", "soft_roce", "profile"}
+	targetKeys = append([]string{"name", "port", "address", "service_guid", "local_port", "pkey", "initiator_ext", "priority", "encrypt"}, tuningKeys...)
 )
 
 // Parse validates a tree. No target may be the host that self describes.
@@ -102,9 +109,9 @@ func ParsePart(tree conf.Tree, self Self) (Config, error) {
 		GiveUpAfter: conf.Get(doc.Top, "give_up_after", 0, conf.ParseDuration),
 		Essential:   conf.Set(doc.Top, "essential", parseUnit),
 		SoftRoCE:    conf.Get(doc.Top, "soft_roce", "", conf.ParseInterface),
+		Profile:     conf.Get(doc.Top, "profile", "", conf.OneOf(profile.Names...)),
 		Top:         doc.Top,
 	}
-	doc.Top.Unsupported("profile")
 	if err := doc.Top.Err(targetKeys...); err != nil {
 		return Config{}, err
 	}
@@ -150,6 +157,7 @@ func parseTarget(table *conf.Table) Target {
 		Extension: conf.GetHex(table, "initiator_ext", 0, address.ParseExtension),
 		Priority:  conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),
 		Encrypt:   conf.Switch(table, "encrypt"),
+		Tuning:    parseTuning(table),
 		Table:     table,
 	}
 	table.Require("name", "store1")

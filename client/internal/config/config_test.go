@@ -25,6 +25,7 @@ func TestAHostIsNotItsOwnTarget(t *testing.T) {
 
 func FuzzNothingTypedReachesTheKernelAsAnOption(f *testing.F) {
 	f.Add(sample)
+	f.Add("profile = 'latency'\n" + sample + everyTuningKey)
 	f.Add(two + mirror("m", `["a", "b"]`, "encrypt = true"))
 	f.Add("essential = ['a', 'b@.service']\ngive_up_after = '1h'\n[[target]]\nname='b'\naddress=['[2001:db8::1]:7']\nservice_guid='0x0000000000000001'")
 	f.Fuzz(func(t *testing.T, text string) {

@@ -34,6 +34,8 @@ type Spec struct {
 	Name, Release string
 	MemoryMiB     int
 	CPUs          int // 1 if unset
+	// TwoNodes splits two CPUs and the memory between two NUMA nodes, and puts the fabric's card on the second.
+	TwoNodes bool
 	// Bare leaves ramswap's packages out of the image.
 	Bare bool
 	// Extras are further Debian packages for the image.
@@ -100,6 +102,15 @@ func (g *Guest) PowerOn() {
 		"-netdev", "dgram,id=fabric,local.type=unix,local.path="+g.file("nic")+",remote.type=unix,remote.path="+g.file("switch"),
 		// Frames of half a page halve the packets, and still need no allocation of more than a page.
 		"-device", "virtio-net-pci,id=cable,netdev=fabric,host_mtu=2200,romfile=,mac="+g.mac.String())
+	if g.TwoNodes {
+		card := len(g.qemu.Args) - 2
+		g.qemu.Args[card+1] += ",bus=second,addr=1"
+		g.qemu.Args = slices.Insert(g.qemu.Args, card, "-device", "pxb,id=second,bus_nr=8,numa_node=1")
+		for node := range 2 {
+			g.qemu.Args = append(g.qemu.Args, "-object", fmt.Sprintf("memory-backend-ram,id=ram%d,size=%dM", node, g.MemoryMiB/2),
+				"-numa", fmt.Sprintf("node,nodeid=%d,cpus=%[1]d,memdev=ram%[1]d", node))
+		}
+	}
 	if g.LookAlikeDisk != "" {
 		g.qemu.Args = append(g.qemu.Args, "-drive", "if=none,id=local,format=raw,file="+g.LookAlikeDisk,
 			"-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=local,vendor=LIO-ORG,product=ramswap")

@@ -17,7 +17,8 @@ import (
 const Path = "/etc/ramswap/target.toml"
 
 const (
-	mostClients = 4096
+	mostClients    = 4096
+	mostAllocators = 64
 	// DefaultDrainLimit also serves while the config cannot be read.
 	DefaultDrainLimit = 5 * time.Minute
 	// systemd forces a shutdown after 30 minutes.
@@ -34,8 +35,11 @@ type Config struct {
 	SoftRoCE     string
 	DrainLimit   time.Duration
 	RefuseReboot bool
-	Clients      []Client
-	Top          *conf.Table
+	// Allocators is how many disks are allocated at once.
+	Allocators int
+	Placement  Placement
+	Clients    []Client
+	Top        *conf.Table
 }
 
 // Client is one host that is lent a disk.
@@ -57,7 +61,7 @@ func (c Client) IDs() []address.InitiatorID {
 }
 
 var (
-	topKeys    = []string{"reserve", "ports", "slots", "service_guid", "rdma_cm_port", "soft_roce", "drain_limit", "refuse_reboot"}
+	topKeys    = []string{"reserve", "ports", "slots", "service_guid", "rdma_cm_port", "soft_roce", "drain_limit", "refuse_reboot", "parallel_allocations", "numa_node"}
 	clientKeys = []string{"name", "port", "size", "initiator_ext"}
 )
 
@@ -76,6 +80,8 @@ func Parse(tree conf.Tree, own []address.GUID) (Config, error) {
 		SoftRoCE:     conf.Get(top, "soft_roce", "", conf.ParseInterface),
 		DrainLimit:   conf.Get(top, "drain_limit", DefaultDrainLimit, conf.ParseDuration),
 		RefuseReboot: conf.Switch(top, "refuse_reboot"),
+		Allocators:   conf.Get(top, "parallel_allocations", 0, conf.Between(1, mostAllocators)),
+		Placement:    conf.Get(top, "numa_node", Placement{}, parsePlacement),
 		Top:          top,
 	}
 	if config.DrainLimit > longestDrainLimit {

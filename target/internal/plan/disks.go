@@ -26,7 +26,7 @@ func (p *planner) planDisks() {
 		declared := slices.ContainsFunc(p.config.Clients, func(c config.Client) bool { return c.Name == disk.Name })
 		if !p.busy(disk) && (!declared || !disk.Ready()) {
 			p.do(Step{Action: Free, Client: disk.Name, Size: disk.Size})
-			available += cost(disk.Size)
+			available += Cost(disk.Size)
 			continue
 		}
 		if !declared {
@@ -58,7 +58,7 @@ func (p *planner) planDisks() {
 			continue
 		}
 		drained := p.host.Drain.Has(client.Name)
-		if err := AdmitNow(client.Name, amount, available+cost(old.Size)); err != nil && !drained {
+		if err := AdmitNow(client.Name, amount, available+Cost(old.Size)); err != nil && !drained {
 			p.refuse(client.Name, err.At(client.Table.WhereIs("size")))
 			p.Unfit = append(p.Unfit, client.Name)
 			continue
@@ -67,11 +67,11 @@ func (p *planner) planDisks() {
 			p.do(Step{Action: Free, Client: old.Name, Size: old.Size})
 			delete(p.kept, old.Name)
 		}
-		if taken, available = taken+amount-old.Size, available+cost(old.Size); drained {
+		if taken, available = taken+amount-old.Size, available+Cost(old.Size); drained {
 			p.Pending = append(p.Pending, report.NoteOf(client.Name, ErrDrained(client.Name)))
 			continue
 		}
-		available -= cost(amount)
+		available -= Cost(amount)
 		p.fresh = append(p.fresh, client)
 	}
 

@@ -25,10 +25,10 @@ func (h *Host) perform(step Step, force Force) error {
 		for _, export := range h.Exports {
 			maps.DeleteFunc(export.ACLs, func(_ address.InitiatorID, name string) bool { return name == step.Client })
 		}
-		h.Memory.Available += cost(h.Disks[i].Size)
+		h.Memory.Available += Cost(h.Disks[i].Size)
 		h.Disks = slices.Delete(h.Disks, i, i+1)
 	case Create:
-		if h.Memory.Available -= cost(step.Size); i >= 0 || h.Drain.Has(step.Client) || h.Memory.Available < 0 || step.Size%h.PageSize != 0 {
+		if h.Memory.Available -= Cost(step.Size); i >= 0 || h.Drain.Has(step.Client) || h.Memory.Available < 0 || step.Size%h.PageSize != 0 {
 			return fmt.Errorf("%s, which exists, is drained or does not fit", step)
 		}
 		h.Disks = append(h.Disks, lio.Disk{Name: step.Client, Size: step.Size, Label: lio.Label{LUN: 1, Owners: step.Owners}})

@@ -29,6 +29,8 @@ type Host struct {
 	Drain           Drain
 	Service, Pinned address.GUID
 	Listener        int
+	// Nodes are the NUMA nodes.
+	Nodes []int
 }
 
 // Disk returns a client's disk.
@@ -51,6 +53,8 @@ type Plan struct {
 	Budget   Budget
 	// Ports are those that export once the steps are done.
 	Ports []rdma.Port
+	// Node is the NUMA node that new disks prefer, if any.
+	Node *int
 }
 
 // Lacks lists what keeps the host from serving its config: the refusals, then the first step of each client's, and the host's own.
@@ -95,6 +99,7 @@ func Make(c config.Config, host Host, force Force) Plan {
 	p.Budget = NewBudget(c, host.Memory.Total, host.PageSize)
 	p.choosePorts()
 	p.planService()
+	p.planPlacement()
 	p.planDisks()
 	p.planExports()
 	return p.Plan

@@ -85,14 +85,14 @@ func (b Budget) Suggest(host Host) size.Bytes {
 	return max(min(cmp.Or(largest, b.Lendable/4), left, free), 0).RoundDown(smallestDisk)
 }
 
-// cost adds rd_mcp's page tables.
-func cost(amount size.Bytes) size.Bytes { return amount + amount/64 }
+// Cost adds rd_mcp's page tables.
+func Cost(amount size.Bytes) size.Bytes { return amount + amount/64 }
 
 // AdmitNow refuses a disk that the free memory cannot hold. The kernel would kill processes to make room.
 func AdmitNow(name string, amount, available size.Bytes) *fault.Error {
-	if cost(amount)+Headroom <= available {
+	if Cost(amount)+Headroom <= available {
 		return nil
 	}
 	return fault.Input("%s: %s does not fit in the memory that is free now: it needs %s, and %s is available",
-		name, amount, cost(amount)+Headroom, max(available, 0)).WithFix("lower size, or stop what is using the memory")
+		name, amount, Cost(amount)+Headroom, max(available, 0)).WithFix("lower size, or stop what is using the memory")
 }
