@@ -12,7 +12,7 @@ LAB_TEST := go test -tags lab ./lab -count=1 -v
 FUZZTIME ?= 20s
 SPECIMENS ?= ../shared/specimens
 
-.PHONY: deb demo test test-unit test-specimens test-faults bench-idle fuzz lint clean setup-build setup-lab
+.PHONY: deb demo test test-unit test-specimens test-faults bench bench-idle fuzz lint clean setup-build setup-lab
 .NOTPARALLEL:
 
 deb: setup-build
@@ -33,6 +33,9 @@ test-specimens: setup-build
 test-faults: setup-lab deb
 	$(LAB_TEST) -timeout 12h -skip 'TestMainJob/13serves12'
 
+bench: setup-lab deb
+	go run ./lab/bench $(BENCHFLAGS)
+
 bench-idle: setup-lab deb
 	$(LAB_TEST) -timeout 30m -run '^$$' -bench Idle -benchtime 1x
 
@@ -46,7 +49,7 @@ lint: deb
 	go vet -tags lab,manpages,specimens ./...
 	go vet -tags sabotage_fixedlun,sabotage_norescue,sabotage_kill ./cmd/...
 	'$(CACHE)/lint-$(GOLANGCI)/golangci-lint' run
-	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/etc/*.sh packaging/deb/*.p*rm packaging/deb/*.postinst lab/*.sh lab/image/*.sh \
+	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/etc/*.sh packaging/deb/*.p*rm packaging/deb/*.postinst lab/*.sh lab/bench/*.sh lab/image/*.sh \
 		target/internal/takeover/scripts/*.sh
 	scripts/promtool.sh check rules --lint-fatal packaging/examples/ramswap-alerts.yml
 	scripts/promtool.sh test rules packaging/alerts_test.yml

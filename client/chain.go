@@ -31,6 +31,8 @@ func Hook(link string, args []string) (string, error) {
 		return identify(args[0]), nil
 	case link == "teardown":
 		return "", teardown()
+	case link == "bench" && len(args) == 2:
+		return measure(args[0], args[1])
 	case link == "release":
 		return "", rdma.RemoveSoftRoCE("ramswap-target")
 	case (link == "own" || link == "stand-in") && len(args) == 1:

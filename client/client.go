@@ -1,5 +1,5 @@
 // Package client swaps to the RAM of other hosts. Each exported function is one command of ramswap-client,
-// and those that take swap down or own it start the running program again, so they suit no other.
+// and those that take swap down, own it or measure it start the running program again, so they suit no other.
 package client
 
 import (

@@ -23,7 +23,7 @@ func main() {
 			"or /etc/ramswap/client.d. The keys are described in /usr/share/doc/ramswap-client/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, client.InitSoftRoCE), checkCommand(), addCommand(),
-		removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), discoverCommand(), hookCommand())
+		removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), discoverCommand(), benchCommand(), hookCommand())
 	root.AddCommand(watchCommands()...)
 	root.AddCommand(doctorCommands()...)
 	os.Exit(cli.Main(root))

@@ -27,6 +27,19 @@ func (t Tree) LimitSwap(g Group, limit uint64) error {
 	return t.set(g, "memory.swap.max", limit)
 }
 
+// BarCompressedSwap keeps a group's pages out of zswap, on a kernel that has it.
+func (t Tree) BarCompressedSwap(g Group) error {
+	if !t.dir(g).Sub("memory.zswap.max").Exists() {
+		return nil
+	}
+	return t.set(g, "memory.zswap.max", 0)
+}
+
+// Reclaim takes up to so much memory from a group.
+func (t Tree) Reclaim(g Group, amount size.Bytes) {
+	_ = t.dir(g).Write("memory.reclaim", int64(amount)) // it fails if it got less
+}
+
 // OpenReclaim opens the file that reclaims, host-wide, as many bytes as are written to it.
 func (t Tree) OpenReclaim() (sysfs.Attribute, error) {
 	return sysfs.Dir(t).Open("memory.reclaim", os.O_WRONLY)

@@ -46,9 +46,11 @@ type Device struct{ Name, Number string }
 
 // Create starts an array that has room for so many copies. The founders count as whole with no copying,
 // which is right only because swap reads nothing that it has not written.
-func (a Array) Create(copies int, length size.Bytes, founders []Device) error {
-	// In KiB/s. They are set so that limits meant for the host's disks do not apply.
-	const slowestFill, fastestFill = 1000, 100_000_000
+// A later copy is filled at up to fillSpeed bytes a second.
+func (a Array) Create(copies int, length, fillSpeed size.Bytes, founders []Device) error {
+	// In KiB/s. Both are set so that limits meant for the host's disks do not apply.
+	const slowestFill = 1000
+	fastestFill := int64(fillSpeed / size.KiB)
 	if err := a.sys.Write("module/md_mod/parameters/new_array", a.name); err != nil {
 		return err
 	}

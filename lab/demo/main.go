@@ -4,45 +4,15 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"time"
 
 	"ramswap/lab/internal/rig"
 )
 
-// stage stands in for a test, which the rig expects.
-type stage struct {
-	failed   bool
-	cleanups []func()
-}
-
-func (*stage) Helper()                         {}
-func (*stage) Name() string                    { return "demo" }
-func (*stage) Logf(format string, args ...any) { fmt.Printf(format+"\n", args...) }
-func (s *stage) Failed() bool                  { return s.failed }
-func (s *stage) Cleanup(cleanup func())        { s.cleanups = append(s.cleanups, cleanup) }
-
-func (s *stage) Errorf(format string, args ...any) {
-	s.failed = true
-	fmt.Fprintf(os.Stderr, format+"\n", args...)
-}
-
-func (s *stage) Fatalf(format string, args ...any) {
-	s.Errorf(format, args...)
-	runtime.Goexit()
-}
-
 func main() {
-	s := &stage{}
-	defer func() {
-		for _, cleanup := range s.cleanups {
-			cleanup()
-		}
-		if s.failed {
-			os.Exit(1)
-		}
-	}()
-	play(rig.New(s))
+	if !rig.Play("demo", play) {
+		os.Exit(1)
+	}
 }
 
 func show(host, command, output string) { fmt.Printf("%s# %s\n%s\n", host, command, output) }

@@ -35,12 +35,12 @@ type layer interface {
 func layersOf(area config.Area) []layer {
 	var layers []layer
 	if area.Mirrored() {
-		layers = append(layers, mirrorLayer{arrayOf(area.Name), len(area.Targets)})
+		layers = append(layers, mirrorLayer{arrayOf(area.Name), len(area.Targets), area.FillSpeed})
 	}
 	if area.Encrypt {
-		return append(layers, headLayer{area.Name, dm.Crypt})
+		return append(layers, headLayer{area.Name, dm.Crypt, area.CipherWorkqueues})
 	} else if area.Mirrored() {
-		return append(layers, headLayer{area.Name, dm.Linear})
+		return append(layers, headLayer{name: area.Name, kind: dm.Linear})
 	}
 	return layers
 }
@@ -113,8 +113,9 @@ func Modules(areas ...config.Area) []string {
 func LoadModules(areas ...config.Area) error { return kmod.Load(Modules(areas...)...) }
 
 type mirrorLayer struct {
-	array  md.Array
-	copies int
+	array     md.Array
+	copies    int
+	fillSpeed size.Bytes
 }
 
 func (mirrorLayer) modules() []string { return []string{"raid1"} }
@@ -124,7 +125,7 @@ func (m mirrorLayer) raise(below []device) (device, error) {
 	for _, d := range below {
 		founders = append(founders, d.Device)
 	}
-	err := m.array.Create(m.copies, below[0].Size, founders)
+	err := m.array.Create(m.copies, below[0].Size, m.fillSpeed, founders)
 	return device{md.Device{Name: m.array.String(), Number: m.array.Number()}, below[0].Size}, err
 }
 
@@ -143,8 +144,9 @@ func (m mirrorLayer) remove() error {
 
 // headLayer encrypts, or only gives a mirror the area's name: md has no room for it.
 type headLayer struct {
-	name string
-	kind dm.Kind
+	name       string
+	kind       dm.Kind
+	workqueues bool
 }
 
 func (h headLayer) modules() []string {
@@ -155,11 +157,12 @@ func (h headLayer) modules() []string {
 }
 
 func (h headLayer) raise(below []device) (device, error) {
-	create := dm.Control.CreateLinear
-	if h.kind == dm.Crypt {
-		create = dm.Control.CreateCrypt
-	}
-	if err := withMap(h.name, func(c dm.Control) error { return create(c, below[0].Number, below[0].Size) }); err != nil {
+	if err := withMap(h.name, func(c dm.Control) error {
+		if h.kind == dm.Crypt {
+			return c.CreateCrypt(below[0].Number, below[0].Size, h.workqueues)
+		}
+		return c.CreateLinear(below[0].Number, below[0].Size)
+	}); err != nil {
 		return device{}, err
 	}
 	head, err := findMap(h.name)

@@ -1,6 +1,9 @@
 package area
 
 import (
+	"maps"
+	"slices"
+
 	"ramswap/client/internal/config"
 	"ramswap/internal/dm"
 	"ramswap/internal/md"
@@ -53,4 +56,22 @@ func (s Stack) claimed() (bool, error) {
 		}
 	}
 	return false, nil
+}
+
+// Path is one copy's way to its target.
+type Path struct {
+	Session srp.Session
+	Disk    srp.Disk
+}
+
+// WholePaths lists those of the copies that hold every page.
+func (s Stack) WholePaths() []Path {
+	var paths []Path
+	for _, id := range slices.Sorted(maps.Keys(s.Queues)) {
+		queue := s.Queues[id]
+		if session, disk, found := diskUnder(queue); found && (!s.HasArray || s.Array.Member(queue.Device()).Standing() == md.Whole) {
+			paths = append(paths, Path{session, disk})
+		}
+	}
+	return paths
 }

@@ -7,6 +7,7 @@ import (
 
 	"ramswap/internal/conf"
 	"ramswap/internal/fault"
+	"ramswap/internal/size"
 	"ramswap/internal/srp"
 )
 
@@ -16,7 +17,10 @@ type Area struct {
 	Targets  []Target
 	Priority int
 	Encrypt  bool
-	Table    *conf.Table
+	// CipherWorkqueues is set if any of the targets has it.
+	CipherWorkqueues bool
+	FillSpeed        size.Bytes
+	Table            *conf.Table
 }
 
 // Mirrored reports whether the area has a mirror layer.
@@ -39,7 +43,14 @@ func (a Area) Fingerprint() string {
 	if !a.Stacked() {
 		return a.Targets[0].Fingerprint()
 	}
-	return fmt.Sprint(a.TargetNames(), a.Priority, a.Encrypt)
+	fingerprint := fmt.Sprint(a.TargetNames(), a.Priority, a.Encrypt)
+	if a.Encrypt && a.CipherWorkqueues {
+		fingerprint += " workqueues"
+	}
+	if a.Mirrored() && a.FillSpeed != fastestFill {
+		fingerprint += fmt.Sprint(" ", int64(a.FillSpeed))
+	}
+	return fingerprint
 }
 
 // CopyID names the session and the queue of an area's copy. The map that the swap is on has the area's own name,
@@ -78,7 +89,7 @@ func (c *Config) arrange() error {
 	}
 	for _, target := range c.Targets {
 		if _, taken := mirrored[target.Name]; !taken {
-			c.Areas = append(c.Areas, Area{target.Name, []Target{target}, target.Priority, target.Encrypt, target.Table})
+			c.Areas = append(c.Areas, Area{target.Name, []Target{target}, target.Priority, target.Encrypt, target.CipherWorkqueues, 0, target.Table})
 		}
 	}
 	tags := conf.Unique[srp.Tag]{}

@@ -52,6 +52,8 @@ type Target struct {
 	Priority  int
 	Encrypt   bool
 	Tuning    srp.Tuning
+	// CipherWorkqueues counts only if the area is encrypted.
+	CipherWorkqueues bool
 	// Copy names the target's session and queue. See CopyID.
 	Copy  string
 	Table *conf.Table
@@ -148,17 +150,18 @@ func (c *Config) add(table *conf.Table, self Self, names, disks conf.Unique[stri
 
 func parseTarget(table *conf.Table) Target {
 	target := Target{
-		Name:      conf.Get(table, "name", "", conf.ParseName),
-		Ports:     conf.List(table, "port", address.ParseStoredPort),
-		Addresses: conf.List(table, "address", address.ParseEndpoint),
-		Service:   conf.GetHex(table, "service_guid", 0, address.ParseGUID),
-		LocalPort: conf.GetHex(table, "local_port", 0, address.ParseStoredPortGUID),
-		PKey:      conf.GetHex(table, "pkey", address.DefaultPKey, address.ParsePKey),
-		Extension: conf.GetHex(table, "initiator_ext", 0, address.ParseExtension),
-		Priority:  conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),
-		Encrypt:   conf.Switch(table, "encrypt"),
-		Tuning:    parseTuning(table),
-		Table:     table,
+		Name:             conf.Get(table, "name", "", conf.ParseName),
+		Ports:            conf.List(table, "port", address.ParseStoredPort),
+		Addresses:        conf.List(table, "address", address.ParseEndpoint),
+		Service:          conf.GetHex(table, "service_guid", 0, address.ParseGUID),
+		LocalPort:        conf.GetHex(table, "local_port", 0, address.ParseStoredPortGUID),
+		PKey:             conf.GetHex(table, "pkey", address.DefaultPKey, address.ParsePKey),
+		Extension:        conf.GetHex(table, "initiator_ext", 0, address.ParseExtension),
+		Priority:         conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),
+		Encrypt:          conf.Switch(table, "encrypt"),
+		Tuning:           parseTuning(table),
+		CipherWorkqueues: conf.Switch(table, "cipher_workqueues"),
+		Table:            table,
 	}
 	table.Require("name", "store1")
 	switch hasPort, hasAddress := table.Has("port"), table.Has("address"); {

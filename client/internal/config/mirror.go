@@ -8,11 +8,15 @@ import (
 	"ramswap/internal/address"
 	"ramswap/internal/conf"
 	"ramswap/internal/fault"
+	"ramswap/internal/size"
 	"ramswap/internal/swap"
 )
 
 // MostCopies is low, as every page is sent to each, and each adds to the rescue reserve.
 const MostCopies = 4
+
+// fastestFill is no limit on any link.
+const fastestFill = 100 * size.GiB
 
 // Mirror is a [[mirror]] section.
 type Mirror struct {
@@ -20,16 +24,19 @@ type Mirror struct {
 	Targets  []string
 	Priority int
 	Encrypt  bool
-	Table    *conf.Table
+	// FillSpeed is the most bytes a second that are copied to a target that returns.
+	FillSpeed size.Bytes
+	Table     *conf.Table
 }
 
 func parseMirror(table *conf.Table) Mirror {
 	mirror := Mirror{
-		Name:     conf.Get(table, "name", "", conf.ParseName),
-		Targets:  conf.Set(table, "targets", parseMember),
-		Priority: conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),
-		Encrypt:  conf.Switch(table, "encrypt"),
-		Table:    table,
+		Name:      conf.Get(table, "name", "", conf.ParseName),
+		Targets:   conf.Set(table, "targets", parseMember),
+		Priority:  conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),
+		Encrypt:   conf.Switch(table, "encrypt"),
+		FillSpeed: conf.Get(table, "fill_speed", fastestFill, size.Between(size.MiB, fastestFill)),
+		Table:     table,
 	}
 	table.Require("name", "safe")
 	switch count := len(mirror.Targets); {
@@ -51,7 +58,7 @@ func parseMember(text string) (string, error) {
 
 // area looks the mirror's targets up. Mirrored has those that earlier mirrors took.
 func (m Mirror) area(c Config, mirrored conf.Unique[string]) (Area, error) {
-	area := Area{Name: m.Name, Encrypt: m.Encrypt, Table: m.Table}
+	area := Area{Name: m.Name, Encrypt: m.Encrypt, FillSpeed: m.FillSpeed, Table: m.Table}
 	// Sorted, so that another order is not another layout.
 	for _, name := range slices.Sorted(slices.Values(m.Targets)) {
 		target, declared := c.Find(name)
@@ -71,6 +78,7 @@ func (m Mirror) area(c Config, mirrored conf.Unique[string]) (Area, error) {
 				WithFix("remove one of the two lines"))
 		}
 		area.Targets = append(area.Targets, target)
+		area.CipherWorkqueues = area.CipherWorkqueues || target.CipherWorkqueues
 		area.Encrypt, area.Priority = area.Encrypt || target.Encrypt, max(area.Priority, target.Priority)
 	}
 	if m.Table.Has("priority") {

@@ -10,7 +10,7 @@ import (
 // tuningKeys have the kernel's names where it has one.
 var tuningKeys = []string{
 	"ch_count", "queue_size", "max_cmd_per_lun", "max_sect", "sg_tablesize", "cmd_sg_entries", "immediate_data",
-	"scheduler", "in_flight", "nomerges", "rq_affinity", "wbt_lat_usec",
+	"scheduler", "in_flight", "nomerges", "rq_affinity", "wbt_lat_usec", "cipher_workqueues",
 }
 
 const (

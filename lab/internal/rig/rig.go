@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// T is the part of testing.T that the rig needs. The demo has its own.
+// T is the part of testing.T that the rig needs. Play has its own.
 type T interface {
 	Helper()
 	Name() string

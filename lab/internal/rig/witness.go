@@ -53,12 +53,18 @@ func (g *Guest) StartWitness(mib, limitMiB int) *Witness {
 	return g.Start(Load{MiB: mib, LimitMiB: limitMiB})
 }
 
-// Start starts a witness.
-func (g *Guest) Start(load Load) *Witness {
+// InstallWitness puts the program on the guest's path.
+func (g *Guest) InstallWitness() {
 	g.lab.T.Helper()
 	if _, missing := g.Try("test -x /usr/local/bin/witness"); missing != 0 {
 		g.Put(g.lab.Build("lab/witness", ""), "/usr/local/bin/witness")
 	}
+}
+
+// Start starts a witness.
+func (g *Guest) Start(load Load) *Witness {
+	g.lab.T.Helper()
+	g.InstallWitness()
 	w := &Witness{guest: g, load: load, seed: rand.N(1 << 20), mib: load.MiB, consoleAt: len(g.Console())}
 	w.pagesOutAt, w.pagesInAt = g.swapCounters()
 	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -thrash-on=%t -check-at-stop=%t -seed %d",

@@ -1,0 +1,116 @@
+#!/bin/bash
+# The benchmarks' steps inside a guest. Usage: guest.sh FUNCTION [ARGUMENT]...
+set -euo pipefail
+store=192.0.2.1
+
+export_peers() {
+	printf '[[client]]\nname = "hand"\nport = "%s"\ninitiator_ext = "1"\nsize = "256MiB"\n' "$1" >/etc/ramswap/target.d/hand.toml
+	ramswap-target apply
+	modprobe brd rd_nr=2 rd_size=262144
+	# brd allocates a page at its first write, which no row should pay for.
+	for disk in ram0 ram1; do dd if=/dev/zero of=/dev/$disk bs=1M count=256 oflag=direct status=none; done
+	modprobe nvmet-rdma
+	cd /sys/kernel/config/nvmet
+	mkdir subsystems/peer subsystems/peer/namespaces/1 ports/1
+	echo 1 >subsystems/peer/attr_allow_any_host
+	echo /dev/ram0 >subsystems/peer/namespaces/1/device_path
+	echo 1 >subsystems/peer/namespaces/1/enable
+	for setting in trtype=rdma adrfam=ipv4 traddr=$store trsvcid=4420; do echo "${setting#*=}" >"ports/1/addr_${setting%=*}"; done
+	ln -s "$PWD/subsystems/peer" ports/1/subsystems/peer
+	printf '[generic]\nlistenaddr = %s\n[peer]\nexportname = /dev/ram1\n' $store >/etc/nbd-server/config
+	systemctl restart nbd-server
+}
+
+# Prints the name of the disk that SRP by hand gets.
+connect_peers() {
+	local service=505400fffe000101
+	modprobe -a nvme-rdma nbd
+	# With its default queue of 128, the witness is OOM-killed with all its pages under writeback.
+	nvme connect --transport rdma --traddr $store --trsvcid 4420 --nqn peer --queue-size 16
+	nbd-client -N peer -swap -b 4096 $store /dev/nbd0
+	echo "id_ext=$service,ioc_guid=$service,dest=$store:5555,initiator_ext=1" | tee /sys/class/infiniband_srp/*/add_target
+	until [ -e /dev/sdb ] && [ -e /dev/nvme0n1 ]; do sleep 1; done
+	udevadm settle
+	echo sdb
+}
+
+disk_under() { lsblk --inverse --raw --noheadings --output KNAME "/dev/mapper/ramswap-$1" | grep '^sd' | sed -n 1p; }
+
+settings() {
+	cd /proc/sys/vm
+	grep . page-cluster min_free_kbytes swappiness watermark_scale_factor
+	cd /sys/kernel/mm
+	grep . swap/vma_ra_enabled transparent_hugepage/enabled lru_gen/enabled
+}
+
+# ib_srp and nvme-rdma both make this call once for each registration.
+count_registrations() {
+	echo 'p:registration ib_map_mr_sg' >/sys/kernel/tracing/kprobe_events
+	echo 1 >/sys/kernel/tracing/events/kprobes/registration/enable
+}
+
+# Prints a disk's reads, sectors read, writes and sectors written, and the host's registrations.
+counters() {
+	local stat profile=()
+	read -ra stat <"/sys/block/$1/stat"
+	read -ra profile </sys/kernel/tracing/kprobe_profile || true
+	echo "${stat[0]} ${stat[2]} ${stat[4]} ${stat[6]} ${profile[1]:-0}"
+}
+
+# Usage: witness DISK MIB LIMIT_MIB [FLAG]. Prints the counters, the witness's timing, and the counters again.
+witness() {
+	local group=/sys/fs/cgroup/bench
+	mkdir -p $group
+	echo "$3M" >$group/memory.max
+	counters "$1"
+	(
+		echo $BASHPID >$group/cgroup.procs
+		exec /usr/local/bin/witness -once -mib "$2" "${@:4}"
+	)
+	counters "$1"
+	rmdir $group
+}
+
+# Prints the requests a second and their p99 in ms.
+redis() {
+	local keys=8000 group=/sys/fs/cgroup/system.slice/bench-redis.service
+	systemd-run --quiet --unit bench-redis --property Type=notify redis-server --save '' --supervised systemd
+	redis-cli eval "for i = 0, $keys - 1 do redis.call('set', string.format('key:%012d', i), string.rep('x', 4000)) end" 0
+	echo $(($(sed -n 's/^anon //p' $group/memory.stat) / 2)) >$group/memory.high
+	cat $group/memory.high >$group/memory.max
+	echo max >$group/memory.high
+	redis-benchmark -t get -r $keys -n "$1" -c 4 --csv | tail -n 1 | tr -d '"' | cut -d , -f 2,7 | tr , ' '
+	systemctl kill --signal KILL bench-redis
+	while systemctl is-active --quiet bench-redis; do sleep 0.2; done
+	systemctl reset-failed bench-redis
+}
+
+# Usage: io PATTERN BLOCK DEPTH DISK... Prints for each disk, in turn, its KiB/s and its median read in microseconds.
+io() {
+	local jobs=()
+	for disk in "${@:4}"; do jobs+=("--name=$disk" "--filename=/dev/$disk" --stonewall); done
+	fio --minimal --direct=1 --ioengine=libaio --rw="$1" --bs="$2" --iodepth="$3" --time_based --runtime=2 --ramp_time=300ms \
+		--lat_percentiles=1 --percentile_list=50 "${jobs[@]}" | awk -F ';' '{ sub(/.*=/, "", $18); printf "%s %s ", $7 + $48, $18 }'
+}
+
+# Usage: link write|read [SERVER]. The client prints MiB/s.
+link() { timeout 60 "ib_$1_bw" --rdma_cm --CPU-freq --size 524288 --tx-depth 4 --iters 60 --output bandwidth "${@:2}"; }
+
+# Prints the cipher's MiB/s, each way.
+cipher() { cryptsetup benchmark --cipher aes-xts-plain64 --key-size 512 | awk 'END { print $3, $5 }'; }
+
+# Usage: declare_clients COUNT SIZE [TOP_LEVEL_LINE]
+declare_clients() {
+	{
+		echo "${3:-}"
+		for ((i = 1; i <= $1; i++)); do printf '[[client]]\nname = "c%d"\nport = "5849:560e:5915:%04x"\nsize = "%s"\n' $i $i "$2"; done
+	} >/etc/ramswap/target.toml
+}
+
+# Runs a command of the target's with no service beside it. Prints its progress, then its seconds and peak KiB.
+timed() {
+	systemctl stop ramswap-target
+	/usr/bin/time --format '%e %M' ramswap-target "$1" 2>&1 >/dev/null
+}
+
+"$@"

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"ramswap/lab/internal/figures"
+	"ramswap/lab/internal/rig"
+)
+
+// mirrorMiB makes a fill outlast a run of the witness.
+const mirrorMiB = 512
+
+func measureLayers(b *bench) {
+	second := b.add("store2", 1280)
+	b.boot(fmt.Sprint(mirrorMiB, "MiB"))
+	second.Run(fmt.Sprintf("systemctl stop redis-server; ramswap-target init --soft-roce eth1; ramswap-target add node1 %s %dMiB", node1Port, mirrorMiB))
+	one := b.store.Run("ramswap-target client-config node1")
+	layouts := map[string]string{
+		figures.Plain: one, figures.Encrypted: one + "\nencrypt = true",
+		figures.Mirror: one + "\n" + second.Run("ramswap-target client-config node1") + "\n[[mirror]]\nname = 'safe'\ntargets = ['store1', 'store2']",
+	}
+	b.interleave([]string{figures.Plain, figures.Encrypted, figures.Mirror}, func(row string) {
+		area := "store1"
+		if row == figures.Mirror {
+			area = "safe"
+		}
+		b.node.Run(fmt.Sprintf("ramswap-client down; cat >/etc/ramswap/client.d/store1.toml <<END\n%s\nEND\nramswap-client apply; ramswap-client up", layouts[row]))
+		b.node.AwaitState(area, "active")
+		disk := b.diskUnder(b.node, area)
+		p := b.witness(b.node, disk, "")
+		b.record(figures.LayerPaging, row, p.seconds())
+		b.record(figures.LayerCommands, row, p.writes/p.outMiB)
+		for work, reads := range map[string]pattern{figures.LayerSmall: smallReads, figures.LayerLarge: largeReads} {
+			device := "mapper/ramswap-" + area
+			speeds, _ := b.io(reads, device, device)
+			b.record(work, row, (speeds[0]+speeds[1])/2)
+		}
+		switch row {
+		case figures.Plain:
+			// The guest has one CPU, so the cipher's time adds to the rest.
+			var encrypts, decrypts float64
+			b.scan(b.script(b.node, "cipher"), &encrypts, &decrypts)
+			b.record(figures.LayerPaging, figures.Allowed, p.seconds()+p.outMiB/encrypts+p.inMiB/decrypts)
+		case figures.Mirror:
+			b.pageDuringFill(second, disk)
+		}
+	})
+}
+
+func (b *bench) pageDuringFill(second *rig.Guest, disk string) {
+	const stillFilling = "cat /sys/block/md_ramswap*/md/sync_{action,completed} | xargs"
+	second.Run("ramswap-target drain; ramswap-target resume")
+	b.node.Run("ramswap-client up || true") // it cuts the wait for the next login short
+	b.Await("a fill", 3*time.Minute, func() bool { return strings.HasPrefix(b.node.Run(stillFilling), "recover") })
+	filled := func() float64 {
+		var action string
+		var sectors float64
+		if b.scan(b.node.Run(stillFilling), &action, &sectors); action != "recover" {
+			b.T.Fatalf("the fill ended before the witness did")
+		}
+		return sectors / sectorsPerMiB
+	}
+	before, start := filled(), time.Now()
+	b.record(figures.LayerPaging, figures.Filling, b.witness(b.node, disk, "").seconds())
+	b.record(figures.FillSpeed, figures.Filling, (filled()-before)/time.Since(start).Seconds())
+}

@@ -1,0 +1,43 @@
+package figures
+
+import (
+	"fmt"
+	"html"
+	"strings"
+)
+
+// Chart draws each row's paging speed over that of SRP by hand, as SVG.
+func (r *Results) Chart() string {
+	const left, perUnit, step, width = 170.0, 190.0, 20, 720
+	var body strings.Builder
+	y := 50
+	label := func(x float64, style, text string) {
+		fmt.Fprintf(&body, `<text x="%.0f" y="%d" %s>%s</text>`+"\n", x, y+12, style, html.EscapeString(text))
+	}
+	for _, work := range []string{InOrder, Shuffled, Redis} {
+		label(10, `font-weight="bold"`, strings.TrimSuffix(work, ", s"))
+		y += step
+		for _, row := range append([]string{Ramswap, Latency, Throughput}, Peers...) {
+			rounds := ratios(r.find(work, ByHand), r.find(work, row))
+			if len(rounds) == 0 {
+				continue
+			}
+			speed, colour := spreadOf(rounds), "#a8a8a8"
+			if strings.HasPrefix(row, Ramswap) {
+				colour = map[bool]string{true: "#2b6cb0", false: "#90b8e0"}[row == Ramswap]
+			}
+			label(left-8, `text-anchor="end"`, row)
+			fmt.Fprintf(&body, `<rect x="%.0f" y="%d" width="%.0f" height="15" fill="%s"/><path d="M%.0f %dH%.0f" stroke="#000"/>`+"\n",
+				left, y, speed.Median*perUnit, colour, left+speed.Least*perUnit, y+8, left+speed.Most*perUnit)
+			label(left+speed.Most*perUnit+6, "", fmt.Sprintf("%.2f", speed.Median))
+			y += step
+		}
+		y += step / 2
+	}
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13">
+<rect width="100%%" height="100%%" fill="#fff"/>
+<text x="10" y="20" font-size="15">Paging speed over SRP by hand, on emulated Soft-RoCE. No real card was measured.</text>
+<text x="10" y="38">Longer is faster. Bars are medians, and lines span the rounds.</text>
+%s</svg>
+`, width, y, body.String())
+}
