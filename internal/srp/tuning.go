@@ -89,9 +89,8 @@ func (t Tuning) options() []string {
 func (t Tuning) requests(ram size.Bytes) int {
 	channels := max(t.Channels, 1)
 	inFlight := cmp.Or(t.InFlight, min(usualInFlight, ram/16/size.Bytes(channels)))
-	largest := min(t.largest(), size.Bytes(t.segments())*page)
 	// All the requests together must leave the disk room for Link.Sweep.
-	return max(min(int(inFlight/largest), (t.Queue()-1)/channels), fewestRequests)
+	return max(min(int(inFlight/t.largest()), (t.Queue()-1)/channels), fewestRequests)
 }
 
 // Tune makes swap writes large, and few. Linux 6.1 reclaims 128 KiB at a time, which only a scheduler can merge,
