@@ -89,12 +89,28 @@ redis() {
 io() {
 	local jobs=()
 	for disk in "${@:4}"; do jobs+=("--name=$disk" "--filename=/dev/$disk" --stonewall); done
+	# udev probes a disk that was open for writing, at the cost of whichever job runs then.
+	udevadm control --stop-exec-queue
+	trap 'udevadm control --start-exec-queue; udevadm settle' EXIT
 	fio --minimal --direct=1 --ioengine=libaio --rw="$1" --bs="$2" --iodepth="$3" --time_based --runtime=2 --ramp_time=300ms \
 		--lat_percentiles=1 --percentile_list=50 "${jobs[@]}" | awk -F ';' '{ sub(/.*=/, "", $18); printf "%s %s ", $7 + $48, $18 }'
 }
 
-# Usage: link write|read [SERVER]. The client prints MiB/s.
-link() { timeout 60 "ib_$1_bw" --rdma_cm --CPU-freq --size 524288 --tx-depth 4 --iters 60 --output bandwidth "${@:2}"; }
+# Usage: link write|read [SERVER]. The client prints MiB/s. It polls, and must leave the one CPU to Soft-RoCE.
+link() { timeout 60 chrt --idle 0 "ib_$1_bw" --rdma_cm --CPU-freq --size 524288 --tx-depth 4 --iters 60 --output bandwidth "${@:2}"; }
+
+# Usage: profile FUNCTION [ARGUMENT]... Prints the CPU's seconds by the innermost kernel module on each sample's stack.
+profile() {
+	local rate=100
+	perf record --quiet --no-buildid --no-bpf-event --all-cpus -g --event cpu-clock --freq $rate --output /tmp/samples "$0" "$@" >/dev/null
+	perf script --input /tmp/samples --fields ip,sym 2>/dev/null | awk -v rate=$rate '
+		NR == FNR { if (NF == 4) module[$3] = substr($4, 2, length($4) - 2); next }
+		!NF { if (frames) seconds[where ? where : kernel ? "the rest of the kernel" : "programs"] += 1 / rate; frames = where = kernel = ""; next }
+		!frames++ { kernel = $1 ~ /^ffff/; if ($2 ~ /safe_halt/) where = "idle" }
+		!where && $2 in module { where = module[$2] }
+		!where && $2 ~ /^_*tcp_/ { where = "TCP" }
+		END { for (where in seconds) print seconds[where], where }' /proc/kallsyms - | sort -rn
+}
 
 # Prints the cipher's MiB/s, each way.
 cipher() { cryptsetup benchmark --cipher aes-xts-plain64 --key-size 512 | awk 'END { print $3, $5 }'; }

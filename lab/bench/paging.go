@@ -44,7 +44,7 @@ func measurePaging(b *bench) {
 	peers := b.connectPeers()
 	b.script(b.node, "count_registrations")
 	profiles := map[string]string{figures.Ramswap: "", figures.Latency: `profile = "latency"`, figures.Throughput: `profile = "throughput"`}
-	b.interleave(append([]string{figures.Ramswap, figures.Latency, figures.Throughput}, figures.Peers...), func(row string) {
+	swapping := func(row string, work func(row, disk string)) {
 		disk, isPeer := peers[row]
 		if isPeer {
 			b.node.Run(fmt.Sprintf("ramswap-client down; mkswap -q /dev/%[1]s; swapon /dev/%[1]s", disk))
@@ -54,8 +54,22 @@ func measurePaging(b *bench) {
 			disk = b.diskUnder(b.node, "store1")
 		}
 		b.noteSettings(row)
-		b.page(row, disk)
-	})
+		work(row, disk)
+	}
+	b.interleave(append([]string{figures.Ramswap, figures.Latency, figures.Throughput}, figures.Peers...), func(row string) { swapping(row, b.page) })
+	for _, row := range []string{figures.Ramswap, figures.NBD} {
+		swapping(row, b.profile)
+	}
+}
+
+// profile shows where the client's time goes when the faults are random.
+func (b *bench) profile(row, disk string) {
+	for line := range strings.Lines(b.script(b.node, "profile witness %s %d %d -shuffled", disk, witnessMiB, witnessMiB/2)) {
+		var seconds float64
+		number, where, _ := strings.Cut(strings.TrimSpace(line), " ")
+		b.scan(number, &seconds)
+		b.record(figures.ProfileOf(row), where, seconds)
+	}
 }
 
 func (b *bench) noteSettings(row string) {

@@ -75,3 +75,6 @@ func TimeOf(command string) string { return command + ", s" }
 
 // MemoryOf is the work for its peak memory.
 func MemoryOf(command string) string { return command + ", peak MiB" }
+
+// ProfileOf is the work whose rows are the places where a client's CPU spent its time.
+func ProfileOf(row string) string { return "profile of " + row + ", shuffled, s" }
