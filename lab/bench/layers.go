@@ -19,7 +19,7 @@ func measureLayers(b *bench) {
 	one := b.store.Run("ramswap-target client-config node1")
 	layouts := map[string]string{
 		figures.Plain: one, figures.Encrypted: one + "\nencrypt = true",
-		figures.Mirror: one + "\n" + second.Run("ramswap-target client-config node1") + "\n[[mirror]]\nname = 'safe'\ntargets = ['store1', 'store2']",
+		figures.Mirror: one + "\n" + second.Run("ramswap-target client-config node1") + "\n[[mirror]]\nname = 'safe'\ntargets = ['store1', 'store2']\nfill_speed = '2MiB'",
 	}
 	b.interleave([]string{figures.Plain, figures.Encrypted, figures.Mirror}, func(row string) {
 		area := "store1"
@@ -62,7 +62,10 @@ func (b *bench) pageDuringFill(second *rig.Guest, disk string) {
 		}
 		return sectors / sectorsPerMiB
 	}
-	before, start := filled(), time.Now()
-	b.record(figures.LayerPaging, figures.Filling, b.witness(b.node, disk, "").seconds())
-	b.record(figures.FillSpeed, figures.Filling, (filled()-before)/time.Since(start).Seconds())
+	for _, row := range []string{figures.Paced, figures.Filling} {
+		before, start := filled(), time.Now()
+		b.record(figures.LayerPaging, row, b.witness(b.node, disk, "").seconds())
+		b.record(figures.FillSpeed, row, (filled()-before)/time.Since(start).Seconds())
+		b.node.Run("echo 104857600 | tee /sys/block/md_ramswap*/md/sync_speed_max") // as with no fill_speed
+	}
 }

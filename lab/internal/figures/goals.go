@@ -71,6 +71,7 @@ func (r *Results) Judge() {
 	atLeast("mirror: 4 KiB reads over plain", ratio(LayerSmall, Mirror, Plain), 0.9)
 	atLeast("mirror: 512 KiB reads over plain", ratio(LayerLarge, Mirror, Plain), 0.9)
 	atLeast("mirror: paging speed in a fill over whole", ratio(LayerPaging, Mirror, Filling), 0.5)
+	atLeast("the same with fill_speed at 2 MiB", ratio(LayerPaging, Mirror, Paced), 0.5)
 	atLeast("encryption: speed over what the cipher allows", ratio(LayerPaging, Allowed, Encrypted), 0.85)
 	atLeast("two clients: speed beside a thrasher over alone", ratio(Sharing, Alone, Beside), 0.4)
 	for _, command := range ScaleCommands {

@@ -20,6 +20,7 @@ const (
 	Allowed   = "plain plus the cipher"
 	Mirror    = "mirror"
 	Filling   = "mirror, filling"
+	Paced     = "mirror, filling at 2 MiB/s"
 
 	Alone  = "alone"
 	Beside = "beside a thrasher"
