@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"ramswap/client/internal/area"
@@ -68,10 +69,8 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 	changes := report.NoChanges()
 	var errs []error
 	names := allAreas(c)
-	readahead, err := profile.ThisHost.Plan(c.Profile, len(c.Areas) > 0)
-	if err != nil {
-		return changes, err
-	}
+	// Before any step, since the owners make this change.
+	readahead, unknown := profile.ThisHost.Plan(c.Profile, slices.ContainsFunc(c.Names(), func(name string) bool { return !area.MarkedDown(name) }))
 	// Removals first, since a renamed area needs the old one's session gone.
 	for _, name := range slices.Concat(names[len(c.Areas):], names[:len(c.Areas)]) {
 		s, err := area.Look(name)
@@ -105,10 +104,13 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 			errs = append(errs, err)
 		}
 	}
-	// The owners make this change, so it goes only with one of theirs.
-	if changes.Changed && readahead.Changes() {
+	switch {
+	case !changes.Changed:
+	case unknown != nil:
+		changes.Warnings = append(changes.Warnings, report.NoteOf("", fmt.Errorf("reading the swap readahead: %w", unknown)))
+	case readahead.Changes():
 		changes.Add(readahead.String())
-	} else if changes.Changed && readahead.LeftAlone != "" {
+	case readahead.LeftAlone != "":
 		changes.Warnings = append(changes.Warnings, report.NoteOf("", fault.New(fault.ReadaheadKept, "%s", readahead).
 			WithFix(`to page faster, write profile = "balanced" in %s`, config.Path)))
 	}

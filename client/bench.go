@@ -99,7 +99,7 @@ func measurable(names []string) (on []string, err error) {
 		case s.On && (s.State == area.Active || s.State == area.Degraded):
 			on = append(on, name)
 		case err == nil:
-			err = fault.New(fault.NotApplied, "%s is not on, so there is nothing to measure", name).WithFix("`ramswap-client status` says why")
+			err = fault.New(fault.NotApplied, "%s is not active, so there is nothing to measure", name).WithFix("`ramswap-client status` says why")
 		}
 	}
 	if len(on) > 0 {

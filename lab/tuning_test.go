@@ -117,7 +117,7 @@ func (p pair) bench(t *testing.T) {
 	same()
 	intact(t, witness)
 	p.awaitOutput(p.node, "pgrep -cf 'hook [b]ench'", "0")
-	expect(t, p.node, "journalctl -o cat -u bench; ramswap-client down; ramswap-client bench", 1, "store1 is stalled", "store1 is not on")
+	expect(t, p.node, "journalctl -o cat -u bench; ramswap-client down; ramswap-client bench", 1, "store1 is stalled", "store1 is not active")
 	p.node.Run("ramswap-client up")
 }
 

@@ -112,8 +112,16 @@ profile() {
 		END { for (where in seconds) print seconds[where], where }' /proc/kallsyms - | sort -rn
 }
 
-# Prints the cipher's MiB/s, each way.
-cipher() { cryptsetup benchmark --cipher aes-xts-plain64 --key-size 512 | awk 'END { print $3, $5 }'; }
+# Prints the cipher's MiB/s each way, on a device that takes no time.
+cipher() {
+	modprobe -a dm_zero dm_crypt
+	dmsetup create nothing --table '0 65536 zero'
+	dmsetup create cipher --table "0 65536 crypt aes-xts-plain64 $(od -An -N64 -tx1 /dev/urandom | tr -d ' \n') 0 /dev/mapper/nothing 0 \
+		4 sector_size:4096 iv_large_sectors no_read_workqueue no_write_workqueue"
+	udevadm settle
+	echo "$(io write 512k 1 mapper/cipher) $(io read 512k 1 mapper/cipher)" | awk '{ print $1 / 1024, $3 / 1024 }'
+	dmsetup remove --retry cipher nothing
+}
 
 # Usage: declare_clients COUNT SIZE [TOP_LEVEL_LINE]
 declare_clients() {

@@ -25,11 +25,11 @@ type part struct {
 	run  func(*bench)
 }
 
-var parts = []part{{"disk", measureDisks}, {"layers", measureLayers}, {"sharing", measureSharing}, {"scale", measureScale}, {"paging", measurePaging}}
+var parts = []part{{"disk", measureDisks}, {"paging", measurePaging}, {"layers", measureLayers}, {"sharing", measureSharing}, {"scale", measureScale}}
 
 func main() {
 	rounds := flag.Int("rounds", 3, "how often each row is measured")
-	only := flag.String("only", "", "measure only these parts, and keep the others' figures: disk, layers, sharing, scale, paging, or none")
+	only := flag.String("only", "", "measure only these parts, and keep the others' figures: disk, paging, layers, sharing, scale, or none")
 	flag.Parse()
 	results := figures.Results{Conditions: map[string]string{}, Settings: map[string]map[string]string{}}
 	chosen, err := choose(*only, &results)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	witnessMiB    = 48
-	redisRequests = 2500
+	witnessMiB    = 40
+	redisRequests = 2000
 	sectorsPerMiB = 2048
 )
 
@@ -92,6 +92,9 @@ func (b *bench) page(row, disk string) {
 	p = b.witness(b.node, disk, "-shuffled")
 	b.record(figures.Shuffled, row, p.seconds())
 	b.record(figures.ShuffledP99, row, 1000*p.FaultP99)
+	if row == figures.Latency || row == figures.Throughput {
+		return
+	}
 	var perSecond, p99 float64
 	b.scan(b.script(b.node, "redis %d", redisRequests), &perSecond, &p99)
 	b.record(figures.Redis, row, redisRequests/perSecond)

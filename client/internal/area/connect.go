@@ -134,13 +134,26 @@ func buildQueue(ctx context.Context, id string, session srp.Session, disk srp.Di
 	if !scsi.IsSerial(serial) {
 		return dm.Map{}, errForeignDisk(fmt.Sprintf("the target offers a disk with the serial %.60q", serial))
 	}
-	if err := withMap(id, func(c dm.Control) error { return c.CreateQueue(serial, disk.Number, disk.Size) }); errors.Is(err, unix.EBUSY) {
+	create := func() error {
+		return withMap(id, func(c dm.Control) error { return c.CreateQueue(serial, disk.Number, disk.Size) })
+	}
+	if err := onceOpenable(create); errors.Is(err, unix.EBUSY) {
 		return dm.Map{}, fault.New(fault.DiskInUse, "the disk %s, or the name %s, is in use on this host", disk.Name, dm.Path(id)).
 			WithFix("`lsblk` shows by what; if that is multipath, restart multipathd")
 	} else if err != nil {
 		return dm.Map{}, err
 	}
 	return findMap(id)
+}
+
+// onceOpenable exists because a disk shows in sysfs a moment before it can be opened. Starting over would cost a mirror a fill.
+func onceOpenable(open func() error) error {
+	for try := 0; ; try++ {
+		if err := open(); !errors.Is(err, unix.ENXIO) && !errors.Is(err, unix.ENODEV) || try == 10 {
+			return err
+		}
+		time.Sleep(pollInterval)
+	}
 }
 
 // failQueue is for a queue that nobody watches. I/O would wait in it for ever, and keep it open.

@@ -97,7 +97,7 @@ func (o *owner) noteSwapoff() error {
 			o.recordLoss(o.lastSeen, v.why)
 		}
 	}
-	if !o.leaving.Load() && !markedDown(o.name) {
+	if !o.leaving.Load() && !MarkedDown(o.name) {
 		if stopping, _ := systemd.Stopping(); stopping {
 			return RequestShutdown()
 		}
@@ -121,6 +121,7 @@ func (o *owner) dismantle(stack Stack) error {
 	if err := errors.Join(removeLayers(o.name), o.rescue.Leave()); err != nil {
 		return err
 	}
+	o.leaveProfile()
 	type result struct {
 		deleted string
 		err     error
@@ -141,7 +142,7 @@ func (o *owner) dismantle(stack Stack) error {
 		case r.err != nil:
 			errs = append(errs, r.err)
 		// A target that takes each login and then offers no swap must not fill the log.
-		case r.deleted != "" && (o.backOff.pause == 0 || markedDown(o.name)):
+		case r.deleted != "" && (o.backOff.pause == 0 || MarkedDown(o.name)):
 			o.journal.Printf("deleted the remote port %s", r.deleted)
 		}
 	}

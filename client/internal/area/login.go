@@ -131,7 +131,7 @@ var errLoggingIn = fault.New(fault.LoggingIn, "logging in").WithFix("wait; a sil
 func (o *owner) untilMarkedDown() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
-		for ctx.Err() == nil && !markedDown(o.name) {
+		for ctx.Err() == nil && !MarkedDown(o.name) {
 			time.Sleep(pollInterval)
 		}
 		cancel()

@@ -32,7 +32,7 @@ func (r *replica) keep(ctx context.Context) {
 			_, err = r.owner.disconnect(ctx, r.id)
 			tidy = err == nil
 		case l == nil:
-			if hurry := r.hurry.Swap(false); (hurry || r.backOff.due()) && !r.owner.leaving.Load() && !markedDown(r.owner.name) {
+			if hurry := r.hurry.Swap(false); (hurry || r.backOff.due()) && !r.owner.leaving.Load() && !MarkedDown(r.owner.name) {
 				r.tryAgain(ctx)
 				tidy = false
 				continue

@@ -107,7 +107,7 @@ func Own(name string, untilDown bool) error {
 				o.journal.Printf("%v", err)
 			}
 		}
-		for resting := false; !untilDown || !resting && markedDown(name); {
+		for resting := false; !untilDown || !resting && MarkedDown(name); {
 			resting = o.step()
 		}
 		cancel()
@@ -144,7 +144,7 @@ func (o *owner) step() bool {
 		err = o.noteSwapoff()
 	case o.crew != nil || !stack.Empty() || !o.loggedOut && o.hasSession():
 		err = o.dismantle(stack)
-	case markedDown(o.name):
+	case MarkedDown(o.name):
 		if err = o.rest(); err == nil {
 			return true
 		}
@@ -187,7 +187,7 @@ func (o *owner) tend(stack Stack, area swap.Area, areas int) error {
 	}
 	verdict := o.watcher.verdict()
 	switch {
-	case verdict.state == Lost || markedDown(o.name):
+	case verdict.state == Lost || MarkedDown(o.name):
 		return o.takeOff(stack.Head, area, verdict)
 	case o.justOn:
 		o.justOn = false
@@ -224,7 +224,7 @@ func (o *owner) tend(stack Stack, area swap.Area, areas int) error {
 	// Only the marks are cheap enough to look at all the time.
 	for start := time.Now(); time.Since(start) < tendInterval; {
 		time.Sleep(2 * pollInterval)
-		if markedDown(o.name) || state.Has(o.name+wakeSuffix) || o.watcher.verdict() != verdict || o.watcher.lastIfAsked() != asked {
+		if MarkedDown(o.name) || state.Has(o.name+wakeSuffix) || o.watcher.verdict() != verdict || o.watcher.lastIfAsked() != asked {
 			break
 		}
 	}
@@ -253,6 +253,13 @@ func (o *owner) applyProfile() {
 	}
 }
 
+// leaveProfile is for whenever the swap is off, as the host's other swap may then be in use for long.
+func (o *owner) leaveProfile() {
+	if !state.Has(shutdownMark) {
+		o.logProfile(profile.ThisHost.Leave(o.name))
+	}
+}
+
 func (o *owner) logProfile(choice profile.Choice, err error) {
 	if err != nil {
 		o.journal.Printf("changing the swap readahead: %v", err)
@@ -268,7 +275,7 @@ func (o *owner) tryUp() {
 		o.publish(Waiting, errLoggingIn)
 	}
 	err := errors.Join(state.Remove(o.name+wakeSuffix), o.bringUp())
-	if err == nil || markedDown(o.name) {
+	if err == nil || MarkedDown(o.name) {
 		return
 	}
 	if o.snapshot().Drained {
@@ -286,8 +293,7 @@ func (o *owner) rest() error {
 		}
 		o.pins.Release()
 		o.veto.Release()
-		if !state.Has(shutdownMark) {
-			o.logProfile(profile.ThisHost.Leave(o.name))
+		if o.leaveProfile(); !state.Has(shutdownMark) {
 			if err := errors.Join(o.rescue.Finish(), guard.Unprotect(o.name)); err != nil {
 				return err
 			}

@@ -114,7 +114,7 @@ type Snapshot struct {
 // Look needs no root.
 func Look(name string) (Snapshot, error) {
 	// The mark is read first: an owner that refuses saves its reason before it removes the mark.
-	s := Snapshot{Name: name, MarkedDown: markedDown(name)}
+	s := Snapshot{Name: name, MarkedDown: MarkedDown(name)}
 	err := state.Load(name+recordSuffix, &s.Record)
 	if err != nil {
 		return s, err
@@ -152,7 +152,8 @@ func (s Snapshot) Standing(index int) string {
 	return Missing
 }
 
-func markedDown(name string) bool { return state.Has(name+downSuffix) || state.Has(shutdownMark) }
+// MarkedDown reports whether an area is not to log in.
+func MarkedDown(name string) bool { return state.Has(name+downSuffix) || state.Has(shutdownMark) }
 
 // Known lists the areas that have a map or have had an owner, whatever the config now says.
 func Known() []string {

@@ -78,7 +78,8 @@ func (t Target) Warnings() []error {
 		warnings = append(warnings, fault.Input("left out %s, which a login by IP address does not use", strings.Join(unused, ", ")))
 	}
 	if tuning != nil {
-		warnings = append(warnings, fault.Input("left out %s, as ramswap tunes its own logins", strings.Join(tuning, ", ")))
+		warnings = append(warnings, fault.Input("left out %s, as ramswap tunes its own logins", strings.Join(tuning, ", ")).
+			WithFix("to override a value, set its key in the stored [[target]]"))
 	}
 	if t.WrittenTo != nil {
 		warnings = append(warnings, fault.Input("left out the local port %s, as ramswap tries each active one", strings.Join(t.WrittenTo, ", ")).

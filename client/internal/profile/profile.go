@@ -124,7 +124,7 @@ func (h Host) Apply(area, named string) (Choice, error) {
 // Leave puts the host's own value back once no area is left.
 func (h Host) Leave(area string) (Choice, error) {
 	return h.update(func(known *record) (Choice, error) {
-		if known.Areas = slices.DeleteFunc(known.Areas, func(other string) bool { return other == area }); len(known.Areas) > 0 {
+		if known.Areas = slices.DeleteFunc(known.Areas, func(other string) bool { return other == area }); len(known.Areas) > 0 || known.Ours == nil {
 			return Choice{}, nil
 		}
 		return h.choose(*known, "", false)
@@ -141,6 +141,7 @@ func (h Host) update(decide func(*record) (Choice, error)) (Choice, error) {
 	if err := h.state.Load(recordFile, &known); err != nil {
 		return Choice{}, err
 	}
+	before := fmt.Sprint(known)
 	c, err := decide(&known)
 	if err != nil {
 		return c, err
@@ -159,6 +160,9 @@ func (h Host) update(decide func(*record) (Choice, error)) (Choice, error) {
 		if known.Base, known.Ours = c.base, nil; c.To != c.base {
 			known.Ours = []swap.Readahead{c.To}
 		}
+	}
+	if !c.Changes() && fmt.Sprint(known) == before {
+		return c, nil
 	}
 	return c, h.state.Save(recordFile, known)
 }
