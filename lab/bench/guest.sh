@@ -25,12 +25,13 @@ export_peers() {
 connect_peers() {
 	local service=505400fffe000101
 	modprobe -a nvme-rdma nbd
-	# With its default queue of 128, the witness is OOM-killed with all its pages under writeback.
+	# With NVMe's defaults the witness is OOM-killed, all its pages under writeback. So it gets the bound that ramswap has.
 	nvme connect --transport rdma --traddr $store --trsvcid 4420 --nqn peer --queue-size 16
 	nbd-client -N peer -swap -b 4096 $store /dev/nbd0
 	echo "id_ext=$service,ioc_guid=$service,dest=$store:5555,initiator_ext=1" | tee /sys/class/infiniband_srp/*/add_target
 	until [ -e /dev/sdb ] && [ -e /dev/nvme0n1 ]; do sleep 1; done
 	udevadm settle
+	echo 512 >/sys/block/nvme0n1/queue/max_sectors_kb
 	echo sdb
 }
 
@@ -66,7 +67,7 @@ witness() {
 	(
 		echo $BASHPID >$group/cgroup.procs
 		exec /usr/local/bin/witness -once -mib "$2" "${@:4}"
-	)
+	) || grep -x 'oom_kill 1' $group/memory.events
 	counters "$1"
 	rmdir $group
 }

@@ -25,6 +25,8 @@ type bench struct {
 	rounds      int
 	results     *figures.Results
 	store, node *rig.Guest
+	// peer is the row whose swap is on, if that is not ramswap's.
+	peer string
 }
 
 func (b *bench) record(work, row string, value float64) {

@@ -23,8 +23,15 @@ type paging struct {
 
 func (p paging) seconds() float64 { return p.Fill + p.Check }
 
+// witness gives a peer some more tries after an OOM kill. On ramswap's swap one is a failure.
 func (b *bench) witness(g *rig.Guest, disk, flag string) (p paging) {
-	lines := strings.Split(b.script(g, "witness %s %d %d %s", disk, witnessMiB, witnessMiB/2, flag), "\n")
+	run := func() string { return b.script(g, "witness %s %d %d %s", disk, witnessMiB, witnessMiB/2, flag) }
+	output := run()
+	for try := 0; try < 4 && b.peer != "" && strings.Contains(output, "oom_kill"); try++ {
+		b.results.Conditions[b.peer] = "had its witness OOM-killed, and was run again"
+		output = run()
+	}
+	lines := strings.Split(output, "\n")
 	if len(lines) != 3 || json.Unmarshal([]byte(lines[1]), &p) != nil {
 		b.T.Fatalf("the witness printed %q", lines)
 	}
@@ -48,7 +55,11 @@ func measurePaging(b *bench) {
 		disk, isPeer := peers[row]
 		if isPeer {
 			b.node.Run(fmt.Sprintf("ramswap-client down; mkswap -q /dev/%[1]s; swapon /dev/%[1]s", disk))
-			defer b.node.Run("swapoff /dev/" + disk)
+			b.peer = row
+			defer func() {
+				b.peer = ""
+				b.node.Run("swapoff /dev/" + disk)
+			}()
 		} else {
 			b.node.Run(fmt.Sprintf("echo '%s' >/etc/ramswap/client.toml; ramswap-client up; ramswap-client apply", profiles[row]))
 			disk = b.diskUnder(b.node, "store1")
@@ -56,7 +67,11 @@ func measurePaging(b *bench) {
 		b.noteSettings(row)
 		work(row, disk)
 	}
-	b.interleave(append([]string{figures.Ramswap, figures.Latency, figures.Throughput}, figures.Peers...), func(row string) { swapping(row, b.page) })
+	b.interleave(append([]string{figures.Ramswap}, figures.Peers...), func(row string) { swapping(row, b.page) })
+	// These have no goal, and what matters of them is the counts, which hardly vary.
+	for _, row := range []string{figures.Throughput, figures.Latency} {
+		swapping(row, b.page)
+	}
 	for _, row := range []string{figures.Ramswap, figures.NBD} {
 		swapping(row, b.profile)
 	}

@@ -17,14 +17,14 @@ func (r *Results) Chart() string {
 	for _, work := range []string{InOrder, Shuffled, Redis} {
 		label(10, `font-weight="bold"`, strings.TrimSuffix(work, ", s"))
 		y += step
-		for _, row := range append([]string{Ramswap, Latency, Throughput}, Peers...) {
+		for _, row := range append([]string{Ramswap}, Peers...) {
 			rounds := ratios(r.find(work, ByHand), r.find(work, row))
 			if len(rounds) == 0 {
 				continue
 			}
 			speed, colour := spreadOf(rounds), "#a8a8a8"
-			if strings.HasPrefix(row, Ramswap) {
-				colour = map[bool]string{true: "#2b6cb0", false: "#90b8e0"}[row == Ramswap]
+			if row == Ramswap {
+				colour = "#2b6cb0"
 			}
 			label(left-8, `text-anchor="end"`, row)
 			fmt.Fprintf(&body, `<rect x="%.0f" y="%d" width="%.0f" height="15" fill="%s"/><path d="M%.0f %dH%.0f" stroke="#000"/>`+"\n",
