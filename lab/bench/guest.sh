@@ -35,7 +35,7 @@ connect_peers() {
 	echo sdb
 }
 
-disk_under() { lsblk --inverse --raw --noheadings --output KNAME "/dev/mapper/ramswap-$1" | grep '^sd' | sed -n 1p; }
+disk_under() { lsblk --inverse --raw --noheadings --output KNAME "/dev/mapper/ramswap-$1" | grep '^sd' | paste -sd ,; }
 
 settings() {
 	cd /proc/sys/vm
@@ -50,12 +50,13 @@ count_registrations() {
 	echo 1 >/sys/kernel/tracing/events/kprobes/registration/enable
 }
 
-# Prints a disk's reads, sectors read, writes and sectors written, and the host's registrations.
+# Usage: counters DISK[,DISK]... Prints their reads, sectors read, writes and sectors written, and the host's registrations.
 counters() {
-	local stat profile=()
-	read -ra stat <"/sys/block/$1/stat"
+	local profile=()
 	read -ra profile </sys/kernel/tracing/kprobe_profile || true
-	echo "${stat[0]} ${stat[2]} ${stat[4]} ${stat[6]} ${profile[1]:-0}"
+	awk -v disks=",$1," -v registrations="${profile[1]:-0}" '
+		index(disks, "," $3 ",") { reads += $4; back += $6; writes += $8; out += $10 }
+		END { print reads, back, writes, out, registrations }' /proc/diskstats
 }
 
 # Usage: witness DISK MIB LIMIT_MIB [FLAG]. Prints the counters, the witness's timing, and the counters again.
@@ -126,6 +127,7 @@ cipher() {
 
 # Usage: declare_clients COUNT SIZE [TOP_LEVEL_LINE]
 declare_clients() {
+	systemctl stop ramswap-target # or it does the work of the next apply
 	{
 		echo "${3:-}"
 		for ((i = 1; i <= $1; i++)); do printf '[[client]]\nname = "c%d"\nport = "5849:560e:5915:%04x"\nsize = "%s"\n' $i $i "$2"; done

@@ -85,7 +85,7 @@ func (b *bench) connectPeers() map[string]string {
 	return map[string]string{figures.ByHand: byHand, figures.NVMe: "nvme0n1", figures.NBD: "nbd0"}
 }
 
-// diskUnder returns the first SRP disk under a swap.
+// diskUnder returns the SRP disk under a swap, or a mirror's disks with commas between.
 func (b *bench) diskUnder(g *rig.Guest, area string) string {
 	return b.script(g, "disk_under %s", area)
 }

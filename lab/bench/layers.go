@@ -44,12 +44,12 @@ func measureLayers(b *bench) {
 			b.scan(b.script(b.node, "cipher"), &encrypts, &decrypts)
 			b.record(figures.LayerPaging, figures.Allowed, p.seconds()+p.outMiB/encrypts+p.inMiB/decrypts)
 		case figures.Mirror:
-			b.pageDuringFill(second, disk)
+			b.pageDuringFill(second)
 		}
 	})
 }
 
-func (b *bench) pageDuringFill(second *rig.Guest, disk string) {
+func (b *bench) pageDuringFill(second *rig.Guest) {
 	const stillFilling = "cat /sys/block/md_ramswap*/md/sync_{action,completed} | xargs"
 	second.Run("ramswap-target drain; ramswap-target resume")
 	b.node.Run("ramswap-client up || true") // it cuts the wait for the next login short
@@ -62,6 +62,8 @@ func (b *bench) pageDuringFill(second *rig.Guest, disk string) {
 		}
 		return sectors / sectorsPerMiB
 	}
+	// The copies' own counters include the fill.
+	disk := b.node.Run("basename $(realpath /dev/mapper/ramswap-safe)")
 	for _, row := range []string{figures.Paced, figures.Filling} {
 		before, start := filled(), time.Now()
 		b.record(figures.LayerPaging, row, b.witness(b.node, disk, "").seconds())
