@@ -57,9 +57,10 @@ func disksFor(clients ...string) (steps []plan.Step) {
 func TestASlowDiskKeepsNoOtherWaiting(t *testing.T) {
 	h, othersServed := &host{free: size.TiB}, make(chan struct{})
 	err := h.runner(2, func(client string) error {
-		if client == "slow" {
+		switch client {
+		case "slow":
 			<-othersServed
-		} else if client == "broken" {
+		case "broken":
 			return errors.New("no page table")
 		}
 		return nil
