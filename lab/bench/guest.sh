@@ -137,7 +137,7 @@ declare_clients() {
 # Runs a command of the target's with no service beside it. Prints its progress, then its seconds and peak KiB.
 timed() {
 	systemctl stop ramswap-target
-	/usr/bin/time --format '%e %M' ramswap-target "$1" 2>&1 >/dev/null
+	{ /usr/bin/time --format '%e %M' ramswap-target "$1" >/dev/null; } 2>&1
 }
 
 "$@"
