@@ -21,6 +21,7 @@ func measureLayers(b *bench) {
 		figures.Plain: one, figures.Encrypted: one + "\nencrypt = true",
 		figures.Mirror: one + "\n" + second.Run("ramswap-target client-config node1") + "\n[[mirror]]\nname = 'safe'\ntargets = ['store1', 'store2']\nfill_speed = '2MiB'",
 	}
+	profiled := false
 	b.interleave([]string{figures.Plain, figures.Encrypted, figures.Mirror}, func(row string) {
 		area := "store1"
 		if row == figures.Mirror {
@@ -44,12 +45,20 @@ func measureLayers(b *bench) {
 			b.scan(b.script(b.node, "cipher"), &encrypts, &decrypts)
 			b.record(figures.LayerPaging, figures.Allowed, p.seconds()+p.outMiB/encrypts+p.inMiB/decrypts)
 		case figures.Mirror:
-			b.pageDuringFill(second)
+			if !profiled {
+				b.profile(figures.Mirror, witnessStep(disk, ""))
+			}
+			swap := b.pageDuringFill(second)
+			if !profiled {
+				b.profile(figures.Filling, witnessStep(swap, ""))
+			}
+			profiled = true
 		}
 	})
 }
 
-func (b *bench) pageDuringFill(second *rig.Guest) {
+// pageDuringFill leaves the fill running, and returns the device that counts only the paging.
+func (b *bench) pageDuringFill(second *rig.Guest) (disk string) {
 	const stillFilling = "cat /sys/block/md_ramswap*/md/sync_{action,completed} | xargs"
 	second.Run("ramswap-target drain; ramswap-target resume")
 	b.node.Run("ramswap-client up || true") // it cuts the wait for the next login short
@@ -63,11 +72,12 @@ func (b *bench) pageDuringFill(second *rig.Guest) {
 		return sectors / sectorsPerMiB
 	}
 	// The copies' own counters include the fill.
-	disk := b.node.Run("basename $(realpath /dev/mapper/ramswap-safe)")
+	disk = b.node.Run("basename $(realpath /dev/mapper/ramswap-safe)")
 	for _, row := range []string{figures.Paced, figures.Filling} {
 		before, start := filled(), time.Now()
 		b.record(figures.LayerPaging, row, b.witness(b.node, disk, "").seconds())
 		b.record(figures.FillSpeed, row, (filled()-before)/time.Since(start).Seconds())
 		b.node.Run("echo 104857600 | tee /sys/block/md_ramswap*/md/sync_speed_max") // as with no fill_speed
 	}
+	return disk
 }

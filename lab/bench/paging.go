@@ -23,9 +23,13 @@ type paging struct {
 
 func (p paging) seconds() float64 { return p.Fill + p.Check }
 
+func witnessStep(disk, flag string) string {
+	return fmt.Sprintf("witness %s %d %d %s", disk, witnessMiB, witnessMiB/2, flag)
+}
+
 // witness gives a peer some more tries after an OOM kill. On ramswap's swap one is a failure.
 func (b *bench) witness(g *rig.Guest, disk, flag string) (p paging) {
-	run := func() string { return b.script(g, "witness %s %d %d %s", disk, witnessMiB, witnessMiB/2, flag) }
+	run := func() string { return b.script(g, "%s", witnessStep(disk, flag)) }
 	output := run()
 	for try := 0; try < 4 && b.peer != "" && strings.Contains(output, "oom_kill"); try++ {
 		b.results.Conditions[b.peer] = "had its witness OOM-killed, and was run again"
@@ -72,18 +76,22 @@ func measurePaging(b *bench) {
 	for _, row := range []string{figures.Throughput, figures.Latency} {
 		swapping(row, b.page)
 	}
-	for _, row := range []string{figures.Ramswap, figures.NBD} {
-		swapping(row, b.profile)
+	for _, row := range []string{figures.Ramswap, figures.ByHand, figures.NBD} {
+		swapping(row, func(row, disk string) {
+			b.profile(row+", in order", witnessStep(disk, ""))
+			b.profile(row+", shuffled", witnessStep(disk, "-shuffled"))
+			b.profile(row+", Redis", fmt.Sprint("redis ", redisRequests))
+		})
 	}
 }
 
-// profile shows where the client's time goes when the faults are random.
-func (b *bench) profile(row, disk string) {
-	for line := range strings.Lines(b.script(b.node, "profile witness %s %d %d -shuffled", disk, witnessMiB, witnessMiB/2)) {
+// profile shows where the client's time goes in one step of guest.sh.
+func (b *bench) profile(run, step string) {
+	for line := range strings.Lines(b.script(b.node, "profile %s", step)) {
 		var seconds float64
 		number, where, _ := strings.Cut(strings.TrimSpace(line), " ")
 		b.scan(number, &seconds)
-		b.record(figures.ProfileOf(row), where, seconds)
+		b.record(figures.ProfileOf(run), where, seconds)
 	}
 }
 

@@ -78,4 +78,4 @@ func TimeOf(command string) string { return command + ", s" }
 func MemoryOf(command string) string { return command + ", peak MiB" }
 
 // ProfileOf is the work whose rows are the places where a client's CPU spent its time.
-func ProfileOf(row string) string { return "profile of " + row + ", shuffled, s" }
+func ProfileOf(run string) string { return "profile of " + run + ", s" }
