@@ -7,12 +7,15 @@ bump=$(git log --format=%H -S "$heading" -- packaging/deb/changelog | tail -n 1)
 commit=$(git rev-parse --short "${bump:-HEAD}${bump:+^}")
 out=${XDG_CACHE_HOME:-$HOME/.cache}/ramswap/release-$commit
 
+# Both pairings ask at once.
+mkdir -p "$(dirname "$out")"
+exec 9>"$out.lock"
+flock 9
 if [ ! -d "$out" ]; then
 	work=$(mktemp -d)
 	trap 'rm -rf "$work"' EXIT
 	git archive "$commit" | tar -C "$work" -x
 	"$work/packaging/build.sh" >/dev/null
-	mkdir -p "$(dirname "$out")"
 	mv -T "$work/dist" "$out"
 fi
 echo "$out"

@@ -37,12 +37,12 @@ func (p pair) profiles(t *testing.T) {
 	p.awaitOutput(p.node, readahead, "5 true")
 	p.node.Run("systemctl kill -s KILL ramswap@store1")
 	same()
-	expect(t, p.node, "ramswap-client down; "+readahead, 0, "^3 true$")
+	expect(t, p.node, "ramswap-client down; "+readahead, 0, "put vm.page-cluster=3 back", "\n3 true$")
 
-	expect(t, p.node, "sysctl -q vm.page-cluster=1; ramswap-client up; "+readahead, 0, "^1 true$")
+	expect(t, p.node, "sysctl -q vm.page-cluster=1; ramswap-client up; "+readahead, 0, "\n1 true$")
 	name(`profile = "latency"`, "set vm.page-cluster=0 .* in place of vm.page-cluster=1", "0 true")
-	expect(t, p.node, "ramswap-client down; "+readahead, 0, "^1 true$")
-	expect(t, p.node, "rm /etc/ramswap/client.toml; sysctl -q vm.page-cluster=3; ramswap-client up; "+readahead, 0, "^5 true$")
+	expect(t, p.node, "ramswap-client down; "+readahead, 0, "\n1 true$")
+	expect(t, p.node, "rm /etc/ramswap/client.toml; sysctl -q vm.page-cluster=3; ramswap-client up; "+readahead, 0, "\n5 true$")
 }
 
 func (p pair) overrides(t *testing.T) {
@@ -102,7 +102,7 @@ func (p pair) smallCgroup(t *testing.T) {
 func (p pair) bench(t *testing.T) {
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	start := time.Now()
-	t.Log(expect(t, p.node, "ramswap-client bench", 0, `read +[\d.]+ MiB/s, \d+% of the port's rate`, `write +[\d.]+ MiB/s`, `fault +median \d+ µs, p99 \d+ µs`, "likely limit +cpu"),
+	t.Log(expect(t, p.node, "ramswap-client bench", 0, `read +[\d.]+ [KM]iB/s, \d+% of the port's rate`, `write +[\d.]+ [KM]iB/s`, `fault +median \d+ µs, p99 \d+ µs`, "likely limit +cpu"),
 		"\nin", time.Since(start))
 	expect(t, p.node, zramOn+"; ramswap-client bench --json", 0, `"fault_seconds_median": null`, `"read_bytes_per_second": \d`, "its pages would go to /dev/zram0")
 	p.node.Run(zramOff)

@@ -92,7 +92,7 @@ func (g *Guest) PowerOn() {
 		"-append", "root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled "+
 			"printk.devkmsg=on tsc=reliable no_timer_check systemd.show_status=0 "+clockOption()+" "+quickBoot+" "+fixedAddresses+
 			" systemd.hostname="+g.Name,
-		"-drive", "if=virtio,cache=unsafe,file="+g.file("disk"),
+		"-drive", "if=none,id=root,cache=unsafe,file="+g.file("disk"), "-device", "virtio-blk-pci,drive=root",
 		"-chardev", "file,id=console,append=on,path="+g.file("console"), "-serial", "chardev:console",
 		"-qmp", "unix:"+g.file("monitor")+",server=on,wait=off",
 		"-device", "virtio-rng-pci",
@@ -105,6 +105,8 @@ func (g *Guest) PowerOn() {
 	if g.TwoNodes {
 		card := len(g.qemu.Args) - 2
 		g.qemu.Args[card+1] += ",bus=second,addr=1"
+		// The kernel warns of CPUs that share a socket but not a node.
+		g.qemu.Args = append(g.qemu.Args, "-smp", "sockets=2")
 		g.qemu.Args = slices.Insert(g.qemu.Args, card, "-device", "pxb,id=second,bus_nr=8,numa_node=1")
 		for node := range 2 {
 			g.qemu.Args = append(g.qemu.Args, "-object", fmt.Sprintf("memory-backend-ram,id=ram%d,size=%dM", node, g.MemoryMiB/2),
