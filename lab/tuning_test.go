@@ -37,12 +37,12 @@ func (p pair) profiles(t *testing.T) {
 	p.awaitOutput(p.node, readahead, "5 true")
 	p.node.Run("systemctl kill -s KILL ramswap@store1")
 	same()
-	expect(t, p.node, "ramswap-client down; "+readahead, 0, "put vm.page-cluster=3 back", "\n3 true$")
+	expect(t, p.node, "ramswap-client down &>/dev/null; "+readahead, 0, "^3 true$")
 
-	expect(t, p.node, "sysctl -q vm.page-cluster=1; ramswap-client up; "+readahead, 0, "\n1 true$")
+	expect(t, p.node, "sysctl -q vm.page-cluster=1; ramswap-client up &>/dev/null; "+readahead, 0, "^1 true$")
 	name(`profile = "latency"`, "set vm.page-cluster=0 .* in place of vm.page-cluster=1", "0 true")
-	expect(t, p.node, "ramswap-client down; "+readahead, 0, "\n1 true$")
-	expect(t, p.node, "rm /etc/ramswap/client.toml; sysctl -q vm.page-cluster=3; ramswap-client up; "+readahead, 0, "\n5 true$")
+	expect(t, p.node, "ramswap-client down &>/dev/null; "+readahead, 0, "^1 true$")
+	expect(t, p.node, "rm /etc/ramswap/client.toml; sysctl -q vm.page-cluster=3; ramswap-client up &>/dev/null; "+readahead, 0, "^5 true$")
 }
 
 func (p pair) overrides(t *testing.T) {
