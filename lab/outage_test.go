@@ -218,7 +218,7 @@ func (p pair) pullsWithAnIdleChannel(t *testing.T) {
 		p.node.AwaitState("store1", "active")
 	}
 	p.node.Run(fmt.Sprintf(pin, 3))
-	expect(t, p.node, "cat /sys/class/scsi_disk/*/device/{queue_depth,timeout}", 0, "^8\n30$")
+	expect(t, p.node, "cat /sys/class/scsi_disk/*/device/{queue_depth,timeout}", 0, "^16\n30$") // 8 for each channel
 	same()
 	intact(t, p.pagesInSwap())
 }
