@@ -106,12 +106,17 @@ profile() {
 	local rate=100
 	perf record --quiet --no-buildid --no-bpf-event --all-cpus -g --event cpu-clock --freq $rate --output /tmp/samples "$0" "$@" >/dev/null
 	perf script --input /tmp/samples --fields ip,sym 2>/dev/null | awk -v rate=$rate '
-		NR == FNR { if (NF == 4) module[$3] = substr($4, 2, length($4) - 2); next }
+		# By address, as in some runs perf names no symbol of a module.
+		function module_at(ip, i) {
+			if (!(ip in known)) { for (i = modules; i && start[i] > ip ""; i--); known[ip] = name[i] }
+			return known[ip]
+		}
+		NR == FNR { if (NF == 4 && $4 != last) { start[++modules] = $1 ""; name[modules] = substr($4, 2, length($4) - 2); last = $4 }; next }
 		!NF { if (frames) seconds[where ? where : kernel ? "the rest of the kernel" : "programs"] += 1 / rate; frames = where = kernel = ""; next }
 		!frames++ { kernel = $1 ~ /^ffff/; if ($2 ~ /safe_halt/) where = "idle" }
-		!where && $2 in module { where = module[$2] }
+		!where { where = module_at($1) }
 		!where && $2 ~ /^_*tcp_/ { where = "TCP" }
-		END { for (where in seconds) print seconds[where], where }' /proc/kallsyms - | sort -rn
+		END { for (where in seconds) print seconds[where], where }' <(grep -i ' t .*]$' /proc/kallsyms | LC_ALL=C sort) - | sort -rn
 }
 
 # Prints the cipher's MiB/s each way, on a device that takes no time.
