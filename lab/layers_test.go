@@ -20,6 +20,7 @@ func TestLayers(t *testing.T) {
 		p.event(t, "a change of layout waits", p.relayout)
 		p.event(t, "the marker", p.marker)
 		p.event(t, "drains", p.drainCopies)
+		p.event(t, "pulls under paging", p.pullCopies)
 		p.event(t, "a second crash during the fill", p.secondCrash)
 		p.event(t, "restarts and upgrades", p.upgradeMirror)
 		p.event(t, "mdadm", p.besideMdadm)
@@ -129,6 +130,28 @@ func (p *trio) drainCopies(t *testing.T) {
 	p.awaitCopies("missing whole")
 	p.store.Run("ramswap-target resume")
 	p.awaitCopies("whole whole")
+}
+
+// pullCopies has I/O under way, with which a Soft-RoCE connection on Linux 6.1 mostly dies with no error.
+func (p *trio) pullCopies(t *testing.T) {
+	p.mirror(false)
+	same, log := p.sameMirror(t), logSince(p.node)
+	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true})
+	witness.AwaitFilled(0)
+	p.requireDrop(t, witness, "store2's cable", p.store2.PullCable)
+	p.store2.PlugCable()
+	p.awaitCopies("whole whole")
+
+	// As behind a router, nothing tells the client that a connect is in vain.
+	p.node.Run("ip neighbour change 192.0.2.1 dev eth1 nud permanent")
+	defer p.node.Run("ip neighbour delete 192.0.2.1 dev eth1")
+	p.requireDrop(t, witness, "store1's cable, with its hardware address fixed", p.store.PullCable)
+	p.store.PlugCable()
+	witness.LiftLimit()
+	p.awaitCopies("whole whole")
+	intact(t, witness)
+	t.Log(p.node.Run(log + " -u ramswap@safe -o short-monotonic --no-hostname | cut -c -130"))
+	same()
 }
 
 func (p *trio) secondCrash(t *testing.T) {

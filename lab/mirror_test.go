@@ -12,10 +12,7 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-const (
-	mirrorMiB  = 448
-	dropWithin = 20 * time.Second
-)
+const mirrorMiB = 448
 
 // TestMirror is one story, since a witness of twice the client's RAM takes minutes to fill.
 // The Debian 13 client encrypts too.
@@ -46,13 +43,6 @@ func (s mirrorStory) intact(t *testing.T) {
 	t.Log(s.witness.RequireIntact(s.mib / 2))
 }
 
-// awaitPaging also shows that the witness has met no bad page, since it stops at the first.
-func (s mirrorStory) awaitPaging() {
-	s.T.Helper()
-	before := s.witness.Pulses()
-	s.Await("the witness to get on", 2*time.Minute, func() bool { return s.witness.Pulses() > before+2 })
-}
-
 func (s mirrorStory) bothCables(t *testing.T) {
 	same := s.sameMirror(t)
 	s.witness.AwaitFilled(s.mib / 2)
@@ -77,15 +67,9 @@ func (s mirrorStory) bothCables(t *testing.T) {
 // crash ends a target, and returns once md goes on without it.
 func (s mirrorStory) crash(t *testing.T, store *rig.Guest, states string) {
 	t.Helper()
-	s.awaitPaging()
-	start, before := time.Now(), len(s.node.Console())
-	store.Crash()
-	s.Await("the copy to be dropped", 3*time.Minute, func() bool { return strings.Contains(s.node.Console()[before:], "Operation continuing on 1 devices") })
-	took := time.Since(start).Round(time.Second)
-	if t.Logf("%s was dropped after %s", store.Name, took); took > dropWithin {
-		t.Errorf("that is over %s", dropWithin)
-	}
-	s.awaitPaging()
+	s.awaitPaging(s.witness)
+	s.awaitCopies("whole whole") // a Soft-RoCE connection can die by itself
+	s.requireDrop(t, s.witness, store.Name+" crashed", store.Crash)
 	s.awaitCopies(states)
 }
 
@@ -147,7 +131,7 @@ func (s mirrorStory) lastCopyLost(t *testing.T) {
 		s.store2.Run("ramswap-target drain; ramswap-target resume")
 	}
 	s.awaitCopies("whole filling")
-	s.awaitPaging()
+	s.awaitPaging(s.witness)
 	t.Log(expect(t, s.node, "ramswap-client status", 1, "store2 .* filling"))
 	s.store.Reset()
 	s.awaitLostMirror(t, s.witness)

@@ -97,6 +97,33 @@ func (p *trio) awaitCopies(states ...string) (last client.Swap) {
 	return last
 }
 
+// awaitPaging also shows that a thrashing witness has met no bad page, since it stops at the first.
+func (p *trio) awaitPaging(witness *rig.Witness) {
+	p.T.Helper()
+	before := witness.Pulses()
+	p.Await("the witness to get on", 2*time.Minute, func() bool { return witness.Pulses() > before+2 })
+}
+
+// requireDrop takes a target away under a thrashing witness, and returns once paging goes on without it.
+func (p *trio) requireDrop(t *testing.T, witness *rig.Witness, what string, takeAway func()) {
+	t.Helper()
+	const dropWithin = 20 * time.Second
+	p.awaitPaging(witness)
+	start, before := time.Now(), len(p.node.Console())
+	takeAway()
+	p.Await("the copy to be dropped", 3*time.Minute, func() bool {
+		return strings.Contains(p.node.Console()[before:], "Operation continuing on 1 devices")
+	})
+	dropped := time.Since(start).Round(time.Second)
+	// md can drop a copy while the witness still waits for that disk.
+	pulses := witness.Pulses()
+	p.Await("paging to go on", 3*time.Minute, func() bool { return witness.Pulses() > pulses })
+	if t.Logf("%s: dropped after %s, and the next pulse came after %s", what, dropped, time.Since(start).Round(time.Second)); dropped > dropWithin {
+		t.Errorf("that is over %s", dropWithin)
+	}
+	p.awaitPaging(witness)
+}
+
 // paceFills slows the present mirror's fills to so many KiB/s, so that the next event falls within one.
 func (p *trio) paceFills(speed int) {
 	p.node.Run(fmt.Sprintf("echo %d | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}", speed))

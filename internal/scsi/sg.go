@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -71,21 +70,32 @@ func (d Device) runOnce(command []byte, direction int32, data []byte) error {
 		data: &data[0], dataLength: uint32(len(data)),
 		sense: &sense[0], senseCapacity: uint8(len(sense)),
 	}
+	if err := d.ioctl(sgIO, unsafe.Pointer(request)); err != nil {
+		return err
+	}
+	return outcome(request.status, request.hostStatus, sense[:request.senseLengthWrote])
+}
+
+// ResetHost does at once what the kernel's error handler would do after a timeout. It fails if that has begun.
+func (d Device) ResetHost() error {
+	const sgReset, host = 0x2284, 3
+	scope := int32(host)
+	return d.ioctl(sgReset, unsafe.Pointer(&scope))
+}
+
+func (d Device) ioctl(number uintptr, argument unsafe.Pointer) error {
 	conn, err := d.file.SyscallConn()
 	if err != nil {
 		return err
 	}
 	var errno unix.Errno
-	if err := conn.Control(func(fd uintptr) {
-		_, _, errno = unix.Syscall(unix.SYS_IOCTL, fd, sgIO, uintptr(unsafe.Pointer(request)))
-	}); err != nil {
+	if err := conn.Control(func(fd uintptr) { _, _, errno = unix.Syscall(unix.SYS_IOCTL, fd, number, uintptr(argument)) }); err != nil {
 		return err
 	}
-	runtime.KeepAlive(request)
 	if errno != 0 {
 		return errno
 	}
-	return outcome(request.status, request.hostStatus, sense[:request.senseLengthWrote])
+	return nil
 }
 
 // outcome is nil only for status GOOD.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/netip"
 	"os"
-	"runtime"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -89,8 +88,7 @@ func (l Login) Send(ctx context.Context, from rdma.Port) error {
 	return err
 }
 
-// writeUntilCanceled exists because a silent target blocks the write for over a minute, and a shutdown
-// cannot wait for that.
+// writeUntilCanceled exists because a shutdown cannot wait for a login.
 func writeUntilCanceled(ctx context.Context, path, text string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
@@ -103,27 +101,11 @@ func writeUntilCanceled(ctx context.Context, path, text string) error {
 	}
 	defer null.Close()
 
-	// Any signal would start the login over, so this thread takes only the one that cancels.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var blocked, previous unix.Sigset_t
-	blocked.Val[0] = ^blocked.Val[0] &^ (1 << (unix.SIGUSR1 - 1))
-	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &blocked, &previous); err != nil {
+	fd := int(file.Fd())
+	write := func() error {
+		_, err := unix.Write(fd, []byte(text))
 		return err
 	}
-	defer unix.PthreadSigmask(unix.SIG_SETMASK, &previous, nil) //nolint:errcheck // the same call has just worked
-
-	fd, thread, canceled := int(file.Fd()), unix.Gettid(), make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		// The kernel restarts an interrupted write, which then goes nowhere.
-		_ = unix.Dup3(int(null.Fd()), fd, unix.O_CLOEXEC)
-		_ = unix.Tgkill(os.Getpid(), thread, unix.SIGUSR1)
-		close(canceled)
-	})
-	_, err = unix.Write(fd, []byte(text))
-	if !stop() {
-		<-canceled
-		return ctx.Err()
-	}
-	return err
+	// The kernel restarts an interrupted write, which then goes nowhere.
+	return untilCanceled(ctx, write, func() { _ = unix.Dup3(int(null.Fd()), fd, unix.O_CLOEXEC) })
 }

@@ -6,10 +6,14 @@ import (
 
 	"ramswap/internal/fault"
 	"ramswap/internal/md"
+	"ramswap/internal/srp"
 )
 
 // returnGrace is how much later than the first copy the others may come back from an outage of them all.
 const returnGrace = 15 * time.Second
+
+// unclogDelay leaves a stall's sweep the time to show a dead connection for what it is.
+const unclogDelay = srp.SweepTime + pollInterval
 
 var (
 	errCopySilent = fault.New(fault.LinkLost, "the target stopped answering").
@@ -76,4 +80,17 @@ func (w *watcher) dropAlone(l *leg, why *fault.Error) bool {
 	l.clogged = l.stalled.Swap(false)
 	announce(w.changed, struct{}{})
 	return true
+}
+
+// unclogIfDue ends the I/O of a dropped leg whose connection the kernel still takes for sound. Paging waits for it.
+// I/O that has moved since the stall is left alone, as the sweep has not seen its sends.
+func (w *watcher) unclogIfDue(l *leg, now time.Time) {
+	if l.abort == nil || now.Sub(l.stalledAt) < unclogDelay || l.link.Completed() != l.completed {
+		return
+	}
+	if running, _ := l.link.Running(); running {
+		w.journal.Printf("resetting the connection to %s, whose I/O neither ends nor fails", l.name)
+		l.abort()
+		l.abort = nil
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"ramswap/internal/dm"
 	"ramswap/internal/md"
 	"ramswap/internal/scsi"
+	"ramswap/internal/srp"
 	"ramswap/internal/testkit"
 )
 
@@ -37,6 +38,32 @@ func TestACopyIsDroppedOnlyForOneThatHasAnsweredSince(t *testing.T) {
 	b.linkDown = true
 	s.hear(a, nil)
 	s.after(1000*time.Hour, Stalled, "ease pauseB rescue reconnectB")
+}
+
+func TestADroppedCopysIOIsEndedIfNothingElseWouldEndIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		meanwhile    func(*fakeDisk)
+		state, calls string
+	}{
+		"stuck":  {func(*fakeDisk) {}, Stalled, "abortA rescue"},
+		"moving": {func(d *fakeDisk) { d.completed++ }, Stalled, "rescue"},
+		"failed": {func(d *fakeDisk) { d.linkDown = true }, Stalled, "rescue"},
+		"ended":  {func(d *fakeDisk) { d.busy = false }, Active, "recover"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, a, b := tellMirror(t, md.Whole, md.Whole)
+			a.busy, b.completed = true, 1
+			s.after(silenceLimit, Stalled, "ease pauseA rescue")
+			s.now = s.now.Add(time.Second)
+			s.hear(b, nil)
+			s.after(0, Stalled, "failA disarmA rescue")
+			s.after(srp.SweepTime-time.Second, Stalled, "rescue")
+			c.meanwhile(a)
+			if s.after(time.Second, c.state, c.calls); a.busy {
+				s.after(time.Second, Stalled, "rescue")
+			}
+		})
+	}
 }
 
 func TestCopiesThatWentTogetherMayComeBackApart(t *testing.T) {

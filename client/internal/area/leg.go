@@ -69,6 +69,8 @@ type leg struct {
 	// Both are nil if the session was gone when the watch began.
 	contact *contact
 	link    linkControl
+	// abort starts to end the I/O that the disk has. It is nil if the session was gone, and once it has been used.
+	abort func()
 	// keys is held while a key is changed, so that none is registered after the owner has released it.
 	keys *sync.Mutex
 
@@ -104,6 +106,7 @@ func openLeg(queue dm.Map, destination string, keys *sync.Mutex) (*leg, error) {
 	if session, disk, found := diskUnder(queue); found {
 		if l.contact, errs[2] = openContact(session, disk); errs[2] == nil {
 			l.link = l.contact.link
+			l.abort = func() { go l.contact.link.Abort(l.contact.ResetHost) }
 		}
 	}
 	if err := errors.Join(errs[:]...); err != nil {

@@ -257,7 +257,9 @@ func (w *watcher) tick(now time.Time) {
 		w.dropIfDue(l, now)
 	}
 	for _, l := range legs {
-		l.clogged = l.clogged && !l.backlog.Empty()
+		if l.clogged = l.clogged && !l.backlog.Empty(); l.clogged {
+			w.unclogIfDue(l, now)
+		}
 		waiting = waiting || l.clogged || l.stalled.Load()
 	}
 	switch {
