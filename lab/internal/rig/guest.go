@@ -82,11 +82,12 @@ func (g *Guest) PowerOn() {
 	g.lab.must(err)
 	g.sshPort = listener.Addr().(*net.TCPAddr).Port
 	g.lab.must(listener.Close())
-	accelerator := "tcg"
+	// QEMU 7.2 emulates cmpxchg16b with stale flags, and an interrupt right after it can panic the guest.
+	accelerator, cpu := "tcg", "qemu64,-cx16"
 	if os.Getenv("RAMSWAP_LAB_KVM") == "1" {
-		accelerator = "kvm"
+		accelerator, cpu = "kvm", "qemu64"
 	}
-	g.qemu = exec.Command("qemu-system-x86_64", "-accel", accelerator, "-nodefaults", "-display", "none",
+	g.qemu = exec.Command("qemu-system-x86_64", "-accel", accelerator, "-cpu", cpu, "-nodefaults", "-display", "none",
 		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
 		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
 		"-append", "root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled "+
