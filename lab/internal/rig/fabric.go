@@ -1,8 +1,11 @@
 package rig
 
 import (
+	"errors"
 	"net"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // fabric is an Ethernet switch with one datagram socket for each guest.
@@ -23,14 +26,20 @@ func (f *fabric) plug(mac net.HardwareAddr, own, peer string) error {
 	if err != nil {
 		return err
 	}
+	// It blocks. Go would poll, and a socket with no fixed peer is always ready, however full that peer is.
+	out, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return errors.Join(err, socket.Close())
+	}
 	port := &switchPort{string(mac), socket, make(chan []byte, 4096)}
 	f.mutex.Lock()
 	f.ports = append(f.ports, port)
 	f.mutex.Unlock()
 	go func() {
-		guest := &net.UnixAddr{Name: peer, Net: "unixgram"}
+		defer unix.Close(out) //nolint:errcheck // it has nothing to flush
+		guest := &unix.SockaddrUnix{Name: peer}
 		for frame := range port.frames {
-			_, _ = socket.WriteToUnix(frame, guest) // the guest may be off
+			_ = unix.Sendto(out, frame, 0, guest) // the guest may be off
 		}
 	}()
 	go f.forward(port)
