@@ -95,7 +95,7 @@ func (p pair) besideTargetcli(t *testing.T) {
 		p.node.Run("ramswap-client up second")
 		same()
 	}
-	expect(t, p.node, log+" -u ramswap@store1 | grep -vE '^(stalled|the target answers again|active)' || true", 0, "^$")
+	expect(t, p.node, log+" -u ramswap@store1 | grep -vE '^(stalled|the target store1 answers again|active)' || true", 0, "^$")
 	intact(t, witness)
 	p.removeSecondArea()
 
