@@ -136,6 +136,7 @@ func (p pair) outageWithoutOwner(t *testing.T) {
 }
 
 func (p pair) outageAtEase(t *testing.T) {
+	p.node.LogInAgain() // the old login may have pages in swap
 	witness := p.pagesInSwap()
 	busy := p.node.Start(rig.Load{MiB: 8, LimitMiB: 64, Thrash: true})
 	busy.AwaitFilled(0)
@@ -156,6 +157,7 @@ func (p pair) outageAtEase(t *testing.T) {
 }
 
 func (p pair) outageWithOneLimit(t *testing.T) {
+	p.node.LogInAgain() // the old login may have pages in swap
 	// One is at its limit when the cable goes, and the other reaches it during the stall.
 	early, late := p.node.Start(rig.Load{MiB: 44, MoreMiB: 32, LimitMiB: 24}), p.node.Start(rig.Load{MiB: 4, MoreMiB: 56, LimitMiB: 32})
 	early.AwaitFilled(0)

@@ -95,6 +95,9 @@ func (g *Guest) Try(command string) (string, int) {
 	g.connect()
 	output, code, err := g.exec(command, nil, commandLimit)
 	if err != nil {
+		if !g.isOff() {
+			g.BlockedTasks() // for the console, in case the command hangs
+		}
 		g.lab.T.Fatalf("%s# %s\n%s\n%v", g.Name, command, output, err)
 	}
 	return output, code
