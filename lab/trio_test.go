@@ -135,13 +135,13 @@ func (p *trio) awaitLostMirror(t *testing.T, witness *rig.Witness) {
 	for _, store := range p.stores() {
 		store.Run("true")
 	}
+	p.node.LogInAgain() // the old login may lose pages too
 	loss := p.node.AwaitSwap("safe", "back after a loss", func(swap client.Swap) bool {
 		return swap.LastLoss != nil && strings.Contains(fmt.Sprint(*swap.LastLoss.Units), witness.Unit()) && swap.Device != "" && swap.State != "lost"
 	}).LastLoss
 	if loss.Cause != "disk-gone" {
 		t.Errorf("lost %+v", loss)
 	}
-	p.node.LogInAgain() // the old login may have lost pages too
 	lost(t, witness)
 	p.awaitCopies("whole whole")
 	t.Log(expect(t, p.node, "ramswap-client status", 0, "safe: lost .* MiB at"))
