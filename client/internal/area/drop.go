@@ -90,7 +90,7 @@ func (w *watcher) unclogIfDue(l *leg, now time.Time) {
 	}
 	if running, _ := l.link.Running(); running {
 		w.journal.Printf("resetting the connection to %s, whose I/O neither ends nor fails", l.name)
-		l.abort()
+		l.abort(w.journal)
 		l.abort = nil
 	}
 }

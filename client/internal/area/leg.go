@@ -15,6 +15,7 @@ import (
 	"ramswap/internal/size"
 	"ramswap/internal/srp"
 	"ramswap/internal/sysfs"
+	"ramswap/internal/systemd"
 )
 
 // These are a leg's seams with the kernel.
@@ -70,7 +71,7 @@ type leg struct {
 	contact *contact
 	link    linkControl
 	// abort starts to end the I/O that the disk has. It is nil if the session was gone, and once it has been used.
-	abort func()
+	abort func(*systemd.Journal)
 	// keys is held while a key is changed, so that none is registered after the owner has released it.
 	keys *sync.Mutex
 
@@ -106,7 +107,7 @@ func openLeg(queue dm.Map, destination string, keys *sync.Mutex) (*leg, error) {
 	if session, disk, found := diskUnder(queue); found {
 		if l.contact, errs[2] = openContact(session, disk); errs[2] == nil {
 			l.link = l.contact.link
-			l.abort = func() { go l.contact.link.Abort(l.contact.ResetHost) }
+			l.abort = func(journal *systemd.Journal) { go l.resetHost(journal) }
 		}
 	}
 	if err := errors.Join(errs[:]...); err != nil {

@@ -57,6 +57,12 @@ func (l *leg) sweep(ctx context.Context, journal *systemd.Journal) {
 	}
 }
 
+func (l *leg) resetHost(journal *systemd.Journal) {
+	if err := l.contact.link.Abort(l.contact.ResetHost); err != nil {
+		journal.Printf("the connection to %s was not reset, so paging waits for the kernel's timeout: %v", l.name, err)
+	}
+}
+
 func (l *leg) awaitNextHop(ctx context.Context) error {
 	if !l.target.IsValid() {
 		return nil

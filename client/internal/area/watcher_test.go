@@ -84,7 +84,7 @@ func tellOf(t failer, stalledFor time.Duration, disks ...*fakeDisk) *story {
 	var legs []*leg
 	for index, d := range disks {
 		d.kernel, d.leg = k, &leg{index: index, queue: d, link: d, backlog: d, found: d.queue}
-		d.leg.abort = func() { _ = d.note("abort") }
+		d.leg.abort = func(*systemd.Journal) { _ = d.note("abort") }
 		if d.leg.setPlace(d); len(disks) > 1 {
 			d.leg.name = string(rune('A' + index))
 		}
