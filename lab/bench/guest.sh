@@ -2,6 +2,7 @@
 # The benchmarks' steps inside a guest. Usage: guest.sh FUNCTION [ARGUMENT]...
 set -euo pipefail
 store=192.0.2.1
+sample_rate=100
 
 export_peers() {
 	printf '[[client]]\nname = "hand"\nport = "%s"\ninitiator_ext = "1"\nsize = "256MiB"\n' "$1" >/etc/ramswap/target.d/hand.toml
@@ -101,11 +102,12 @@ io() {
 # Usage: link write|read [SERVER]. The client prints MiB/s. It polls, and must leave the one CPU to Soft-RoCE.
 link() { timeout 60 chrt --idle 0 "ib_$1_bw" --rdma_cm --CPU-freq --size 524288 --tx-depth 4 --iters 60 --output bandwidth "${@:2}"; }
 
-# Usage: profile FUNCTION [ARGUMENT]... Prints the CPU's seconds by the innermost kernel module on each sample's stack.
+# Usage: sampled FUNCTION [ARGUMENT]... Runs it under perf.
+sampled() { perf record --quiet --no-buildid --no-bpf-event --all-cpus -g --event cpu-clock --freq $sample_rate --output /tmp/samples "$0" "$@"; }
+
+# Prints the CPU's seconds in the last sampled run, by the innermost kernel module on each sample's stack.
 profile() {
-	local rate=100
-	perf record --quiet --no-buildid --no-bpf-event --all-cpus -g --event cpu-clock --freq $rate --output /tmp/samples "$0" "$@" >/dev/null
-	perf script --input /tmp/samples --fields ip,sym 2>/dev/null | awk -v rate=$rate '
+	perf script --input /tmp/samples --fields ip,sym 2>/dev/null | awk -v rate=$sample_rate '
 		# By address, as in some runs perf names no symbol of a module.
 		function module_at(ip, i) {
 			if (!(ip in known)) { for (i = modules; i && start[i] > ip ""; i--); known[ip] = name[i] }

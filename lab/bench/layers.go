@@ -46,37 +46,48 @@ func measureLayers(b *bench) {
 			b.record(figures.LayerPaging, figures.Allowed, p.seconds()+p.outMiB/encrypts+p.inMiB/decrypts)
 		case figures.Mirror:
 			if !profiled {
-				b.profile(figures.Mirror, witnessStep(disk, ""))
+				b.profileWitness(figures.Mirror, disk, "")
 			}
 			swap := b.pageDuringFill(second)
 			if !profiled {
-				b.profile(figures.Filling, witnessStep(swap, ""))
+				b.profileFill(swap)
 			}
 			profiled = true
 		}
 	})
 }
 
+const fillProgress = "cat /sys/block/md_ramswap*/md/sync_{action,completed} | xargs"
+
+// filledMiB fails once the fill has ended, since a run that outlasts it measures a whole mirror.
+func (b *bench) filledMiB() float64 {
+	var action string
+	var sectors float64
+	progress := b.node.Run(fillProgress)
+	if !strings.HasPrefix(progress, "recover") {
+		b.T.Fatalf("the fill ended before the witness did")
+	}
+	b.scan(progress, &action, &sectors)
+	return sectors / sectorsPerMiB
+}
+
+func (b *bench) profileFill(disk string) {
+	b.checkedWitness(b.node, disk, "sampled "+witnessStep(disk, ""))
+	b.filledMiB()
+	b.recordProfile(figures.Filling)
+}
+
 // pageDuringFill leaves the fill running, and returns the device that counts only the paging.
 func (b *bench) pageDuringFill(second *rig.Guest) (disk string) {
-	const stillFilling = "cat /sys/block/md_ramswap*/md/sync_{action,completed} | xargs"
 	second.Run("ramswap-target drain; ramswap-target resume")
 	b.node.Run("ramswap-client up || true") // it cuts the wait for the next login short
-	b.Await("a fill", 3*time.Minute, func() bool { return strings.HasPrefix(b.node.Run(stillFilling), "recover") })
-	filled := func() float64 {
-		var action string
-		var sectors float64
-		if b.scan(b.node.Run(stillFilling), &action, &sectors); action != "recover" {
-			b.T.Fatalf("the fill ended before the witness did")
-		}
-		return sectors / sectorsPerMiB
-	}
+	b.Await("a fill", 3*time.Minute, func() bool { return strings.HasPrefix(b.node.Run(fillProgress), "recover") })
 	// The copies' own counters include the fill.
 	disk = b.node.Run("basename $(realpath /dev/mapper/ramswap-safe)")
 	for _, row := range []string{figures.Paced, figures.Filling} {
-		before, start := filled(), time.Now()
+		before, start := b.filledMiB(), time.Now()
 		b.record(figures.LayerPaging, row, b.witness(b.node, disk, "").seconds())
-		b.record(figures.FillSpeed, row, (filled()-before)/time.Since(start).Seconds())
+		b.record(figures.FillSpeed, row, (b.filledMiB()-before)/time.Since(start).Seconds())
 		b.node.Run("echo 104857600 | tee /sys/block/md_ramswap*/md/sync_speed_max") // as with no fill_speed
 	}
 	return disk

@@ -27,9 +27,13 @@ func witnessStep(disk, flag string) string {
 	return fmt.Sprintf("witness %s %d %d %s", disk, witnessMiB, witnessMiB/2, flag)
 }
 
-// witness gives a peer some more tries after an OOM kill. On ramswap's swap one is a failure.
-func (b *bench) witness(g *rig.Guest, disk, flag string) (p paging) {
-	run := func() string { return b.script(g, "%s", witnessStep(disk, flag)) }
+func (b *bench) witness(g *rig.Guest, disk, flag string) paging {
+	return b.checkedWitness(g, disk, witnessStep(disk, flag))
+}
+
+// checkedWitness gives a peer some more tries after an OOM kill. On ramswap's swap one is a failure.
+func (b *bench) checkedWitness(g *rig.Guest, disk, step string) (p paging) {
+	run := func() string { return b.script(g, "%s", step) }
 	output := run()
 	for try := 0; try < 4 && b.peer != "" && strings.Contains(output, "oom_kill"); try++ {
 		b.results.Conditions[b.peer] = "had its witness OOM-killed, and was run again"
@@ -78,16 +82,22 @@ func measurePaging(b *bench) {
 	}
 	for _, row := range []string{figures.Ramswap, figures.ByHand, figures.NBD} {
 		swapping(row, func(row, disk string) {
-			b.profile(row+", in order", witnessStep(disk, ""))
-			b.profile(row+", shuffled", witnessStep(disk, "-shuffled"))
-			b.profile(row+", Redis", fmt.Sprint("redis ", redisRequests))
+			b.profileWitness(row+", in order", disk, "")
+			b.profileWitness(row+", shuffled", disk, "-shuffled")
+			b.script(b.node, "sampled redis %d", redisRequests)
+			b.recordProfile(row + ", Redis")
 		})
 	}
 }
 
-// profile shows where the client's time goes in one step of guest.sh.
-func (b *bench) profile(run, step string) {
-	for line := range strings.Lines(b.script(b.node, "profile %s", step)) {
+func (b *bench) profileWitness(run, disk, flag string) {
+	b.checkedWitness(b.node, disk, "sampled "+witnessStep(disk, flag))
+	b.recordProfile(run)
+}
+
+// recordProfile shows where the client's time went in the last sampled step of guest.sh.
+func (b *bench) recordProfile(run string) {
+	for line := range strings.Lines(b.script(b.node, "profile")) {
 		var seconds float64
 		number, where, _ := strings.Cut(strings.TrimSpace(line), " ")
 		b.scan(number, &seconds)
