@@ -77,7 +77,7 @@ func copyStates(swap client.Swap) string {
 	return strings.Join(states, " ")
 }
 
-// awaitCopies allows for a fill beside a witness that thrashes.
+// awaitCopies allows for a fill beside a witness that thrashes, and for its second try if the connection dies.
 func (p *trio) awaitCopies(states ...string) (last client.Swap) {
 	p.T.Helper()
 	met := func() bool {
@@ -88,7 +88,7 @@ func (p *trio) awaitCopies(states ...string) (last client.Swap) {
 			p.T.Logf("the client last showed %+v, %+v", last, last.Mirror)
 		}
 	}()
-	p.Await(fmt.Sprint("the copies to be ", states), 15*time.Minute, func() bool {
+	p.Await(fmt.Sprint("the copies to be ", states), 30*time.Minute, func() bool {
 		if last = p.node.ClientStatus().Swaps[0]; !met() {
 			time.Sleep(2 * rig.Breather)
 		}
