@@ -67,7 +67,7 @@ func (p pair) drainWithNoRoom(t *testing.T) {
 }
 
 func (p pair) drainByForce(t *testing.T) {
-	witness := p.pagesThatDoNotFit()
+	witness := p.pagesThatNearlyFit()
 	t.Log(expect(t, p.store, "ramswap-target drain --force", 0, "(?s)will kill the programs of node1.*320 MiB of RAM came back"))
 	witness.LiftLimit()
 	p.awaitLoss(t, "waiting", witness)
@@ -101,7 +101,7 @@ func (p pair) ordinaryReboot(t *testing.T) {
 }
 
 func (p pair) shutdownWithAClientThatStays(t *testing.T) {
-	witness := p.pagesThatDoNotFit()
+	witness := p.pagesThatNearlyFit()
 	p.store.Run(`echo 'drain_limit = "25s"' >/etc/ramswap/target.toml`)
 	took := p.store.Reboot()
 	if t.Logf("the target shut down in %s", took); took < 25*time.Second || took > 80*time.Second {

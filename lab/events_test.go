@@ -95,6 +95,13 @@ func (p pair) pagesThatDoNotFit() *rig.Witness {
 	return witness
 }
 
+// pagesThatNearlyFit is for a loss: swapoff can have a witness at its very limit OOM-killed, before it has counted its pages.
+func (p pair) pagesThatNearlyFit() *rig.Witness {
+	witness := p.pagesThatDoNotFit()
+	p.node.Run("systemctl set-property --runtime " + witness.Unit() + " MemoryMax=32M")
+	return witness
+}
+
 // ballast begins to take all but some of the client's memory, and never swaps. It makes the whole host short
 // with little paging, and once it has gone the other witnesses can be checked without thrashing.
 func (p pair) ballast(leftMiB int) *rig.Witness {

@@ -75,7 +75,7 @@ var meanings = [...]meaning{
 		"the RDMA card hung and was reset, which ends every connection on it; SRP only reports that, and is not at fault",
 		"check the card's cooling and slot, and compare the firmware in `ibstat` with its maker's latest", nil},
 	swapoffKilled: {fault.SwapoffKilled, report.Error,
-		"swapoff ran out of memory and was killed, so the swap is still on and its disk must stay",
+		"swapoff ran out of memory, so the kernel killed it, or a program at its memory limit; while the swap is still on, its disk must stay",
 		"stop programs or add other swap, then run `ramswap-client down`, which checks first that the pages fit", nil},
 	pkeyIgnored: {fault.PKeyMismatch, report.Error,
 		"the login to {target} used {partition} and worked, but the target answers in the first partition of its table, so every command times out",

@@ -53,6 +53,7 @@ func (o *owner) takeOff(head dm.Map, area swap.Area, v verdict) error {
 }
 
 // takeOffLost needs no room in memory: a page that cannot be read is poisoned, and its program gets SIGBUS.
+// A unit at its memory limit can be OOM-killed instead, as the kernel charges it for the page before the read.
 func (o *owner) takeOffLost(head dm.Map, area swap.Area, why error) error {
 	o.leaving.Store(true)
 	o.recordLoss(area, why)
