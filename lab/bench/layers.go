@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"ramswap/lab/internal/figures"
@@ -57,18 +56,18 @@ func measureLayers(b *bench) {
 	})
 }
 
-const fillProgress = "cat /sys/block/md_ramswap*/md/sync_{action,completed} | xargs"
+// filledKiB prints nothing with no fill running. sysfs will not do, as its count moves a sixteenth of the mirror at a time.
+const filledKiB = `sed -n 's|.*recovery = .*(\([0-9]*\)/.*|\1|p' /proc/mdstat`
 
 // filledMiB fails once the fill has ended, since a run that outlasts it measures a whole mirror.
 func (b *bench) filledMiB() float64 {
-	var action string
-	var sectors float64
-	progress := b.node.Run(fillProgress)
-	if !strings.HasPrefix(progress, "recover") {
+	var kib float64
+	progress := b.node.Run(filledKiB)
+	if progress == "" {
 		b.T.Fatalf("the fill ended before the witness did")
 	}
-	b.scan(progress, &action, &sectors)
-	return sectors / sectorsPerMiB
+	b.scan(progress, &kib)
+	return kib / 1024
 }
 
 func (b *bench) profileFill(disk string) {
@@ -81,13 +80,17 @@ func (b *bench) profileFill(disk string) {
 func (b *bench) pageDuringFill(second *rig.Guest) (disk string) {
 	second.Run("ramswap-target drain; ramswap-target resume")
 	b.node.Run("ramswap-client up || true") // it cuts the wait for the next login short
-	b.Await("a fill", 3*time.Minute, func() bool { return strings.HasPrefix(b.node.Run(fillProgress), "recover") })
+	b.Await("a fill", 3*time.Minute, func() bool { return b.node.Run(filledKiB) != "" })
 	// The copies' own counters include the fill.
 	disk = b.node.Run("basename $(realpath /dev/mapper/ramswap-safe)")
 	for _, row := range []string{figures.Paced, figures.Filling} {
 		before, start := b.filledMiB(), time.Now()
 		b.record(figures.LayerPaging, row, b.witness(b.node, disk, "").seconds())
-		b.record(figures.FillSpeed, row, (b.filledMiB()-before)/time.Since(start).Seconds())
+		filled := b.filledMiB() - before
+		if filled <= 0 {
+			b.T.Fatalf("the fill stood still while the witness ran")
+		}
+		b.record(figures.FillSpeed, row, filled/time.Since(start).Seconds())
 		b.node.Run("echo 104857600 | tee /sys/block/md_ramswap*/md/sync_speed_max") // as with no fill_speed
 	}
 	return disk
