@@ -92,7 +92,9 @@ func (p pair) killUpAndDown(t *testing.T) {
 		`\nRestartSec=0\nExecStart=\nExecStart=/usr/local/bin/doomed hook own second\n' >` + dropIn + "/doomed.conf; systemctl daemon-reload")
 	p.addSecondArea()
 	keys := map[string]string{"up": "1", "down": "0"}
-	want := map[string]string{"up": p.node.Run(clientState), "down": p.node.Run("ramswap-client down second 2>/dev/null; " + clientState)}
+	want := map[string]string{"up": p.node.Run(clientState)}
+	p.node.Run("ramswap-client down second")
+	want["down"] = p.node.Run(clientState)
 	kills := 0
 	for step, killed := 0, true; killed; step++ {
 		killed = false
@@ -119,7 +121,9 @@ func (p pair) killUpAndDown(t *testing.T) {
 // killAtRandom uses the packaged programs, and the only area, so that making the host safe and putting it back are hit too.
 func (p pair) killAtRandom(t *testing.T) {
 	random := rand.New(rand.NewPCG(7277, 8))
-	want := map[string]string{"up": p.node.Run(clientState), "down": p.node.Run("ramswap-client down 2>/dev/null; " + clientState)}
+	want := map[string]string{"up": p.node.Run(clientState)}
+	p.node.Run("ramswap-client down")
+	want["down"] = p.node.Run(clientState)
 	for range 3 {
 		var witness *rig.Witness
 		for _, verb := range []string{"up", "down"} {
