@@ -58,6 +58,13 @@ const (
 	NotMirrored      Cause = "not-mirrored"
 	ReadaheadKept    Cause = "readahead-left-alone"
 	OtherArea        Cause = "pages-go-elsewhere"
+	DiskChanged      Cause = "disk-changed"
+	Twin             Cause = "identity-shared"
+	NotEncrypted     Cause = "not-encrypted"
+	NoEffect         Cause = "setting-has-no-effect"
+	ReserveShort     Cause = "reserve-not-kept"
+	PortBroken       Cause = "port-broken"
+	Fragmented       Cause = "memory-fragmented"
 	Failed           Cause = "failed"
 
 	Healthy          Cause = "healthy"

@@ -1,0 +1,92 @@
+package client
+
+import (
+	"strings"
+	"time"
+
+	"ramswap/client/internal/area"
+	"ramswap/client/internal/config"
+	"ramswap/internal/dm"
+	"ramswap/internal/fault"
+	"ramswap/internal/rdma"
+	"ramswap/internal/report"
+	"ramswap/internal/sysfs"
+)
+
+// Swap is one swap area. State is waiting, active, degraded, stalled, draining, lost or down.
+type Swap struct {
+	Name      string `json:"name"`
+	Target    string `json:"target"`
+	State     string `json:"state"`
+	Device    string `json:"device"`
+	SizeBytes int64  `json:"size_bytes"`
+	UsedBytes int64  `json:"used_bytes"`
+	Cause     string `json:"cause"`
+	Reason    string `json:"reason"`
+	Fix       string `json:"fix"`
+	LastLoss  *Loss  `json:"last_loss"`
+	// The counters start at 0 with each fresh login.
+	ReadBytes    int64 `json:"read_bytes"`
+	WrittenBytes int64 `json:"written_bytes"`
+	Encrypted    bool  `json:"encrypted"`
+	// Mirror is nil for swap on one target.
+	Mirror *Mirror `json:"mirror"`
+}
+
+// Loss is the last time since boot that a swap's pages were lost.
+type Loss struct {
+	Time   time.Time `json:"time"`
+	Bytes  int64     `json:"bytes"`
+	Cause  string    `json:"cause"`
+	Reason string    `json:"reason"`
+	// Units had pages in swap then. It is never nil, and is a pointer so that a Loss can be compared.
+	Units *[]string `json:"units"`
+}
+
+func describe(name string, c config.Config, configRead bool, s area.Snapshot, hasPort bool) Swap {
+	swap := Swap{Name: name, Target: s.Target, State: s.State}
+	if loss := s.LastLoss; loss != nil {
+		units := append([]string{}, loss.Units...)
+		swap.LastLoss = &Loss{loss.Time, loss.Bytes, loss.Cause, loss.Reason, &units}
+	}
+	wanted, declared := c.Area(name)
+	if s.On {
+		swap.Device, swap.SizeBytes, swap.UsedBytes = dm.Path(name), int64(s.Swap.Size), int64(s.Swap.Used)
+		read, written := s.Stack.Head.Traffic(sysfs.Sys)
+		swap.ReadBytes, swap.WrittenBytes, swap.Encrypted = int64(read), int64(written), s.Stack.Encrypted()
+	} else if declared {
+		swap.Target, swap.Encrypted = wanted.Targets[0].Logins(1)[0].Destination(), wanted.Encrypt
+	}
+	if swap.Mirror = describeMirror(wanted, s); swap.Mirror != nil {
+		var targets []string
+		for _, c := range swap.Mirror.Copies {
+			targets = append(targets, c.Target)
+		}
+		swap.Target = strings.Join(targets, ",")
+	}
+	relayout, waits, _ := relayoutOf(c, s) // a record that cannot be read fails the status at its own turn
+	why := s.Why
+	switch {
+	case !s.On && s.MarkedDown && s.State == area.Down:
+	case !s.Owned && s.On:
+		why = report.NoteOf(name, area.ErrNoOwner(name))
+		why.Reason += ", so nothing would rescue this swap in an outage"
+	case !s.On && waits:
+		swap.State, why = area.Waiting, relayout
+	case !s.Owned && !hasPort:
+		swap.State, why = area.Waiting, report.NoteOf(name, rdma.ErrNoPort("ramswap-client"))
+	case !s.Owned:
+		swap.State, why = area.Waiting, report.NoteOf(name, area.ErrNoOwner(name))
+	case s.State == "" || (s.State == area.Active || s.State == area.Degraded) && !s.On:
+		swap.State, why = area.Waiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
+	case s.State != area.Active || !configRead || why.Reason != "":
+	case waits:
+		why = relayout
+	case !declared:
+		why = report.NoteOf(name, fault.New(fault.NotApplied, "the config no longer has this swap").WithFix("run `ramswap-client apply`"))
+	case s.Differs(wanted):
+		why = pendingRelogin(name)
+	}
+	swap.Cause, swap.Reason, swap.Fix = why.Cause, why.Reason, why.Fix
+	return swap
+}
