@@ -23,62 +23,6 @@ func TestEvents(t *testing.T) {
 		meet(t, slices.Concat(drains, outages, longOutages, upkeep, kills, devices, crashes)...)
 }
 
-// event is a scenario that starts with active swap and no witness, so any can be run alone. It may leave guests off.
-type event struct {
-	name string
-	run  func(pair, *testing.T)
-}
-
-// hosts says how a pair differs from the usual one.
-type hosts struct {
-	store, node rig.Spec
-	lentMiB     int
-	// prepare, if set, runs before the README's commands.
-	prepare func(pair)
-}
-
-func (h hosts) boot(p *pair, releases pairing) {
-	h.store.Name, h.store.Release, h.store.MemoryMiB = "store1", releases.target, max(h.store.MemoryMiB, 1024)
-	if h.node.Name, h.node.Release = "node1", releases.client; h.node.MemoryMiB == 0 {
-		h.node.MemoryMiB = nodeMiB
-	}
-	p.releases, p.store, p.node = releases, p.Add(h.store), p.Add(h.node)
-	if h.prepare != nil {
-		h.prepare(*p)
-	}
-	p.lend(fmt.Sprintf("%dMiB", max(h.lentMiB, lentMiB)))
-}
-
-// meet runs events in both pairings. They share one pair of guests, which is replaced after a failure.
-func (h hosts) meet(t *testing.T, events ...event) {
-	inBothPairings(t, func(story *testing.T, releases pairing) {
-		var p pair
-		for _, e := range events {
-			story.Run(e.name, func(t *testing.T) {
-				booted := p.Lab != nil
-				if !booted {
-					p.Lab = rig.New(story)
-				}
-				p.T = t
-				defer func() {
-					if t.Failed() {
-						p.Close()
-						p = pair{}
-					}
-				}()
-				if !booted {
-					h.boot(&p, releases)
-				}
-				p.store.EnsureOn()
-				p.node.EnsureOn()
-				p.store.Run("true")
-				p.node.AwaitState("store1", "active")
-				e.run(p, t)
-			})
-		}
-	})
-}
-
 const swappedMiB = 16
 
 // pagesInSwap returns a witness that has at least swappedMiB in swap, and room to take them back.

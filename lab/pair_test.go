@@ -19,6 +19,16 @@ const (
 
 type pairing struct{ target, client string }
 
+// serves12 has Debian 13 serve Debian 12, and serves13 is the reverse.
+var serves12, serves13 = pairing{rig.Debian13, rig.Debian12}, pairing{rig.Debian12, rig.Debian13}
+
+func (p pairing) String() string {
+	if p == serves12 {
+		return "13serves12"
+	}
+	return "12serves13"
+}
+
 // pair is a lab with store1 and node1 in it.
 type pair struct {
 	*rig.Lab
@@ -27,8 +37,8 @@ type pair struct {
 }
 
 func inBothPairings(t *testing.T, scenario func(*testing.T, pairing)) {
-	for name, releases := range map[string]pairing{"13serves12": {rig.Debian13, rig.Debian12}, "12serves13": {rig.Debian12, rig.Debian13}} {
-		t.Run(name, func(t *testing.T) {
+	for _, releases := range []pairing{serves12, serves13} {
+		t.Run(releases.String(), func(t *testing.T) {
 			t.Parallel()
 			scenario(t, releases)
 		})
@@ -43,8 +53,11 @@ func boot(t *testing.T, releases pairing) pair {
 	return p
 }
 
-func (p pair) lend(size string) {
-	p.FollowREADME(p.store, p.node, size, func(string, string, string) {})
+// lend leaves the cipher off, as it is slow under emulation.
+func (p pair) lend(size string) { p.lendWith(size, "--encrypt=false") }
+
+func (p pair) lendWith(size string, flags ...string) {
+	p.FollowREADME(p.store, p.node, size, func(string, string, string) {}, flags...)
 }
 
 // chapter runs part of a story. Later chapters build on it, so its failure ends the story.
@@ -73,9 +86,10 @@ func expect(t *testing.T, g *rig.Guest, command string, code int, patterns ...st
 	return output
 }
 
-// diskOf returns the sdX under a swap area.
+// diskOf returns the sdX under a swap area of one copy.
 func diskOf(g *rig.Guest, area string) string {
-	return g.Run("ls /sys/block/$(basename $(readlink -e /dev/mapper/ramswap-" + area + "))/slaves")
+	return g.Run("disk=$(basename $(readlink -e /dev/mapper/ramswap-" + area + `))
+		while [[ $disk = dm-* ]]; do disk=$(ls /sys/block/$disk/slaves); done; echo $disk`)
 }
 
 // remoteDisks lists the serial of each disk that a guest has over SRP.

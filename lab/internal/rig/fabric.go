@@ -3,7 +3,10 @@ package rig
 import (
 	"errors"
 	"net"
+	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,16 +15,20 @@ import (
 type fabric struct {
 	mutex sync.RWMutex
 	ports []*switchPort
+	muted atomic.Bool
 }
 
 type switchPort struct {
-	mac    string
-	socket *net.UnixConn
-	frames chan []byte
+	mac string
+	// senders has the addresses that the guest has sent from. Two guests with one address both get its frames.
+	senders sync.Map
+	socket  *net.UnixConn
+	frames  chan []byte
 }
 
 // plug adds a port at the path own, for the guest that sends from the path peer.
 func (f *fabric) plug(mac net.HardwareAddr, own, peer string) error {
+	_ = os.Remove(own) // of an earlier guest of this name
 	socket, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: own})
 	if err != nil {
 		return err
@@ -31,7 +38,8 @@ func (f *fabric) plug(mac net.HardwareAddr, own, peer string) error {
 	if err != nil {
 		return errors.Join(err, socket.Close())
 	}
-	port := &switchPort{string(mac), socket, make(chan []byte, 4096)}
+	port := &switchPort{mac: string(mac), socket: socket, frames: make(chan []byte, 4096)}
+	port.senders.Store(port.mac, true)
 	f.mutex.Lock()
 	f.ports = append(f.ports, port)
 	f.mutex.Unlock()
@@ -53,10 +61,14 @@ func (f *fabric) forward(from *switchPort) {
 		if err != nil {
 			return
 		}
+		if length < 12 || f.muted.Load() {
+			continue
+		}
 		frame := append([]byte(nil), buffer[:length]...)
+		from.senders.LoadOrStore(string(frame[6:12]), true)
 		f.mutex.RLock()
 		for _, to := range f.ports {
-			if to != from && length > 6 && (frame[0]&1 == 1 || string(frame[:6]) == to.mac) {
+			if _, addressed := to.senders.Load(string(frame[:6])); to != from && (frame[0]&1 == 1 || addressed) {
 				select {
 				case to.frames <- frame:
 				default: // one frozen guest must not block the others
@@ -67,12 +79,20 @@ func (f *fabric) forward(from *switchPort) {
 	}
 }
 
-func (f *fabric) close() {
+func (f *fabric) unplug(mac net.HardwareAddr) {
+	f.remove(func(port *switchPort) bool { return port.mac == string(mac) })
+}
+
+func (f *fabric) close() { f.remove(func(*switchPort) bool { return true }) }
+
+func (f *fabric) remove(chosen func(*switchPort) bool) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	for _, port := range f.ports {
-		_ = port.socket.Close()
-		close(port.frames)
-	}
-	f.ports = nil
+	f.ports = slices.DeleteFunc(f.ports, func(port *switchPort) bool {
+		if chosen(port) {
+			_ = port.socket.Close()
+			close(port.frames)
+		}
+		return chosen(port)
+	})
 }

@@ -42,6 +42,8 @@ type Spec struct {
 	Extras []string
 	// LookAlikeDisk is a file that the guest gets as a local SCSI disk, with ramswap's vendor and model.
 	LookAlikeDisk string
+	// QEMU are further arguments for it.
+	QEMU []string
 }
 
 // Guest is one virtual host.
@@ -56,6 +58,8 @@ type Guest struct {
 	exited   chan struct{}
 	sshPort  int
 	client   *ssh.Client
+	// consoleFrom is where the console stood at the last Restore.
+	consoleFrom int
 }
 
 // Add powers a new guest on, and does not wait for it.
@@ -68,6 +72,7 @@ func (l *Lab) Add(spec Spec) *Guest {
 	g := &Guest{Spec: spec, lab: l, image: l.host(nil, l.Source("lab/image/image.sh"), args...)}
 	g.mac = net.HardwareAddr{0x52, 0x54, 0, 0, 1, byte(slices.Index(hostNames, spec.Name) + 1)}
 	l.host(nil, "qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", filepath.Join(g.image, "disk.img"), g.file("disk"))
+	_ = os.Remove(g.file("console")) // of an earlier guest of this name
 	l.must(l.fabric.plug(g.mac, g.file("switch"), g.file("nic")))
 	l.guests = append(l.guests, g)
 	g.PowerOn()
@@ -118,6 +123,7 @@ func (g *Guest) PowerOn() {
 		g.qemu.Args = append(g.qemu.Args, "-drive", "if=none,id=local,format=raw,file="+g.LookAlikeDisk,
 			"-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=local,vendor=LIO-ORG,product=ramswap")
 	}
+	g.qemu.Args = append(g.qemu.Args, g.QEMU...)
 	g.qemu.Stderr, g.qemu.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	g.lab.must(g.qemu.Start())
 	g.exited = make(chan struct{})
@@ -187,10 +193,13 @@ func (g *Guest) Crash() {
 // monitor sends QEMU one command of its human monitor.
 func (g *Guest) monitor(line string) {
 	g.lab.T.Helper()
-	conn, err := net.Dial("unix", g.file("monitor"))
-	g.lab.must(err)
+	var conn net.Conn
+	g.lab.Await("the monitor of "+g.Name, time.Minute, func() bool {
+		conn, _ = net.Dial("unix", g.file("monitor"))
+		return conn != nil
+	})
 	defer conn.Close()
-	_, err = fmt.Fprintf(conn, `{"execute":"qmp_capabilities"}{"execute":"human-monitor-command","id":"ours","arguments":{"command-line":%q}}`, line)
+	_, err := fmt.Fprintf(conn, `{"execute":"qmp_capabilities"}{"execute":"human-monitor-command","id":"ours","arguments":{"command-line":%q}}`, line)
 	g.lab.must(err)
 	for decoder := json.NewDecoder(conn); ; {
 		var reply struct {
@@ -228,10 +237,10 @@ func (g *Guest) BlockedTasks() string {
 	return g.Console()[before:]
 }
 
-// Console returns all that the guest has printed, over all its boots.
+// Console returns all that the guest has printed, over all its boots since the last Restore.
 func (g *Guest) Console() string {
 	text, _ := os.ReadFile(g.file("console")) // not there before QEMU has started
-	return string(text)
+	return string(text[g.consoleFrom:])
 }
 
 var alarming = regexp.MustCompile(`.*(WARNING:|\bBUG:|Oops|Kernel panic|[Oo]rdering cycle).*`)

@@ -30,8 +30,8 @@ func (g *Guest) InstallFile(path string) {
 }
 
 // FollowREADME types the set-up as the README has it, but with the client's real port and a size that the
-// lab can spare. It shows each command and its output.
-func (l *Lab) FollowREADME(store, node *Guest, size string, show func(host, command, output string)) {
+// lab can spare. It shows each command and its output. Any flags are added to client-config.
+func (l *Lab) FollowREADME(store, node *Guest, size string, show func(host, command, output string), flags ...string) {
 	l.T.Helper()
 	readme, err := os.ReadFile(l.Source("README.md"))
 	l.must(err)
@@ -50,7 +50,8 @@ func (l *Lab) FollowREADME(store, node *Guest, size string, show func(host, comm
 	}
 	hosts, port := map[string]*Guest{"store1": store, "node1": node}, ""
 	for _, line := range lines {
-		output := typeIn(hosts[line[1]], strings.NewReplacer("5849:560e:5915:0301", port, "16GiB", size).Replace(line[2]))
+		output := typeIn(hosts[line[1]], strings.NewReplacer("5849:560e:5915:0301", port, "16GiB", size,
+			"client-config", strings.Join(append([]string{"client-config"}, flags...), " ")).Replace(line[2]))
 		if port == "" {
 			port = strings.Fields(output)[0]
 		}

@@ -2,6 +2,7 @@
 package rig
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,6 +35,8 @@ type Lab struct {
 	dir    string
 	fabric *fabric
 	guests []*Guest
+	// saved are the guests that Restore brings back.
+	saved  []*Guest
 	closed bool
 }
 
@@ -74,11 +77,12 @@ func (l *Lab) host(env []string, name string, args ...string) string {
 // Source returns the path of a file in the source tree.
 func (l *Lab) Source(path string) string { return filepath.Join(l.source, path) }
 
-// Packages lists the built .debs.
+// Packages lists the built .debs. RAMSWAP_LAB_PACKAGES names another directory, to see a scenario fail on an older build.
 func (l *Lab) Packages() []string {
-	packages, _ := filepath.Glob(l.Source("dist/ramswap-*.deb"))
+	dir := cmp.Or(os.Getenv("RAMSWAP_LAB_PACKAGES"), l.Source("dist"))
+	packages, _ := filepath.Glob(filepath.Join(dir, "ramswap-*.deb"))
 	if len(packages) != 2 {
-		l.T.Fatalf("dist/ does not hold the two packages; run `make deb`")
+		l.T.Fatalf("%s does not hold the two packages; run `make deb`", dir)
 	}
 	return packages
 }
@@ -109,23 +113,14 @@ func (l *Lab) Await(what string, limit time.Duration, done func() bool) {
 	}
 }
 
-// Close ends the guests. If T has failed, it keeps their logs.
-func (l *Lab) Close() {
-	if l.closed {
-		return
-	}
-	l.closed = true
+// Inspect fails T over anything alarming in the guests' logs. If T has failed, it keeps them.
+func (l *Lab) Inspect() {
 	logs := l.Source(filepath.Join("build/lab", strings.ReplaceAll(l.T.Name(), "/", "-")))
 	_ = os.RemoveAll(logs)
 	journals := map[string]string{}
 	for _, guest := range l.guests {
 		journals[guest.Name] = guest.inspect()
 	}
-	// Only now, since a client's open login may have pages on the target.
-	for _, guest := range l.guests {
-		guest.Crash()
-	}
-	l.fabric.close()
 	if l.T.Failed() && os.MkdirAll(logs, 0o755) == nil {
 		for _, guest := range l.guests {
 			_ = os.WriteFile(filepath.Join(logs, guest.Name+".console"), []byte(guest.Console()), 0o644)
@@ -133,5 +128,20 @@ func (l *Lab) Close() {
 		}
 		l.T.Logf("the guests' consoles and journals are in %s", logs)
 	}
+}
+
+// Close ends the guests. It inspects them first, unless they were saved: then that is done before each Restore.
+func (l *Lab) Close() {
+	if l.closed {
+		return
+	}
+	if l.closed = true; l.saved == nil {
+		l.Inspect()
+	}
+	// Only now, since a client's open login may have pages on the target.
+	for _, guest := range l.guests {
+		guest.Crash()
+	}
+	l.fabric.close()
 	_ = os.RemoveAll(l.dir)
 }
