@@ -1,6 +1,7 @@
 package rdma
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,12 +27,41 @@ func CheckSoftRoCE(iface string) error {
 	return nil
 }
 
-// EnsureSoftRoCE gives an interface an RDMA port, unless it has one.
-func EnsureSoftRoCE(iface string) error {
-	hasPort := func() bool {
-		return slices.ContainsFunc(Ports(sysfs.Sys), func(p Port) bool { return p.Netdev == iface })
+// EnsureSoftRoCE gives each interface an RDMA port, unless it has one. One that fails does not hold up the others.
+func EnsureSoftRoCE(ifaces ...string) error {
+	var errs []error
+	for _, iface := range ifaces {
+		errs = append(errs, startSoftRoCE(iface))
 	}
-	if hasPort() {
+	return errors.Join(errs...)
+}
+
+// EnsureAnySoftRoCE is EnsureSoftRoCE for a command that can go on while some of the interfaces are missing.
+func EnsureAnySoftRoCE(ifaces ...string) error {
+	if present, _ := PresentInterfaces(ifaces); len(present) > 0 {
+		ifaces = present
+	}
+	return EnsureSoftRoCE(ifaces...)
+}
+
+// PresentInterfaces splits interfaces into those that Soft-RoCE can run on now, and the rest.
+func PresentInterfaces(ifaces []string) (present, missing []string) {
+	for _, iface := range ifaces {
+		if CheckSoftRoCE(iface) == nil {
+			present = append(present, iface)
+		} else {
+			missing = append(missing, iface)
+		}
+	}
+	return present, missing
+}
+
+func hasPort(iface string) bool {
+	return slices.ContainsFunc(Ports(sysfs.Sys), func(p Port) bool { return p.Netdev == iface })
+}
+
+func startSoftRoCE(iface string) error {
+	if hasPort(iface) {
 		return nil
 	}
 	if err := CheckSoftRoCE(iface); err != nil {
@@ -43,8 +73,12 @@ func EnsureSoftRoCE(iface string) error {
 	if err := runstate.Both.Mark(madePrefix + iface); err != nil {
 		return err
 	}
+	return addSoftRoCE("rxe_"+iface, iface)
+}
+
+func addSoftRoCE(device, iface string) error {
 	// With both packages on one host, the other side may get there first.
-	if err := netlink.RdmaLinkAdd("rxe_"+iface, "rxe", iface); err != nil && !hasPort() {
+	if err := netlink.RdmaLinkAdd(device, "rxe", iface); err != nil && !hasPort(iface) {
 		return fmt.Errorf("starting Soft-RoCE on %s: %w", iface, err)
 	}
 	return nil
