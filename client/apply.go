@@ -132,7 +132,7 @@ func Apply(options Options) (Changes, error) {
 	if err == nil {
 		err = fault.RequireRoot()
 	}
-	if err == nil && (len(c.Targets) > 0 || c.SoftRoCE != "") {
+	if err == nil && (len(c.Targets) > 0 || len(c.SoftRoCE) > 0) {
 		err = requireHost(c)
 	}
 	if err != nil {

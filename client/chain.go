@@ -52,22 +52,22 @@ func prepare() error {
 		return err
 	}
 	hadPort := len(rdma.Ports(sysfs.Sys)) > 0
-	if c.SoftRoCE != "" {
-		for systemd.Status("waiting for " + c.SoftRoCE); rdma.CheckSoftRoCE(c.SoftRoCE) != nil; {
-			time.Sleep(time.Second)
+	present, missing := rdma.PresentInterfaces(c.SoftRoCE)
+	errs := []error{rdma.EnsureSoftRoCE(present...)}
+	if len(c.Targets) > 0 {
+		if err = area.LoadModules(c.Areas...); err == nil && hadPort {
+			// udev does this too, but not for a port that was there before the package.
+			err = systemd.Start("ramswap-client.service")
 		}
-		if err := rdma.EnsureSoftRoCE(c.SoftRoCE); err != nil {
-			return err
+	}
+	for len(missing) > 0 {
+		systemd.Status("waiting for " + strings.Join(missing, ", "))
+		time.Sleep(time.Second)
+		if present, missing = rdma.PresentInterfaces(missing); len(present) > 0 {
+			errs = append(errs, rdma.EnsureSoftRoCE(present...))
 		}
 	}
-	if len(c.Targets) == 0 {
-		return nil
-	}
-	if err := area.LoadModules(c.Areas...); err != nil || !hadPort {
-		return err
-	}
-	// udev does this too, but not for a port that was there before the package.
-	return systemd.Start("ramswap-client.service")
+	return errors.Join(append(errs, err)...)
 }
 
 // startAreas runs whenever an RDMA device appears.

@@ -40,10 +40,7 @@ func InitSoftRoCE(iface string) error {
 	if err != nil {
 		return err
 	}
-	file, needed, err := tree.SoftRoCEFile(c.Top, iface)
-	if err != nil {
-		return err
-	}
+	file, needed := tree.SoftRoCEFile(c.Top, iface)
 	if err := rdma.EnsureSoftRoCE(iface); err != nil || !needed {
 		return err
 	}

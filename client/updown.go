@@ -19,10 +19,8 @@ func requireHost(c config.Config) error {
 	if !systemd.Running() {
 		return fault.New(fault.NotRunning, "systemd is not running here").WithFix("run this on a booted host")
 	}
-	if c.SoftRoCE != "" {
-		if err := rdma.EnsureSoftRoCE(c.SoftRoCE); err != nil {
-			return err
-		}
+	if err := rdma.EnsureAnySoftRoCE(c.SoftRoCE...); err != nil {
+		return err
 	}
 	if len(rdma.Ports(sysfs.Sys)) == 0 {
 		return rdma.ErrNoPort("ramswap-client")

@@ -24,8 +24,8 @@ type ClientConfigOptions struct {
 	// Via lists the ports of this host that the client is to try.
 	Via            []string
 	PKey, Priority string
-	// Encrypt has the client encrypt its pages.
-	Encrypt bool
+	// Encrypt, if set, is written out. A client encrypts its pages unless it is told not to.
+	Encrypt *bool
 }
 
 // ClientConfig returns the TOML that a client needs.
@@ -93,8 +93,8 @@ func renderClientConfig(hostName string, clients []config.Client, host plan.Host
 		}
 		text += fmt.Sprintf("priority = %d\n", priority)
 	}
-	if options.Encrypt {
-		text += "encrypt = true\n"
+	if options.Encrypt != nil {
+		text += fmt.Sprintf("encrypt = %t\n", *options.Encrypt)
 	}
 	return text, nil
 }

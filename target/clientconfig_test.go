@@ -22,7 +22,7 @@ func TestInfiniBandLogins(t *testing.T) {
 		options ClientConfigOptions
 		want    []string
 	}{
-		{ClientConfigOptions{Encrypt: true}, []string{first, second}},
+		{ClientConfigOptions{Encrypt: new(bool)}, []string{first, second}},
 		{ClientConfigOptions{Via: []string{"0x5849560e53b70b02"}}, []string{second}},
 		{ClientConfigOptions{Via: []string{"5849:560e:53b7:0b01"}, PKey: "0x8004"}, []string{strings.Replace(first, "ffff", "8004", 1)}},
 	} {
@@ -31,7 +31,7 @@ func TestInfiniBandLogins(t *testing.T) {
 			t.Fatal(err)
 		}
 		meaning, err := client.Check(testkit.Tree(t, map[string]string{"client.toml": text}).Path("client.toml"))
-		if err != nil || len(meaning.Targets[0].AddTargets) != len(c.want) || meaning.Targets[0].Encrypted != c.options.Encrypt {
+		if err != nil || len(meaning.Targets[0].AddTargets) != len(c.want) || meaning.Targets[0].Encrypted != (c.options.Encrypt == nil) {
 			t.Fatalf("%s gives %+v, %v", text, meaning, err)
 		}
 		for i, want := range c.want {

@@ -19,8 +19,8 @@ import (
 type edit struct {
 	save   *conf.File
 	delete string
-	// softRoCE is an interface to start Soft-RoCE on first.
-	softRoCE string
+	// softRoCE lists interfaces to start Soft-RoCE on first.
+	softRoCE []string
 	// client is the one that the edit is about, if any.
 	client string
 	// before, if set, runs first.
@@ -84,10 +84,8 @@ func commit(e edit, c config.Config, force plan.Force) error {
 			return err
 		}
 	}
-	if e.softRoCE != "" {
-		if err := rdma.EnsureSoftRoCE(e.softRoCE); err != nil {
-			return err
-		}
+	if err := rdma.EnsureAnySoftRoCE(e.softRoCE...); err != nil {
+		return err
 	}
 	_, planned, err := survey(c, force)
 	if err != nil {
@@ -124,11 +122,8 @@ func InitSoftRoCE(iface string, options Options) (Changes, error) {
 		if err != nil {
 			return edit{}, err
 		}
-		file, needed, err := tree.SoftRoCEFile(c.Top, iface)
-		if err != nil {
-			return edit{}, err
-		}
-		e := edit{softRoCE: iface}
+		file, needed := tree.SoftRoCEFile(c.Top, iface)
+		e := edit{softRoCE: []string{iface}}
 		if needed {
 			e.save = &file
 		}

@@ -72,9 +72,7 @@ func (s *service) round() error {
 	if err := s.readConfig(); err != nil {
 		return errors.Join(append(errs, err)...)
 	}
-	if s.config.SoftRoCE != "" {
-		errs = append(errs, rdma.EnsureSoftRoCE(s.config.SoftRoCE))
-	}
+	errs = append(errs, rdma.EnsureSoftRoCE(s.config.SoftRoCE...))
 	ports, exports := rdma.Ports(sysfs.Sys), lio.Survey()
 	drain, err := loadDrain()
 	errs = append(errs, err, s.keepAddresses(ports))

@@ -114,7 +114,12 @@ func clientConfigCommand() *cobra.Command {
 	command.Flags().StringArrayVar(&options.Via, "via", nil, "the `port` or interface of this host that the client reaches; repeat it for a list")
 	command.Flags().StringVar(&options.PKey, "pkey", "", "the InfiniBand `partition`, like 0x8004")
 	command.Flags().StringVar(&options.Priority, "priority", "", "the swap's `priority`, from 0 to 32767")
-	command.Flags().BoolVar(&options.Encrypt, "encrypt", false, "have the client encrypt its pages")
+	encrypt := command.Flags().Bool("encrypt", true, "have the client encrypt its pages; --encrypt=false lets this host and the network read them")
+	command.PreRun = func(*cobra.Command, []string) {
+		if command.Flags().Changed("encrypt") {
+			options.Encrypt = encrypt
+		}
+	}
 	return command
 }
 

@@ -43,16 +43,18 @@ func (t Tree) RequireAlone(section *Table, name string, others ...string) error 
 	return nil
 }
 
-// SoftRoCEFile returns the drop-in that makes Soft-RoCE permanent, and false if the tree says so already.
-func (t Tree) SoftRoCEFile(top *Table, iface string) (File, bool, error) {
-	// No client's or target's name starts with an underscore.
-	file := File{t.DropIn("_soft-roce"), []byte(Line("soft_roce", iface))}
+// SoftRoCEFile returns the file that adds an interface to soft_roce, and false if that lists it already.
+func (t Tree) SoftRoCEFile(top *Table, iface string) (File, bool) {
 	e := top.find("soft_roce")
-	switch {
-	case e == nil || strings.HasPrefix(e.where, file.Path+":"):
-		return file, true, nil
-	case strings.TrimSpace(e.values[0].text) == iface:
-		return file, false, nil
+	if e == nil {
+		// No client's or target's name starts with an underscore.
+		file, _ := t.Find(t.DropIn("_soft-roce"))
+		return File{t.DropIn("_soft-roce"), append([]byte(Line("soft_roce", iface)), file.Text...)}, true
 	}
-	return file, false, fault.Input("soft_roce already names another interface").WithFix("change it there").At(e.where)
+	var listed []string
+	for _, v := range e.values {
+		listed = append(listed, strings.TrimSpace(v.text))
+	}
+	file, _ := t.Find(e.where[:strings.LastIndexByte(e.where, ':')])
+	return file.Replace(top, "soft_roce", append(listed, iface)...), !slices.Contains(listed, iface)
 }

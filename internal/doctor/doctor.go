@@ -69,9 +69,9 @@ func Known(bad error) Check {
 }
 
 // Kernel names the first module that cannot be loaded, since one kernel package has them all, and examines
-// the interface that Soft-RoCE is to run on, if any.
-func Kernel(softRoCE string, modules ...string) Check {
-	if softRoCE != "" {
+// the interfaces that Soft-RoCE is to run on.
+func Kernel(softRoCE []string, modules ...string) Check {
+	if len(softRoCE) > 0 {
 		modules = append(slices.Clone(modules), "rdma_rxe")
 	}
 	return Check{"the kernel modules", func(found *Findings) error {
@@ -81,12 +81,11 @@ func Kernel(softRoCE string, modules ...string) Check {
 				break
 			}
 		}
-		if softRoCE == "" {
-			return nil
-		}
-		if err := rdma.CheckSoftRoCE(softRoCE); err != nil {
-			found.Add(report.Error, "", fault.New(fault.NoRDMAPort, "Soft-RoCE cannot start: %s", fault.From(err).Reason).
-				WithFix("find the interface with `ip link`, and run `init --soft-roce` again with its name"))
+		for _, iface := range softRoCE {
+			if err := rdma.CheckSoftRoCE(iface); err != nil {
+				found.Add(report.Error, "", fault.New(fault.NoRDMAPort, "Soft-RoCE cannot start: %s", fault.From(err).Reason).
+					WithFix("find the interface with `ip link`, and correct soft_roce under /etc/ramswap"))
+			}
 		}
 		return nil
 	}}

@@ -65,7 +65,7 @@ func TestOneCheckNeverHidesAnother(t *testing.T) {
 }
 
 func TestSoftRoCEOnAnInterfaceThatHasGone(t *testing.T) {
-	findings := Examine(Patience, Kernel("renamed0")).Findings
+	findings := Examine(Patience, Kernel([]string{"renamed0"})).Findings
 	testkit.Finds(t, findings[len(findings)-1:], "error no-rdma-port: .*no network interface renamed0")
 }
 

@@ -28,7 +28,7 @@ const (
 type Config struct {
 	GiveUpAfter time.Duration // 0 waits for ever
 	Essential   []string
-	SoftRoCE    string
+	SoftRoCE    []string
 	Profile     string // "" if none is named
 	Targets     []Target
 	Mirrors     []Mirror
@@ -52,6 +52,9 @@ type Target struct {
 	Priority  int
 	Encrypt   bool
 	Tuning    srp.Tuning
+	// ImmediateData is off unless it is asked for, since a write that carries its data escapes a LUN reset.
+	// Tuning says only whether it was refused in so many words, which keeps the fingerprints of live swap.
+	ImmediateData bool
 	// CipherWorkqueues counts only if the area is encrypted.
 	CipherWorkqueues bool
 	// Copy names the target's session and queue. See CopyID.
@@ -71,6 +74,7 @@ func (t Target) Fingerprint() string {
 // Logins lists the ways to reach the target, in the order to try them.
 func (t Target) Logins(cpus int) []srp.Login {
 	common := srp.Login{Service: t.Service, PKey: t.PKey, Extension: t.Extension, Tag: srp.TagOf(t.Copy), Tuning: t.Tuning.ForHost(cpus)}
+	common.Tuning.NoImmediateData = !t.ImmediateData
 	var logins []srp.Login
 	for _, common.Port = range t.Ports {
 		logins = append(logins, common)
@@ -110,7 +114,7 @@ func ParsePart(tree conf.Tree, self Self) (Config, error) {
 	config := Config{
 		GiveUpAfter: conf.Get(doc.Top, "give_up_after", 0, conf.ParseDuration),
 		Essential:   conf.Set(doc.Top, "essential", parseUnit),
-		SoftRoCE:    conf.Get(doc.Top, "soft_roce", "", conf.ParseInterface),
+		SoftRoCE:    conf.Set(doc.Top, "soft_roce", conf.ParseInterface),
 		Profile:     conf.Get(doc.Top, "profile", "", conf.OneOf(profile.Names...)),
 		Top:         doc.Top,
 	}
@@ -158,8 +162,9 @@ func parseTarget(table *conf.Table) Target {
 		PKey:             conf.GetHex(table, "pkey", address.DefaultPKey, address.ParsePKey),
 		Extension:        conf.GetHex(table, "initiator_ext", 0, address.ParseExtension),
 		Priority:         conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),
-		Encrypt:          conf.Switch(table, "encrypt"),
+		Encrypt:          conf.Switch(table, "encrypt") || !table.Has("encrypt"),
 		Tuning:           parseTuning(table),
+		ImmediateData:    conf.Switch(table, "immediate_data"),
 		CipherWorkqueues: conf.Switch(table, "cipher_workqueues"),
 		Table:            table,
 	}

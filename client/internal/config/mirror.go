@@ -58,7 +58,7 @@ func parseMember(text string) (string, error) {
 
 // area looks the mirror's targets up. Mirrored has those that earlier mirrors took.
 func (m Mirror) area(c Config, mirrored conf.Unique[string]) (Area, error) {
-	area := Area{Name: m.Name, Encrypt: m.Encrypt, FillSpeed: m.FillSpeed, Table: m.Table}
+	area := Area{Name: m.Name, FillSpeed: m.FillSpeed, Table: m.Table}
 	// Sorted, so that another order is not another layout.
 	for _, name := range slices.Sorted(slices.Values(m.Targets)) {
 		target, declared := c.Find(name)
@@ -73,13 +73,16 @@ func (m Mirror) area(c Config, mirrored conf.Unique[string]) (Area, error) {
 					WithFix("mirror targets on different hosts"))
 			}
 		}
-		if target.Encrypt && !m.Encrypt && m.Table.Has("encrypt") {
+		if target.Encrypt && target.Table.Has("encrypt") && !m.Encrypt && m.Table.Has("encrypt") {
 			m.Table.Fail("encrypt", fault.Input("this mirror is not to be encrypted, but its target %s is, at %s", name, target.Table.WhereIs("encrypt")).
 				WithFix("remove one of the two lines"))
 		}
 		area.Targets = append(area.Targets, target)
 		area.CipherWorkqueues = area.CipherWorkqueues || target.CipherWorkqueues
 		area.Encrypt, area.Priority = area.Encrypt || target.Encrypt, max(area.Priority, target.Priority)
+	}
+	if m.Table.Has("encrypt") {
+		area.Encrypt = m.Encrypt
 	}
 	if m.Table.Has("priority") {
 		area.Priority = m.Priority

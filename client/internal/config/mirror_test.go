@@ -23,6 +23,8 @@ func mirror(name, targets string, extras ...string) string {
 
 func lines(texts []string) string { return strings.Join(append(texts, ""), "\n") }
 
+const plain = "encrypt = false"
+
 var two = store("a", 1) + store("b", 2)
 
 func describeAreas(c Config) (text string) {
@@ -38,8 +40,12 @@ func describeAreas(c Config) (text string) {
 
 func TestAreas(t *testing.T) {
 	for text, want := range map[string]string{
-		store("a", 1) + store("b", 2, "encrypt = true"):                                              "a 50 false: a=a;b 50 true: b=b@1;",
-		mirror("m", `["b", "a"]`) + two + store("c", 3):                                              "m 50 false: a=m@1 b=m@2;c 50 false: c=c;",
+		store("a", 1, plain) + store("b", 2):                                                         "a 50 false: a=a;b 50 true: b=b@1;",
+		mirror("m", `["b", "a"]`) + two + store("c", 3):                                              "m 50 true: a=m@1 b=m@2;c 50 true: c=c@1;",
+		two + mirror("m", `["a", "b"]`, plain):                                                       "m 50 false: a=m@1 b=m@2;",
+		store("a", 1, plain) + store("b", 2) + mirror("m", `["a", "b"]`):                             "m 50 true: a=m@1 b=m@2;",
+		store("a", 1, plain) + store("b", 2, plain) + mirror("m", `["a", "b"]`):                      "m 50 false: a=m@1 b=m@2;",
+		store("a", 1, plain) + store("b", 2, plain) + mirror("m", `["a", "b"]`, "encrypt = true"):    "m 50 true: a=m@1 b=m@2;",
 		two + mirror("m", `["a", "b"]`, "encrypt = true", "priority = 7"):                            "m 7 true: a=m@1 b=m@2;",
 		store("a", 1, "encrypt = true") + store("b", 2, "priority = 60") + mirror("m", `["a", "b"]`): "m 60 true: a=m@1 b=m@2;",
 	} {
@@ -93,10 +99,10 @@ func TestOnlyUnmirroredHostsAddRisk(t *testing.T) {
 	}
 }
 
-// Swap that version 0.1.0 brought up must not show as changed.
+// Swap that an earlier version brought up must not show as changed.
 func TestAPlainAreaKeepsItsFingerprint(t *testing.T) {
 	const stored = "[] [192.0.2.1:5555] 5054:00ff:fe00:0101 0000:0000:0000:0000 0xffff 0x0 50"
-	for text, same := range map[string]bool{store("a", 1): true, store("a", 1, "encrypt = false"): true, store("a", 1, "encrypt = true"): false} {
+	for text, same := range map[string]bool{store("a", 1): false, store("a", 1, plain): true, store("a", 1, "encrypt = true"): false} {
 		if c, err := parse(text, Self{}); err != nil || (c.Areas[0].Fingerprint() == stored) != same {
 			t.Errorf("%s\ngives %+v, %v", text, c.Areas, err)
 		}

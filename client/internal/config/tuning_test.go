@@ -75,3 +75,12 @@ func TestAValueOutOfRangeIsRefusedWithTheRange(t *testing.T) {
 		}
 	}
 }
+
+func TestImmediateDataIsOffUnlessAskedFor(t *testing.T) {
+	for line, off := range map[string]bool{"": true, "immediate_data = false": true, "immediate_data = true": false} {
+		c, err := parse(sample+line, Self{})
+		if err != nil || strings.Contains(c.Targets[0].Logins(1)[0].String(), "max_it_iu_size=276") != off {
+			t.Errorf("%q gives %+v, %v", line, c.Targets, err)
+		}
+	}
+}

@@ -29,7 +29,7 @@ service_guid = "1070:fd03:00cc:0000"
 `
 
 func TestHoweverItIsTyped(t *testing.T) {
-	const want = "1h30m0s [slurmd.service Batch.slice] eth1\n" +
+	const want = "1h30m0s [slurmd.service Batch.slice] [eth1]\n" +
 		"a [1070:fd03:00aa:0001] [] 1070:fd03:00aa:0000 1070:fd03:00bb:0001 0x8004 0x1a 1200\n" +
 		"b [] [192.0.2.1:5555] 1070:fd03:00cc:0000 0000:0000:0000:0000 0xffff 0x0 50\n"
 	testkit.Check(t, func(t *rapid.T) {

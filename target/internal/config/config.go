@@ -32,7 +32,7 @@ type Config struct {
 	Slots        int
 	ServiceGUID  address.GUID
 	CMPort       int
-	SoftRoCE     string
+	SoftRoCE     []string
 	DrainLimit   time.Duration
 	RefuseReboot bool
 	// Allocators is how many disks are allocated at once.
@@ -77,7 +77,7 @@ func Parse(tree conf.Tree, own []address.GUID) (Config, error) {
 		Slots:        conf.Get(top, "slots", 0, conf.Between(1, mostClients)),
 		ServiceGUID:  conf.GetHex(top, "service_guid", 0, address.ParseGUID),
 		CMPort:       conf.Get(top, "rdma_cm_port", 0, conf.Between(1, 65535)),
-		SoftRoCE:     conf.Get(top, "soft_roce", "", conf.ParseInterface),
+		SoftRoCE:     conf.Set(top, "soft_roce", conf.ParseInterface),
 		DrainLimit:   conf.Get(top, "drain_limit", DefaultDrainLimit, conf.ParseDuration),
 		RefuseReboot: conf.Switch(top, "refuse_reboot"),
 		Allocators:   conf.Get(top, "parallel_allocations", 0, conf.Between(1, mostAllocators)),

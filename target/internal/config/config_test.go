@@ -50,7 +50,7 @@ func meaning(c Config) string {
 }
 
 func TestHoweverItIsTyped(t *testing.T) {
-	const want = "4 GiB [1070:fd03:00aa:0001 1070:fd03:00aa:0002] 1024 1070:fd03:00aa:0000 5556 eth1 10m0s true\n" +
+	const want = "4 GiB [1070:fd03:00aa:0001 1070:fd03:00aa:0002] 1024 1070:fd03:00aa:0000 5556 [eth1] 10m0s true\n" +
 		"a [0x000000000000001af070fd0300bb0001] false 16 GiB\nb [0x00000000000000001070fd0300bb0002] true 0 B\n"
 	testkit.Check(t, func(t *rapid.T) {
 		text := testkit.Retype(t, everyKey, []testkit.Respelling{

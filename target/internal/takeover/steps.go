@@ -11,7 +11,6 @@ import (
 
 	"ramswap/internal/address"
 	"ramswap/internal/conf"
-	"ramswap/internal/fault"
 	"ramswap/internal/lio"
 	"ramswap/internal/rdma"
 	"ramswap/target/internal/config"
@@ -159,14 +158,9 @@ func (p *planner) planSettings() {
 			shellescape.Quote(filepath.Dir(file.Path)), port, shellescape.Quote(file.Path)))
 	}
 	for _, tpg := range p.moving {
-		switch port, _ := rdma.Find(p.Host.Ports, tpg.Port); {
-		case !port.Software() || port.Netdev == p.Config.SoftRoCE:
-		case p.Config.SoftRoCE == "":
-			p.Config.SoftRoCE = port.Netdev
+		if port, _ := rdma.Find(p.Host.Ports, tpg.Port); port.Software() && !slices.Contains(p.Config.SoftRoCE, port.Netdev) {
+			p.Config.SoftRoCE = append(slices.Clip(p.Config.SoftRoCE), port.Netdev)
 			p.onTarget("Start Soft-RoCE at every boot", "ramswap-target init --soft-roce "+shellescape.Quote(port.Netdev))
-		default:
-			p.warn(fault.New(fault.NoRDMAPort, "ramswap starts Soft-RoCE on %s only", p.Config.SoftRoCE).
-				WithFix("keep what starts it on %s at boot", port.Netdev))
 		}
 	}
 }
