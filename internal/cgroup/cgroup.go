@@ -83,6 +83,33 @@ func (t Tree) Running(top Group, skip func(Group) bool) []Group {
 	return groups
 }
 
+// Leaves lists the groups from top down that have processes, and that are best treated as one. It goes down through
+// slices, users' managers and whatever else only divides its memory among the groups below, as a container does.
+// It leaves out what skip names, with all below it. Skip may be nil.
+func (t Tree) Leaves(top Group, skip func(Group) bool) []Group {
+	var groups []Group
+	visit := func(g Group) bool {
+		if skip != nil && skip(g) || !strings.Contains(t.dir(g).Text("cgroup.events"), "populated 1") {
+			return false
+		}
+		branch := t.isBranch(g)
+		if !branch {
+			groups = append(groups, g)
+		}
+		return branch
+	}
+	if top == "" || visit(top) {
+		t.walk(top, visit)
+	}
+	return groups
+}
+
+// isBranch need not look for processes: the kernel allows none in a group that hands the memory controller down.
+func (t Tree) isBranch(g Group) bool {
+	return g.isSlice() || strings.HasPrefix(g.Unit(), "user@") ||
+		slices.Contains(strings.Fields(t.dir(g).Text("cgroup.subtree_control")), "memory")
+}
+
 // Units lists the units and slices that match.
 func (t Tree) Units(match func(Group) bool) []Group {
 	var groups []Group

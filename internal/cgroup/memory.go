@@ -45,6 +45,24 @@ func (t Tree) OpenReclaim() (sysfs.Attribute, error) {
 	return sysfs.Dir(t).Open("memory.reclaim", os.O_WRONLY)
 }
 
+// Usage is the memory of a group and of all below it.
+type Usage struct {
+	// Own is what only swap could free, or nothing: anonymous and shared memory, and the kernel's.
+	Own   size.Bytes
+	Cache size.Bytes
+	Swap  size.Bytes
+}
+
+// Usage is not known for a group that has gone, or that has no memory controller.
+func (t Tree) Usage(g Group) (usage Usage, known bool) {
+	stat := t.dir(g).Text("memory.stat")
+	return Usage{
+		Own:   size.Bytes(field(stat, "anon") + field(stat, "shmem") + field(stat, "kernel")),
+		Cache: size.Bytes(field(stat, "file") - field(stat, "shmem")),
+		Swap:  size.Bytes(t.dir(g).Number("memory.swap.current")),
+	}, stat != ""
+}
+
 // Swapping lists the units that have pages in swap.
 func (t Tree) Swapping() []Group {
 	return t.Units(func(g Group) bool { return !g.isSlice() && t.dir(g).Number("memory.swap.current") > 0 })

@@ -38,7 +38,7 @@ type envelope struct {
 
 // Load fills record, and leaves it alone if there is none.
 func (d Dir) Load(name string, record any) error {
-	raw, err := os.ReadFile(d.Path(name))
+	raw, err := readWhole(d.Path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -55,12 +55,15 @@ func (d Dir) Load(name string, record any) error {
 	return nil
 }
 
-// Save replaces a record whole or not at all.
+// Save replaces a record whole or not at all. One that has had room made for it takes one writer at a time.
 func (d Dir) Save(name string, record any) error {
 	sabotage.Step("saving " + name)
 	raw, err := json.Marshal(envelope{version, record})
 	if err != nil {
 		return err
+	}
+	if d.saveInRoom(name, raw) == nil {
+		return nil
 	}
 	if err := os.MkdirAll(string(d), 0o755); err != nil {
 		return err
@@ -94,8 +97,10 @@ func (d Dir) Has(name string) bool {
 // Remove deletes marks or records, if they are there.
 func (d Dir) Remove(names ...string) error {
 	for _, name := range names {
-		if err := os.Remove(d.Path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+		for _, path := range []string{d.twin(name), d.Path(name)} {
+			if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
 		}
 	}
 	return nil
