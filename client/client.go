@@ -88,7 +88,9 @@ func Check(path string) (Meaning, error) {
 	for _, mirror := range c.Areas[:len(c.Mirrors)] {
 		meaning.Mirrors = append(meaning.Mirrors, MirrorMeaning{mirror.Name, mirror.TargetNames(), mirror.Priority, mirror.Encrypt})
 	}
-	meaning.Warnings = risks(c)
+	if meaning.Warnings = risks(c); path == "" {
+		meaning.Warnings = append(meaning.Warnings, idleSettings(c, true)...)
+	}
 	return meaning, err
 }
 

@@ -84,16 +84,16 @@ func MainName(unit string) string {
 	return unit
 }
 
-// SwapLimit returns a unit's MemorySwapMax, as its files now have it. Kind is Service, Scope or Slice.
-func SwapLimit(unit, kind string) (limit uint64, err error) {
+// Limit returns a setting such as MemorySwapMax, as a unit's files now have it. Kind is Service, Scope or Slice.
+func Limit(unit, kind, name string) (limit uint64, err error) {
 	err = call(func(ctx context.Context, conn *dbus.Conn) error {
-		property, err := conn.GetUnitTypePropertyContext(ctx, unit, kind, "MemorySwapMax")
+		property, err := conn.GetUnitTypePropertyContext(ctx, unit, kind, name)
 		if err != nil {
 			return err
 		}
 		return property.Value.Store(&limit)
 	})
-	return limit, describe("reading the swap limit of "+unit, err)
+	return limit, describe("reading the "+name+" of "+unit, err)
 }
 
 // JoinSlice moves this process into a scope of its own in a slice.

@@ -19,8 +19,11 @@ import (
 // Config examines the config files.
 func Config() doctor.Check {
 	return doctor.Check{What: "the config", Look: func(found *doctor.Findings) error {
-		_, _, err := config.Load()
+		_, c, err := config.Load()
 		found.Add(report.Error, "", err)
+		for _, idle := range IdleSettings(c, true) {
+			found.Add(report.Warning, "", idle)
+		}
 		return nil
 	}}
 }
