@@ -21,7 +21,8 @@ type standing struct {
 	// The rest is only for leaves.
 	leaf  bool
 	usage cgroup.Usage
-	// barred groups cannot swap, and claim only to keep their code in RAM. Essential ones come first, and may be larger.
+	// barred groups cannot swap, and come last, as they claim only to keep their code in RAM.
+	// Essential ones that can swap come first, and may be larger.
 	barred, essential bool
 }
 
@@ -70,7 +71,10 @@ func planClaims(groups map[cgroup.Group]standing, ram size.Bytes) map[cgroup.Gro
 		}
 	}
 	rank := func(s standing) size.Bytes {
-		if s.essential && !s.barred {
+		switch {
+		case s.barred:
+			return s.wish(small) + cgroup.Unlimited
+		case s.essential:
 			return s.wish(small) - cgroup.Unlimited
 		}
 		return s.wish(small)
@@ -109,6 +113,10 @@ func coverClaims(claims map[cgroup.Group]size.Bytes, groups map[cgroup.Group]sta
 	for _, branch := range branches {
 		s, used := groups[branch], ours[branch]
 		if used == 0 || s.ownMin > 0 {
+			// Our part of an admin's claim needs cover from above like any other.
+			part := min(used, s.ownMin, s.current)
+			ours[branch.Parent()] += part
+			admins[branch.Parent()] -= part
 			continue
 		}
 		room := min(smallUnit(ram)/4, tightest[branch]/8, used)

@@ -92,7 +92,7 @@ func (s *shield) refresh() error {
 	changed := !slices.Equal(record.Found, found)
 	record.Found = found
 
-	groups := s.survey(record)
+	groups := s.survey(record, smallUnit(info.Total))
 	s.groups = len(groups)
 	bars := s.chooseBars(groups, record, info.Total)
 	claims := planClaims(groups, info.Total)
@@ -138,7 +138,7 @@ func (s *shield) find(named []string) []cgroup.Group {
 }
 
 // survey reads each leaf that has the memory controller, and the groups above it.
-func (s *shield) survey(record essentials) map[cgroup.Group]standing {
+func (s *shield) survey(record essentials, small size.Bytes) map[cgroup.Group]standing {
 	groups := map[cgroup.Group]standing{}
 	for _, leaf := range s.cgroups.Leaves("", func(g cgroup.Group) bool { return g.Unit() == slice }) {
 		usage, known := s.cgroups.Usage(leaf)
@@ -158,6 +158,10 @@ func (s *shield) survey(record essentials) map[cgroup.Group]standing {
 			}
 			if now.leaf = group == leaf; now.leaf {
 				now.usage = usage
+			}
+			// What a manager allocated before it entered its scope is charged to the group above.
+			if isManager(group) && parent.current <= small {
+				now.current = parent.current
 			}
 			groups[group], parent = now, now
 		}
