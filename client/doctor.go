@@ -88,6 +88,9 @@ func examineLink(found *doctor.Findings, why report.Finding, stalled bool, c con
 	if why.Is(fault.LinkLost, fault.Unreachable, fault.PathLookupFailed) {
 		why = why.With(examine.LinkTest(target, ports)...)
 	}
+	if why.Is(fault.Unreachable) {
+		why = why.With(examine.OlderRoCE(target, ports)...)
+	}
 	*found = append(*found, why)
 }
 

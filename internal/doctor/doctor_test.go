@@ -41,6 +41,8 @@ func TestPorts(t *testing.T) {
 		"a few errors":      {[]files{active, {port1 + "counters/symbol_error": "3"}}, []string{"info healthy"}},
 		"a bad cable":       {[]files{active, {port1 + "counters/symbol_error": "65535"}}, []string{"warning poor-link.*ibping -S -C ibp1s0 -P 1.*-G 0x0c42a10300aa0011", "info"}},
 		"one lane":          {[]files{active, {port1 + "rate": "10 Gb/sec (1X QDR)"}}, []string{"warning poor-link.*one lane", "info"}},
+		"only RoCE v1":      {[]files{active, ethernet, {port1 + "gid_attrs/types/0": "IB/RoCE v1"}}, []string{"warning roce-v1-only.*cma_roce_mode", "info"}},
+		"RoCE v1 and v2":    {[]files{active, ethernet, {port1 + "gid_attrs/types/0": "IB/RoCE v1", port1 + "gid_attrs/types/1": "RoCE v2"}}, []string{"info"}},
 		"one lane of RoCE":  {[]files{active, ethernet, {port1 + "rate": "25 Gb/sec (1X EDR)"}}, []string{"info healthy.*RoCE"}},
 	} {
 		t.Run(name, func(t *testing.T) {

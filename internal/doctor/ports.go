@@ -64,7 +64,15 @@ func (f *Findings) activePort(port rdma.Port) {
 	} else if port.Ethernet {
 		layer = fmt.Sprintf("RoCE on %s at %s", port.Netdev, port.Rate())
 	}
+	if wedged, _ := port.Wedged(); wedged { // a port that cannot be asked is taken at its word
+		f.Add(report.Error, "", port.ErrWedged())
+		return
+	}
 	f.Add(report.Info, "", fault.New(fault.Healthy, "port %s is active: %s", port, layer))
+	if v1, v2 := port.RoCEVersions(); v1 && !v2 {
+		f.Add(report.Warning, "", fault.New(fault.OldRoCE, "port %s has only RoCE v1, so a host that uses v2, as a ConnectX-4 and later do, cannot connect to it", port).
+			WithFix("if the other host has such a card, run `cma_roce_mode -d DEVICE -p PORT -m 1` there at every boot; Soft-RoCE has only v2"))
+	}
 
 	const reseat = "reseat or replace the cable, and test the link:"
 	if count := port.Errors(); count > mostLinkErrors {

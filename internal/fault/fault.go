@@ -64,6 +64,8 @@ const (
 	NoEffect         Cause = "setting-has-no-effect"
 	ReserveShort     Cause = "reserve-not-kept"
 	PortBroken       Cause = "port-broken"
+	NotWritable      Cause = "root-not-writable"
+	OldRoCE          Cause = "roce-v1-only"
 	Fragmented       Cause = "memory-fragmented"
 	Failed           Cause = "failed"
 

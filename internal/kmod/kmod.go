@@ -17,11 +17,11 @@ func Loaded(module string) bool { return sysfs.Sys.Sub("module", module).Text("i
 // Load loads the modules that are not loaded yet.
 func Load(modules ...string) error {
 	for _, module := range modules {
-		if Loaded(module) {
-			continue
+		var err error
+		if !Loaded(module) {
+			_, err = modprobe(module)
 		}
 		// Check knows more than modprobe says, which even succeeds under "install MODULE /bin/true".
-		_, err := modprobe(module)
 		if err := cmp.Or(Check(module), err); err != nil {
 			return err
 		}
@@ -32,13 +32,13 @@ func Load(modules ...string) error {
 // Check says why a module could not be loaded, and loads nothing.
 func Check(module string) error {
 	if Loaded(module) {
-		return nil
+		return checkLoaded(sysfs.Sys, module)
 	}
 	steps, err := modprobe("--show-depends", module)
 	if err != nil {
 		return err
 	}
-	return checkSteps(module, steps)
+	return cmp.Or(checkSteps(module, steps), checkOrigin(module, steps))
 }
 
 func checkSteps(module, steps string) error {

@@ -61,3 +61,9 @@ func (p Port) CheckLink() error {
 	}
 	return p.ErrDown()
 }
+
+// RoCEVersions reports which of the two an Ethernet port speaks. Its first GIDs are one of each.
+func (p Port) RoCEVersions() (v1, v2 bool) {
+	types := p.dir.Text("gid_attrs/types/0") + p.dir.Text("gid_attrs/types/1")
+	return p.Ethernet && strings.Contains(types, "v1"), p.Ethernet && strings.Contains(types, "v2")
+}

@@ -2,8 +2,11 @@
 package examine
 
 import (
+	"fmt"
 	"runtime"
 	"slices"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"ramswap/client/internal/area"
 	"ramswap/client/internal/config"
@@ -100,4 +103,16 @@ func LinkTest(target config.Target, ports []rdma.Port) []string {
 		route = routes[0]
 	}
 	return doctor.LinkTestFrom(route.From, route.Login.Port.GUID, route.Login.Address.Addr())
+}
+
+// OlderRoCE gives what to do about a target that has only RoCE v1, if this host's card has both and so would use v2.
+func OlderRoCE(target config.Target, ports []rdma.Port) []string {
+	routes, _ := area.Routes(target, ports) // the check of the ways says why there is none
+	for _, route := range routes {
+		if v1, v2 := route.From.RoCEVersions(); v1 && v2 {
+			return []string{fmt.Sprintf("if the target's card has only RoCE v1, as a ConnectX-3 does, run here: cma_roce_mode -d %s -p %d -m 1",
+				shellescape.Quote(route.From.Device), route.From.Number)}
+		}
+	}
+	return nil
 }
