@@ -51,8 +51,18 @@ func (c Case) declareCommand() string {
 	return fmt.Sprintf("ramswap-target add %s %s %s", cmp.Or(c.ClientName, "NAME"), cmp.Or(known(c.Client), "PORT"), cmp.Or(c.DiskSize, "SIZE"))
 }
 
-// Declare says how to admit the client.
-func (c Case) Declare() string { return "`" + c.declareCommand() + "`" + c.extensionAdvice() }
+// Declare says how to admit the client. One that has a secret extension can keep it.
+func (c Case) Declare() string {
+	if c.Extension.MayBeSecret() && !c.BySRPDaemon() {
+		return fmt.Sprintf("`%s --initiator-ext %s`", c.declareCommand(), c.Extension)
+	}
+	return c.declareAnew()
+}
+
+// declareAnew never has the extension, so it suits what others may read.
+func (c Case) declareAnew() string {
+	return fmt.Sprintf("`%s`, then give the client the output of `ramswap-target client-config %s`", c.declareCommand(), cmp.Or(c.ClientName, "NAME"))
+}
 
 func known(guid address.GUID) string {
 	if guid == 0 {
@@ -77,7 +87,7 @@ func (c Case) fill(text string) string {
 		"{partition}", either(c.PKey.String(), "partition %s", "the login's partition"),
 		"{channels}", either(fmt.Sprint(c.channels), " of %s channels", ""),
 		"{status}", either(fmt.Sprint(c.code), " (status %s)", ""),
-		"{add}", c.declareCommand(),
+		"{add}", c.declareAnew(),
 	).Replace(text)
 }
 
@@ -94,18 +104,14 @@ func (c Case) Err() *fault.Error {
 		err.Reason = strings.Replace(err.Reason, "that port", "that port, "+c.portName+",", 1)
 	case c.kind == noACL && c.ClientName != "":
 		err.Reason = fmt.Sprintf("the target %s has no disk for port %s", c.Target, c.Client)
-		err.Fix += c.extensionAdvice() + "; if it is declared already, `ramswap-target doctor` says why it is refused"
+		if c.Extension == 0 {
+			err.Reason += ", or wants the initiator_ext that `add` drew for it, which a login line from discovery lacks"
+		}
+		err.Fix += "; if it is declared already, `ramswap-target doctor` says why it is refused"
 	case c.kind == noACL:
 		c.explainACL(err)
 	}
 	return err
-}
-
-func (c Case) extensionAdvice() string {
-	if c.Extension == 0 {
-		return ""
-	}
-	return fmt.Sprintf(", and give it initiator_ext = %q", c.Extension)
 }
 
 func (c Case) explainACL(err *fault.Error) {
@@ -115,13 +121,12 @@ func (c Case) explainACL(err *fault.Error) {
 		err.Fix = askTarget + ", which lists the refused ports with their add commands"
 		return
 	case !c.HasExtension:
-		err.Reason += fmt.Sprintf("; with the default initiator_ext the ACL is %s, and the target's log has the exact ID", c.ID())
+		err.Reason += fmt.Sprintf("; with no initiator_ext the ACL is %s, and the target's log has the exact ID", c.ID())
 	case c.BySRPDaemon():
 		err.Reason += fmt.Sprintf(", which logs in as %s; the first half comes from the target's port, as with srp_daemon -n", c.ID())
 		err.Fix += ", and on the client `ramswap-client doctor --fix` to stop srp_daemon"
 	default:
 		err.Reason += fmt.Sprintf(", which logs in as %s", c.ID())
-		err.Fix += c.extensionAdvice()
 	}
 	if uint64(c.Extension) != address.DefaultPrefix {
 		err.Reason += ". An ACL that starts with the fe80 of a GID does not match"

@@ -53,7 +53,7 @@ type meaning struct {
 
 const (
 	askTarget = "on the target, run `ramswap-target doctor`"
-	declare   = askTarget + ", and if this client is not declared there, `{add}`"
+	declare   = askTarget + ", and if this client is not declared there, {add}"
 	askBoth   = "run `ramswap-client doctor` and `ramswap-target doctor`, which check each host's own port"
 )
 
@@ -93,7 +93,7 @@ var meanings = [...]meaning{
 		[]string{"the client's driver fails to register memory", "the target drops each connection", "two hosts log in under one ID", "a flapping link"}},
 	noACL: {fault.ACLMismatch, report.Error,
 		"{target} has no ACL for {client}",
-		"on the target, run `{add}`", nil},
+		"on the target, run {add}", nil},
 	wrongService: {fault.WrongServiceGUID, report.Error,
 		"{service} is not the service GUID of {target}",
 		"on the client, add the output of `ramswap-target client-config` again; " +

@@ -24,10 +24,11 @@ const (
 	errno       = `\((-\d{1,5})\)`
 	destination = `((?:[0-9a-f]{4}:){7}[0-9a-f]{4}|\[[0-9a-f:]+\]:\d+|[0-9.:]{7,21}\b)`
 
-	flushed   = "status 5 is the flush of a connection that is already closing, and names no cause"
-	smallerQP = "ib_srpt asks for a large queue pair first, and then for smaller ones until the card agrees"
-	aftermath = "it follows whenever a login or a connection ends, and names no cause"
-	goodLogin = "it is part of every good login"
+	flushed      = "status 5 is the flush of a connection that is already closing, and names no cause"
+	smallerQP    = "ib_srpt asks for a large queue pair first, and then for smaller ones until the card agrees"
+	aftermath    = "it follows whenever a login or a connection ends, and names no cause"
+	routineReset = "ramswap resets the disk at each login and reconnect, so that no older write can land later"
+	goodLogin    = "it is part of every good login"
 )
 
 // The first rule that matches has the line. Older kernels' wordings are here too, and SCST's.
@@ -102,7 +103,8 @@ var rules = []rule{
 	on("fast_io_fail_tmo expired", ` for SRP \S+ / (host\d{1,9})`, timer(linkLost)),
 	on("dev_loss_tmo expired", ` for SRP \S+ / (host\d{1,9})`, timer(portRemoved)),
 	on("SRP abort called", ``, (*Log).timedOut),
-	on("SRP reset_device called", ``, (*Log).timedOut),
+	on("SRP reset_device called", ``, harmless(routineReset)),
+	on("Power-on or device reset occurred", ``, ifSRP(harmless(routineReset))),
 	on("SRP reset_host called", ``, (*Log).timedOut),
 	on("SCSI scan failed - removing", ``, (*Log).timedOut),
 	on("Device offlined - not ready", ``, ifSRP((*Log).timedOut)),

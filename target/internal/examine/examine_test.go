@@ -85,7 +85,7 @@ func TestRefusedLogins(t *testing.T) {
 		return func() ([]klog.Case, error) { return log.Cases(), err }
 	}
 	const zeros, stranger = "0000:0000:0000:0000:", "0c42:a103:00cc:0031"
-	finds(t, host(t).Log(refused(zeros+stranger)), "warning acl-mismatch.*`ramswap-target add host-0c42a10300cc0031 "+stranger+" 1024MiB`; $")
+	finds(t, host(t).Log(refused(zeros+stranger)), "warning acl-mismatch.*`ramswap-target add host-0c42a10300cc0031 "+stranger+" 1024MiB`, then .*client-config host-0c42a10300cc0031`; $")
 	finds(t, host(t).Log(refused("0000:0000:0000:0007:"+node1.String())), "warning acl-mismatch.*client-config node1")
 	finds(t, host(t).Log(refused(store+":"+stranger)), "warning srp-daemon-running.*d ioc_guid=0c42a10300aa0010")
 	finds(t, host(t).Log(refused(zeros+node1.String())))

@@ -45,7 +45,7 @@ func (t Target) stranger(c klog.Case, name string, declared bool) report.Finding
 		finding.Details = []string{"d ioc_guid=" + t.Host.Service.Hex()}
 	case declared:
 		finding.Reason = fmt.Sprintf("port %s was refused %s ago, as it logs in with initiator_ext = %q", c.Client, when, c.Extension)
-		finding.Fix = "on that host, add the output of `ramswap-target client-config " + name + "` again"
+		finding.Fix = "on that host, add the output of `ramswap-target client-config " + name + "` again; if it has that already, another host claims its port"
 	default:
 		c.ClientName = "host-" + c.Client.Hex()
 		if amount := t.Plan.Budget.Suggest(t.Host); amount > 0 {

@@ -1,0 +1,24 @@
+package address
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+)
+
+// SecretExtension draws an extension that a stranger cannot guess, as it can a GUID. It never starts
+// with 0000 or fe80, like the two that are typed by hand.
+func SecretExtension() Extension {
+	for {
+		var raw [8]byte
+		_, _ = rand.Read(raw[:]) // never fails
+		if drawn := Extension(binary.BigEndian.Uint64(raw[:])); drawn.MayBeSecret() {
+			return drawn
+		}
+	}
+}
+
+// MayBeSecret reports whether SecretExtension could have drawn it.
+func (e Extension) MayBeSecret() bool { return e>>48 != 0 && uint64(e)>>48 != DefaultPrefix>>48 }
+
+// FromMAC reports whether the GUID has ff:fe in its middle, as that of every RoCE port has.
+func (g GUID) FromMAC() bool { return g>>24&0xffff == 0xfffe }
