@@ -74,6 +74,9 @@ func renderClientConfig(hostName string, clients []config.Client, host plan.Host
 	if err != nil {
 		return "", err
 	}
+	if len(options.Via) == 0 {
+		ports = likeliestPorts(ports, clients, usable)
+	}
 	way, err := wayIn(ports, options, cmp.Or(host.Listener, address.DefaultCMPort))
 	if err != nil {
 		return "", err
@@ -81,7 +84,8 @@ func renderClientConfig(hostName string, clients []config.Client, host plan.Host
 	text := "[[target]]\n" + conf.Line("name", hostName) + way + conf.Line("service_guid", host.Service.String())
 	extension := clients[0].Extension
 	if slices.ContainsFunc(clients, func(c config.Client) bool { return c.Extension != extension }) {
-		return "", fault.Input("the clients differ in initiator_ext, so no one file suits them all").WithFix("leave out --shared")
+		return "", fault.Input("the clients differ in initiator_ext, so no one file suits them all").
+			WithFix("leave out --shared; or add every client with one secret, as in `ramswap-target add NAME PORT SIZE --initiator-ext %s`", address.SecretExtension())
 	}
 	if extension != 0 {
 		text += conf.Line("initiator_ext", extension.String())
@@ -97,6 +101,28 @@ func renderClientConfig(hostName string, clients []config.Client, host plan.Host
 		text += fmt.Sprintf("encrypt = %t\n", *options.Encrypt)
 	}
 	return text, nil
+}
+
+// likeliestPorts narrows the choice to the clients' medium. A login by IP address takes only a port that works now.
+func likeliestPorts(ports []rdma.Port, clients []config.Client, usable func(rdma.Port) bool) []rdma.Port {
+	narrow := func(keep func(rdma.Port) bool) {
+		if kept := slices.DeleteFunc(slices.Clone(ports), func(port rdma.Port) bool { return !keep(port) }); len(kept) > 0 {
+			ports = kept
+		}
+	}
+	narrow(func(port rdma.Port) bool {
+		return slices.ContainsFunc(clients, func(client config.Client) bool {
+			return slices.ContainsFunc(client.Ports, func(guid address.GUID) bool { return guid.FromMAC() == port.Ethernet })
+		})
+	})
+	if slices.ContainsFunc(ports, func(port rdma.Port) bool { return port.ByIPOnly }) {
+		narrow(usable)
+	}
+	return ports
+}
+
+func usable(port rdma.Port) bool {
+	return port.CheckLink() == nil && (!port.ByIPOnly || len(port.Addresses()) > 0)
 }
 
 // wayIn writes the lines that say where to log in.

@@ -1,10 +1,12 @@
 package target
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"ramswap/client"
+	"ramswap/internal/address"
 	"ramswap/internal/rdma"
 	"ramswap/internal/testkit"
 	"ramswap/target/internal/config"
@@ -44,6 +46,36 @@ func TestInfiniBandLogins(t *testing.T) {
 
 func TestSeveralRoCEPortsNeedVia(t *testing.T) {
 	if _, err := wayIn([]rdma.Port{{ByIPOnly: true}, {ByIPOnly: true}}, ClientConfigOptions{}, 5555); err == nil || !strings.Contains(err.Error(), "--via") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheOnlyUsablePortIsChosen(t *testing.T) {
+	infiniBand := rdma.Port{Device: "ib"}
+	up, down := rdma.Port{Device: "up", Ethernet: true, ByIPOnly: true}, rdma.Port{Device: "down", Ethernet: true, ByIPOnly: true}
+	const roce address.GUID = 0x505400fffe000102
+	for _, c := range []struct {
+		client      address.GUID
+		ports, want []rdma.Port
+	}{
+		{node1Port, []rdma.Port{up, infiniBand}, []rdma.Port{infiniBand}},
+		{roce, []rdma.Port{down, up, infiniBand}, []rdma.Port{up}},
+		{roce, []rdma.Port{down}, []rdma.Port{down}},
+		{roce, []rdma.Port{up, up, down}, []rdma.Port{up, up}},
+	} {
+		clients := []config.Client{{Ports: []address.GUID{c.client}}}
+		if got := likeliestPorts(c.ports, clients, func(port rdma.Port) bool { return port != down }); !slices.Equal(got, c.want) {
+			t.Errorf("%+v gives %v", c, got)
+		}
+	}
+}
+
+func TestASharedFileNeedsOneSecret(t *testing.T) {
+	ports, host := []rdma.Port{{}}, plan.Host{Service: 1}
+	if text, err := renderClientConfig("s", []config.Client{{Extension: 7}, {Extension: 7}}, host, ports, ClientConfigOptions{}); !strings.Contains(text, `initiator_ext = "0x7"`) {
+		t.Errorf("got %s, %v", text, err)
+	}
+	if _, err := renderClientConfig("s", []config.Client{{Extension: 7}, {Extension: 8}}, host, ports, ClientConfigOptions{}); err == nil || !strings.Contains(err.Error(), "--initiator-ext 0x") {
 		t.Errorf("got %v", err)
 	}
 }

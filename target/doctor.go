@@ -42,6 +42,9 @@ func Doctor(fix bool) (Diagnosis, error) {
 	checks := []doctor.Check{
 		doctor.Known(badConfig), doctor.Kernel(c.SoftRoCE, "ib_srpt"), doctor.Known(noConfigfs), doctor.Ports("ramswap-target", ports),
 	}
+	if len(c.Clients) > 0 {
+		checks = append(checks, doctor.Known(lio.CheckReservationDir()))
+	}
 	// The rest would take every client for undeclared, or every export for gone.
 	if badConfig == nil && noConfigfs == nil {
 		checks = append(checks,
@@ -54,11 +57,11 @@ func Doctor(fix bool) (Diagnosis, error) {
 // examineClients gives the reasons that Status has. Those that stop a login are errors.
 func examineClients(t examine.Target) doctor.Check {
 	return doctor.Check{What: "the clients", Look: func(found *doctor.Findings) error {
-		refusals, undone := t.Plan.Lacks()
+		refusals, undone := lacks(t.Plan)
 		// A step that only tidies up is not why a login fails.
 		slices.SortStableFunc(undone, func(a, b Note) int { return vagueness(a) - vagueness(b) })
-		lacks := slices.Concat(refusals, undone)
-		for _, note := range lacks {
+		lacking := slices.Concat(refusals, undone)
+		for _, note := range lacking {
 			*found = append(*found, t.Found(report.Error, note))
 		}
 		status, err := Status()
@@ -71,10 +74,16 @@ func examineClients(t examine.Target) doctor.Check {
 		}
 		for _, note := range notes {
 			// The free memory may have changed between the two looks, and with it a reason's figures.
-			said := slices.ContainsFunc(lacks, func(lack Note) bool { return lack.Name == note.Name && lack.Cause == note.Cause })
-			if finding := t.Found(report.Warning, note); note.Cause != "" && !said && !finding.Is(fault.PortDown, fault.ModuleMissing) { // those have their own checks
+			said := slices.ContainsFunc(lacking, func(lack Note) bool { return lack.Name == note.Name && lack.Cause == note.Cause })
+			if finding := t.Found(report.Warning, note); note.Cause != "" && !said && !finding.Is(fault.PortDown, fault.ModuleMissing, fault.NotWritable) { // those have their own checks
 				*found = append(*found, finding)
 			}
+		}
+		for _, note := range status.RebootRefusals {
+			found.Add(report.Info, note.Name, fault.New(fault.Cause(note.Cause), "a reboot is refused: %s", note.Reason).WithFix("%s", note.Fix))
+		}
+		for _, loss := range status.Losses {
+			found.Add(report.Info, loss.Name, fault.New(fault.PagesLost, "%s", loss.Reason))
 		}
 		return err
 	}}

@@ -3,28 +3,29 @@ package target
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
 	"ramswap/internal/conf"
 	"ramswap/internal/fault"
 	"ramswap/internal/lio"
-	"ramswap/internal/report"
 	"ramswap/internal/scsi"
-	"ramswap/internal/size"
 	"ramswap/target/internal/config"
 	"ramswap/target/internal/plan"
 )
 
 const (
 	drainRecord = "drain.json"
+	// drainLock guards that record, so that a drain need not wait for the lock that an allocation holds.
+	drainLock = "drain.lock"
 	// A client looks again at whether its pages fit every 2 s, so an answer that has stood this long is not an old one.
 	answerSettles = 8 * time.Second
 )
 
 // DrainOptions are for Drain.
 type DrainOptions struct {
-	// Timeout bounds the wait. If it is nil, the config's drain_limit does.
+	// Timeout bounds the wait. If it is nil, the wait ends when no client has got on for the config's drain_limit.
 	Timeout *time.Duration
 	// Force then frees the disks of those who stay, which kills the programs that have pages on them.
 	Force bool
@@ -48,20 +49,47 @@ func loadDrain() (plan.Drain, error) {
 	return drain, err
 }
 
-func setDrain(names []string, drained bool) error {
+func withDrain(work func(plan.Drain) error) error {
+	unlock, err := state.Lock(drainLock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	drain, err := loadDrain()
 	if err != nil {
 		return err
 	}
-	return state.Save(drainRecord, drain.Set(names, drained))
+	return work(drain)
+}
+
+func setDrain(names []string, drained bool) error {
+	return withDrain(func(drain plan.Drain) error { return state.Save(drainRecord, drain.Set(names, drained)) })
+}
+
+// askToLeave sets the bit of each drained disk. That harms nobody, so it needs only to be sure of no Resume meanwhile.
+func askToLeave() error { return withDrain(closeDisks) }
+
+func closeDisks(drain plan.Drain) error {
+	if drain.Empty() {
+		return nil
+	}
+	disks, err := readDisks()
+	errs := []error{err}
+	for _, disk := range disks {
+		if drain.Has(disk.Name) && !disk.Closing && (disk.Ready() || disk.InUse()) {
+			if err := lio.SetClosing(disk.Name, true); !errors.Is(err, fs.ErrNotExist) { // the service may just have freed it
+				errs = append(errs, err)
+			}
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // sweep asks the drained clients to leave, and frees the disks of those that have. It needs no config.
 // The caller holds the lock.
-func sweep(say func(string)) error {
-	drain, err := loadDrain()
-	if err != nil || !drain.All && len(drain.Names) == 0 {
-		return err
+func sweep(drain plan.Drain, say func(string)) error {
+	if drain.Empty() {
+		return nil
 	}
 	disks, err := readDisks()
 	errs := []error{err}
@@ -69,7 +97,7 @@ func sweep(say func(string)) error {
 		if !drain.Has(disk.Name) || disk.Closing && disk.InUse() {
 			continue
 		}
-		switch err := free(disk, false); {
+		switch err := free(disk, nil); {
 		case err == nil:
 			say(describeLeaving(disk))
 		case !errors.Is(err, errCameIntoUse):
@@ -147,7 +175,7 @@ func Drain(names []string, options DrainOptions) (DrainReport, error) {
 	}
 	d := drainer{names: names, limit: drainLimit(), say: Options{Progress: options.Progress}.say}
 	if options.Timeout != nil {
-		d.limit = *options.Timeout
+		d.limit, d.hard = *options.Timeout, true
 	}
 	err = d.run()
 	if err == nil && options.Force {
@@ -163,107 +191,4 @@ func Resume(names []string, options Options) (Changes, error) {
 		names, err := knownNames(names, c)
 		return edit{before: func() error { return setDrain(names, false) }}, err
 	})
-}
-
-// drainer follows one drain.
-type drainer struct {
-	DrainReport
-	names []string
-	limit time.Duration
-	// patient also waits for a client whose pages do not fit now, as they may once its own programs stop.
-	patient bool
-	say     func(string)
-
-	remaining []lio.Disk
-}
-
-func (d *drainer) run() error {
-	d.Left, d.Harmed, d.Stayed = []string{}, []string{}, []Note{}
-	if err := locked(d.begin); err != nil {
-		return err
-	}
-	for start := time.Now(); ; time.Sleep(time.Second) {
-		if err := locked(d.look); err != nil {
-			return err
-		}
-		worthWaiting := slices.ContainsFunc(d.Stayed, func(why Note) bool {
-			switch fault.Cause(why.Cause) {
-			case fault.PagesDoNotFit, fault.OnlyCopy:
-				return d.patient || time.Since(start) < answerSettles
-			case fault.DiskInUse, fault.CopyFilling:
-				return true
-			}
-			return false
-		})
-		if !worthWaiting || time.Since(start) >= d.limit {
-			return nil
-		}
-	}
-}
-
-func (d *drainer) begin() error {
-	disks, err := readDisks()
-	if err != nil {
-		return err
-	}
-	for _, disk := range disks {
-		if len(d.names) > 0 && !slices.Contains(d.names, disk.Name) {
-			continue
-		}
-		if d.remaining = append(d.remaining, disk); disk.InUse() {
-			d.say(disk.Name + ": asked to leave")
-		}
-	}
-	return setDrain(d.names, true)
-}
-
-// look counts a disk as freed whoever freed it, since the service sweeps too.
-func (d *drainer) look() error {
-	heard, err := listen()
-	if err != nil {
-		return err
-	}
-	if err := sweep(func(string) {}); err != nil {
-		return err
-	}
-	host, err := observe()
-	if err != nil {
-		return err
-	}
-	before := d.remaining
-	d.remaining, d.Stayed = nil, d.Stayed[:0]
-	for _, old := range before {
-		switch disk, exists := host.Disk(old.Name); {
-		case !host.Drain.Has(old.Name):
-			return fault.New(fault.Failed, "%s was resumed meanwhile", old.Name).WithFix("run the drain again")
-		case exists:
-			d.remaining = append(d.remaining, disk)
-			d.Stayed = append(d.Stayed, report.NoteOf(disk.Name, whyStaying(disk, heard[disk.Name].At.Age())))
-		default:
-			d.Left, d.FreedBytes = append(d.Left, old.Name), d.FreedBytes+int64(old.Size)
-			d.say(describeLeaving(old))
-		}
-	}
-	return nil
-}
-
-// force names all whom it will harm before it harms any.
-func (d *drainer) force() error {
-	if err := d.look(); err != nil {
-		return err
-	}
-	for _, why := range d.Stayed {
-		d.say(fmt.Sprintf("--force will kill the programs of %s that have pages here: %s", why.Name, why.Reason))
-	}
-	for _, disk := range d.remaining {
-		if err := free(disk, true); err != nil {
-			return err
-		}
-		d.Harmed, d.Stayed, d.FreedBytes = append(d.Harmed, disk.Name), d.Stayed[1:], d.FreedBytes+int64(disk.Size)
-	}
-	return nil
-}
-
-func (d *drainer) summary() string {
-	return fmt.Sprintf("%s of RAM came back", size.Bytes(d.FreedBytes))
 }

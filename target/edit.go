@@ -1,15 +1,18 @@
 package target
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"ramswap/internal/address"
 	"ramswap/internal/conf"
 	"ramswap/internal/fault"
+	"ramswap/internal/lio"
 	"ramswap/internal/rdma"
 	"ramswap/internal/report"
 	"ramswap/internal/size"
+	"ramswap/internal/sysfs"
 	"ramswap/internal/systemd"
 	"ramswap/target/internal/config"
 	"ramswap/target/internal/plan"
@@ -55,7 +58,7 @@ func change(options Options, decide func(conf.Tree, config.Config) (edit, error)
 	if err != nil {
 		return report.NoChanges(), err
 	}
-	changes, err := converge(c, e.force(options), options.say)
+	changes, err := converge(c, manner{force: e.force(options), say: options.say})
 	if err == nil && systemd.Running() {
 		err = systemd.Start("ramswap-target.service")
 	}
@@ -135,6 +138,8 @@ func InitSoftRoCE(iface string, options Options) (Changes, error) {
 type Spec struct {
 	Ports []string
 	Size  string
+	// Extension is for Add, which draws a secret one if it is empty.
+	Extension string
 }
 
 // parse checks the fields that are set, and spells the ports the one way.
@@ -147,6 +152,13 @@ func (s Spec) parse() (Spec, error) {
 		}
 		clean.Ports = append(clean.Ports, port.String())
 	}
+	if s.Extension != "" {
+		extension, err := address.ParseExtension(s.Extension)
+		if err != nil {
+			return clean, err
+		}
+		clean.Extension = extension.String()
+	}
 	if s.Size == "" {
 		return clean, nil
 	}
@@ -154,8 +166,44 @@ func (s Spec) parse() (Spec, error) {
 	return clean, err
 }
 
+// checkNewPorts examines those that a client does not have yet. Two clients share a port only if that is asked for.
+func (s Spec) checkNewPorts(c config.Config, had []address.GUID, here []rdma.Port) error {
+	for _, text := range s.Ports {
+		port, err := address.ParsePortGUID(text)
+		if err != nil {
+			return err
+		}
+		if _, own := rdma.Find(here, port); own || slices.Contains(had, port) { // the config's own check refuses the first
+			continue
+		}
+		for _, other := range c.Clients {
+			if s.Extension == "" && slices.Contains(other.Ports, port) {
+				return fault.Input("port %s is already used at %s", port, other.Table.WhereIs("port")).
+					WithFix("check `ramswap-client id` on each client; for a second disk on one port, add it with --initiator-ext")
+			}
+		}
+		if err := plan.CheckNewPort(c, here, port); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// extensionFor keeps the extension of a disk that outlasts its client's removal, since its pages go by that.
+func (s Spec) extensionFor(name string, disks []lio.Disk, drawn address.Extension) string {
+	for _, disk := range disks {
+		for _, owner := range disk.Owners {
+			if disk.Name == name && slices.Contains(s.Ports, owner.Port.String()) {
+				drawn = owner.Extension
+			}
+		}
+	}
+	return cmp.Or(s.Extension, drawn.String())
+}
+
 // Add declares a client and applies that. Adding the same again changes nothing.
 func Add(name string, spec Spec, options Options) (Changes, error) {
+	drawn := address.SecretExtension()
 	return change(options, func(tree conf.Tree, c config.Config) (edit, error) {
 		name, err := conf.ParseName(name)
 		if err != nil {
@@ -167,6 +215,10 @@ func Add(name string, spec Spec, options Options) (Changes, error) {
 		}
 		if old, err := c.Find(name); err == nil {
 			if slices.Equal(address.Strings(old.Ports), spec.Ports) && old.Size.String() == spec.Size {
+				if spec.Extension != "" && spec.Extension != old.Extension.String() {
+					return edit{}, fault.Input("%s is already declared with another initiator_ext", name).
+						WithFix("change it there and run apply, or remove that client first").At(old.Table.WhereIs("initiator_ext"))
+				}
 				return edit{}, nil
 			}
 			return edit{}, fault.Input("the name %s is already used here", name).
@@ -176,7 +228,15 @@ func Add(name string, spec Spec, options Options) (Changes, error) {
 		if _, taken := tree.Find(path); taken {
 			return edit{}, fault.Input("this file exists and does not declare %s", name).WithFix("rename it, or choose another name").At(path)
 		}
-		text := "[[client]]\n" + conf.Line("name", name) + conf.Line("port", spec.Ports...) + conf.Line("size", spec.Size)
+		if err := spec.checkNewPorts(c, nil, rdma.Ports(sysfs.Sys)); err != nil {
+			return edit{}, err
+		}
+		disks, err := lio.Disks()
+		if err != nil {
+			return edit{}, err
+		}
+		text := "[[client]]\n" + conf.Line("name", name) + conf.Line("port", spec.Ports...) + conf.Line("size", spec.Size) +
+			conf.Line("initiator_ext", spec.extensionFor(name, disks, drawn))
 		return edit{save: &conf.File{Path: path, Text: []byte(text)}}, nil
 	})
 }
@@ -191,6 +251,9 @@ func Set(name string, spec Spec, options Options) (Changes, error) {
 		}
 		client, err := c.Find(name)
 		if err != nil {
+			return edit{}, err
+		}
+		if err := spec.checkNewPorts(c, client.Ports, rdma.Ports(sysfs.Sys)); err != nil {
 			return edit{}, err
 		}
 		file, _ := tree.Find(client.Table.Path)

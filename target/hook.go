@@ -32,6 +32,8 @@ func Hook(name string) error {
 		return endShutdownDrain()
 	case "shutdown":
 		return drainAtShutdown()
+	case "allow-reboot":
+		return allowReboot()
 	case "release":
 		return release()
 	}
@@ -44,16 +46,21 @@ func endShutdownDrain() error {
 	if !state.Has(shutdownMark) {
 		return nil
 	}
+	if patienceDropIn.Exists() {
+		if err := patienceDropIn.Set("", systemd.ForcedTargets...); err != nil {
+			return err
+		}
+	}
 	return locked(func() error { return state.Remove(drainRecord, shutdownMark) })
 }
 
-// drainAtShutdown acts only then, so that stopping or restarting its unit touches no swap.
+// drainAtShutdown acts only then, so that stopping or restarting its unit touches no swap. If systemd does not
+// say, it drains, which loses no page.
 func drainAtShutdown() error {
 	if stopping, err := systemd.Stopping(); !stopping && err == nil {
 		return nil
 	}
-	d := drainer{limit: drainLimit(), patient: true, say: logLine}
-	systemd.ExtendTimeout(d.limit + time.Minute)
+	d := drainer{limit: drainLimit(), atShutdown: true, extend: postponeShutdown(), say: logLine}
 	if err := errors.Join(state.Mark(shutdownMark), d.run()); err != nil {
 		return err
 	}
@@ -62,6 +69,29 @@ func drainAtShutdown() error {
 	}
 	logLine(d.summary())
 	return nil
+}
+
+// patienceDropIn moves the time at which systemd forces the shutdown.
+const patienceDropIn systemd.ShutdownDropIn = "ramswap-drain.conf"
+
+// postponeShutdown returns what keeps systemd's two timeouts beyond a drain's deadline.
+func postponeShutdown() func(deadline, left time.Duration) {
+	// systemd allows 30 minutes in all. The drain may have half, and the other units keep the rest.
+	const half = 15 * time.Minute
+	covered := half
+	return func(deadline, left time.Duration) {
+		systemd.ExtendTimeout(max(left, 0) + 2*time.Minute)
+		if deadline <= covered {
+			return
+		}
+		covered = deadline + half
+		total := (covered + half).Round(time.Second)
+		if err := patienceDropIn.Set(fmt.Sprintf("[Unit]\nJobTimeoutSec=%.0f\n", total.Seconds()), systemd.ForcedTargets...); err != nil {
+			logLine(fmt.Sprintf("systemd may force the shutdown before the clients have left: %v", err))
+		} else {
+			logLine(fmt.Sprintf("systemd now allows this shutdown %s", total))
+		}
+	}
 }
 
 // release drains before the package goes, and removes all that we made. If a client stays, it refuses.
@@ -76,9 +106,9 @@ func release() error {
 	}
 	return locked(func() error {
 		if err != nil {
-			return errors.Join(err, state.Save(drainRecord, before))
+			return errors.Join(err, withDrain(func(plan.Drain) error { return state.Save(drainRecord, before) }))
 		}
-		if _, err := converge(config.Config{}, plan.Force{}, logLine); err != nil {
+		if _, err := converge(config.Config{}, manner{say: logLine}); err != nil {
 			return err
 		}
 		return errors.Join(lio.Tidy(), rdma.RemoveSoftRoCE("ramswap-client"))

@@ -33,7 +33,7 @@ func Import() (ImportPlan, error) {
 	}
 	_, noTargetcli := exec.LookPath("targetcli")
 	return takeover.Make(takeover.Input{
-		Tree: tree, Config: c, Host: host, TPGs: lio.ForeignTPGs(), Targetcli: noTargetcli == nil,
+		Tree: tree, Config: c, Host: host, TPGs: lio.ForeignTPGs(), Targetcli: noTargetcli == nil, Secret: address.SecretExtension,
 		ClientConfig: func(client config.Client, ports []rdma.Port) (string, error) {
 			var options ClientConfigOptions
 			for _, port := range ports {

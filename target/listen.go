@@ -28,32 +28,30 @@ type hearing struct {
 type hearings map[string]hearing
 
 // hear brings the record up to this moment, without saving it.
-func hear(disks []lio.Disk) (before, now hearings, err error) {
-	before, now = hearings{}, hearings{}
-	err = state.Load(heardRecord, &before)
+func hear(disks []lio.Disk) (before, now hearings) {
+	before = hearings{}
+	_ = state.Load(heardRecord, &before) // an unreadable record only starts the silences anew
+	return before, before.update(disks)
+}
+
+func (h hearings) update(disks []lio.Disk) hearings {
+	now := hearings{}
 	for _, disk := range disks {
-		last, known := before[disk.Name]
+		last, known := h[disk.Name]
 		commands := lio.TrafficOf(disk.Name).Commands
 		if same := known && last.LUN == disk.LUN; !same || commands != last.Commands {
 			last = hearing{disk.LUN, commands, runstate.Now(), same}
 		}
 		now[disk.Name] = last
 	}
-	return before, now, err
+	return now
 }
 
-// listen keeps the records that depend on the passing of time. The caller holds the lock.
-func listen() (hearings, error) {
-	disks, err := lio.Disks()
-	if err != nil {
-		return nil, err
-	}
-	if err := settleRemaps(disks); err != nil {
-		return nil, err
-	}
-	before, now, err := hear(disks)
-	if err != nil || maps.Equal(before, now) {
-		return now, err
+// listen is hear for the service, which alone keeps the record.
+func listen(disks []lio.Disk) (hearings, error) {
+	before, now := hear(disks)
+	if maps.Equal(before, now) {
+		return now, nil
 	}
 	return now, state.Save(heardRecord, now)
 }

@@ -64,8 +64,8 @@ func readDisk(name string) (lio.Disk, error) {
 	return known.complete(disk), err
 }
 
-// unbind notes who has pages here before it clears their keys.
-func unbind(port address.GUID) error {
+// unbind notes who has pages here before it clears their keys. The port's directory is named by old.
+func unbind(port, old address.GUID) error {
 	disks, err := readDisks()
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func unbind(port address.GUID) error {
 	if err := state.Save(remapRecord, known); err != nil {
 		return err
 	}
-	return lio.Unbind(port)
+	return lio.Unbind(old)
 }
 
 // settle forgets each user that has its key again, or has been back for long enough without one.
@@ -96,10 +96,14 @@ func (r remaps) settle(disks []lio.Disk, heard func(address.GUID, address.Initia
 	}
 }
 
-// settleRemaps takes the disks as the kernel has them. The caller holds the lock.
-func settleRemaps(disks []lio.Disk) error {
+// settleRemaps reads the disks as the kernel has them. The caller holds the lock.
+func settleRemaps() error {
 	known, err := loadRemaps()
 	if err != nil || len(known) == 0 {
+		return err
+	}
+	disks, err := lio.Disks()
+	if err != nil {
 		return err
 	}
 	known.settle(disks, func(port address.GUID, id address.InitiatorID) bool { return lio.TPGOf(port).Heard(id) }, runstate.Now())

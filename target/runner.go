@@ -9,9 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"ramswap/internal/fault"
 	"ramswap/internal/lio"
 	"ramswap/internal/memory"
+	"ramswap/internal/report"
+	"ramswap/internal/runstate"
 	"ramswap/internal/size"
+	"ramswap/internal/sysfs"
 	"ramswap/target/internal/config"
 	"ramswap/target/internal/plan"
 )
@@ -29,6 +33,16 @@ type runner struct {
 	run       func(plan.Step) error
 	allocate  func(plan.Step) error
 	available func() (size.Bytes, error)
+	// These may be nil. shrink has ZFS give back some of its cache, and reports whether it had any.
+	shrink func() bool
+	nodes  func() []memory.Node
+	save   func(setbacks)
+
+	// node is the one that disks prefer, and always take if pinned is set.
+	node     *int
+	pinned   bool
+	setbacks setbacks
+	backOff  bool
 
 	failed   []plan.Step
 	failures []error
@@ -45,16 +59,31 @@ type allocation struct {
 	err  error
 }
 
-func newRunner(c config.Config, planned plan.Plan, force plan.Force, say func(string), changes *Changes) *runner {
+func newRunner(c config.Config, planned plan.Plan, how manner, changes *Changes) *runner {
+	harmOf := func(client string) harm {
+		if !how.force.Covers(client) {
+			return nil
+		}
+		return func(disk lio.Disk, what string) {
+			how.say(fmt.Sprintf("--force will kill the programs of %s that have pages here", disk.Name))
+			changes.Warnings = append(changes.Warnings, recordLoss(disk, what))
+		}
+	}
 	return &runner{
-		say: say, changes: changes, finished: make(chan *allocation),
+		say: how.say, changes: changes, finished: make(chan *allocation),
 		allocators: cmp.Or(c.Allocators, min(runtime.NumCPU(), usualAllocators)),
-		run:        func(step plan.Step) error { return run(step, force) },
-		allocate: func(step plan.Step) error {
-			if planned.Node != nil {
-				_ = memory.PreferNode(*planned.Node) // a node with no memory is refused, and any other then serves as well
+		node:       planned.Node, pinned: planned.Node != nil && c.Placement.Fixed,
+		setbacks: loadSetbacks(), backOff: how.backOff,
+		run:      func(step plan.Step) error { return run(step, harmOf) },
+		allocate: allocate,
+		nodes:    func() []memory.Node { return memory.Nodes(sysfs.Sys) },
+		save:     func(s setbacks) { _ = state.Save(setbackRecord, s) }, // the failure itself is reported
+		shrink: func() bool {
+			if memory.ZFSCache() == 0 || memory.ShrinkCaches() != nil {
+				return false
 			}
-			return lio.CreateDisk(step.Client, step.Size, step.Owners)
+			time.Sleep(time.Second) // a thread of ZFS's frees the rest
+			return true
 		},
 		available: func() (size.Bytes, error) {
 			info, err := memory.Read()
@@ -101,22 +130,74 @@ func (r *runner) begin(step plan.Step) {
 	if r.await(r.allocators - 1); slices.ContainsFunc(r.failed, step.DependsOn) {
 		return
 	}
-	r.say(step.String())
-	err := r.admit(step)
-	if err != nil && len(r.underWay) > 0 {
-		r.await(0)
-		err = r.admit(step)
-	}
-	if err != nil {
+	if err := r.setbacks.holdBack(step, runstate.Now()); err != nil && r.backOff {
 		r.note(step, err)
 		return
 	}
+	r.say(step.String())
+	if err := r.makeRoom(step); err != nil {
+		r.note(step, err)
+		return
+	}
+	step.Nodes = r.place(step)
 	begun := &allocation{Step: step}
 	r.underWay = append(r.underWay, begun)
 	go func() {
 		begun.err = r.allocate(step)
 		r.finished <- begun
 	}()
+}
+
+// makeRoom never counts on ZFS to give way during the allocation, which could outrun it and get programs killed.
+func (r *runner) makeRoom(step plan.Step) error {
+	err := r.admit(step)
+	if err != nil && len(r.underWay) > 0 {
+		r.await(0)
+		err = r.admit(step)
+	}
+	const mostShrinks = 10
+	shrinks := 0
+	for ; err != nil && shrinks < mostShrinks && r.shrink != nil && r.shrink(); shrinks++ {
+		err = r.admit(step)
+	}
+	if err != nil && shrinks > 0 {
+		err = fault.New(fault.NotEnoughMemory, "%s; ZFS has not given back enough of its cache", fault.From(err).Reason).
+			WithFix("lower /sys/module/zfs/parameters/zfs_arc_max, and run `ramswap-target apply`")
+		r.remember(step, err)
+	}
+	return err
+}
+
+// remember keeps the outcome of an allocation, for the service and for status.
+func (r *runner) remember(step plan.Step, err error) {
+	if _, known := r.setbacks[step.Client]; r.save == nil || err == nil && !known {
+		return
+	}
+	if err == nil {
+		delete(r.setbacks, step.Client)
+	} else {
+		r.setbacks.add(step, report.NoteOf(step.Client, err), runstate.Now())
+	}
+	r.save(r.setbacks)
+}
+
+// place counts the allocations that are under way in full, like admit.
+func (r *runner) place(step plan.Step) []int {
+	switch {
+	case r.pinned:
+		return []int{*r.node}
+	case r.nodes == nil:
+		return nil
+	}
+	nodes := r.nodes()
+	for _, other := range r.underWay {
+		for i, node := range nodes {
+			if len(other.Nodes) == 0 || slices.Contains(other.Nodes, node.Number) {
+				nodes[i].Available -= plan.Cost(other.Size) / size.Bytes(max(len(other.Nodes), 1))
+			}
+		}
+	}
+	return plan.Place(nodes, r.node, step.Size)
 }
 
 // admit looks again, as earlier disks may have taken minutes. Nothing tells how far those under way have come,
@@ -146,6 +227,7 @@ func (r *runner) await(most int) {
 			r.underWay = slices.DeleteFunc(r.underWay, func(a *allocation) bool { return a == done })
 			r.before -= plan.Cost(done.Size)
 			r.note(done.Step, done.err)
+			r.remember(done.Step, done.err)
 			for _, step := range done.then {
 				_ = r.take(step) // noted
 			}

@@ -44,15 +44,20 @@ func serve() error {
 	defer stop()
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
-	s, locks := &service{journal: systemd.NewJournal(os.Stderr)}, newInhibitors()
+	s := &service{journal: systemd.NewJournal(os.Stderr)}
 	defer s.journal.Flush()
 	// This host may swap too, and must still answer its clients when that swap is away.
 	if err := memory.LockProgram(); err != nil {
 		s.journal.Printf("%v", err)
 	}
+	// So that a drain can begin on a full /run.
+	if err := withDrain(func(plan.Drain) error { return state.MakeRoom(drainRecord, os.Getpagesize()) }); err != nil {
+		s.journal.Printf("%v", err)
+	}
 	systemd.Ready()
+	go watchReboots(ctx, s.journal)
 	for {
-		s.announce(errors.Join(locked(s.round), locks.update()))
+		s.announce(locked(s.round))
 		select {
 		case <-ctx.Done():
 			return nil
@@ -67,26 +72,34 @@ func serve() error {
 
 // round returns what is amiss.
 func (s *service) round() error {
-	_, err := listen()
-	errs := []error{err, sweep(s.progress)}
+	drain, err := loadDrain()
+	errs := []error{err, settleRemaps(), sweep(drain, s.progress), s.mendPorts()}
 	if err := s.readConfig(); err != nil {
 		return errors.Join(append(errs, err)...)
 	}
 	errs = append(errs, rdma.EnsureSoftRoCE(s.config.SoftRoCE...))
 	ports, exports := rdma.Ports(sysfs.Sys), lio.Survey()
-	drain, err := loadDrain()
-	errs = append(errs, err, s.keepAddresses(ports))
+	errs = append(errs, s.keepAddresses(ports))
 	host := fmt.Sprint(ports, exports, drain, lio.Copies())
 	for _, port := range ports {
 		host += fmt.Sprint(" ", port.Instance())
 	}
 	if host != s.settledAt {
-		err := s.converge()
+		err := errors.Join(completeBindings(exports), s.converge())
 		if errs = append(errs, err); err == nil {
 			s.settledAt = host
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// mendPorts leaves it to the plan to move the exports to the new device.
+func (s *service) mendPorts() error {
+	remade, err := rdma.MendSoftRoCE()
+	for _, iface := range remade {
+		s.journal.Printf("made the Soft-RoCE port of %s anew, as its QP1 broke while the interface was down", iface)
+	}
+	return err
 }
 
 func (s *service) readConfig() error {
@@ -97,7 +110,7 @@ func (s *service) readConfig() error {
 	s.config, s.settledAt = nil, ""
 	_, c, err := load()
 	if err == nil {
-		err = errors.Join(state.SetMark(refuseMark, c.RefuseReboot), state.Remove(reloadMark))
+		err = errors.Join(recordPolicy(c.RefuseReboot), state.Remove(reloadMark))
 	}
 	if err == nil {
 		s.config = &c
@@ -141,7 +154,7 @@ func (s *service) converge() error {
 	if err := loadModule(*s.config); err != nil {
 		return err
 	}
-	changes, err := converge(*s.config, plan.Force{}, s.progress)
+	changes, err := converge(*s.config, manner{say: s.progress, backOff: true})
 	errs := []error{err}
 	for _, note := range append(changes.Pending, changes.Warnings...) {
 		errs = append(errs, note.Err())

@@ -24,6 +24,10 @@ type Report struct {
 	Clients       []ClientReport `json:"clients"`
 	// Problems are about the host, and not about one client.
 	Problems []Note `json:"problems"`
+	// RebootRefusals names each client for whose sake a reboot is refused now.
+	RebootRefusals []Note `json:"reboot_refusals"`
+	// Losses are those since this host booted, from the oldest.
+	Losses []Loss `json:"losses"`
 }
 
 // ClientReport is one client's disk. State is allocating, ready, in-use, pending or drained.
@@ -53,10 +57,8 @@ func Status() (Report, error) {
 			r.Healthy, r.Problems = false, slices.Insert(r.Problems, 0, report.NoteOf("", err))
 		}
 	}
-	if c.RefuseReboot {
-		if err := checkRebootGuard(); err != nil {
-			r.Problems = append(r.Problems, report.NoteOf("", err))
-		}
+	if err := lio.CheckReservationDir(); err != nil && len(r.Clients) > 0 {
+		r.Healthy, r.Problems = false, slices.Insert(r.Problems, 0, report.NoteOf("", err))
 	}
 	return r, nil
 }
@@ -73,11 +75,12 @@ func glance(c config.Config, badConfig error) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	_, heard, err := hear(host.Disks)
-	if err != nil {
-		return Report{}, err
-	}
+	_, heard := hear(host.Disks)
 	r := Report{Ports: []string{}, Clients: []ClientReport{}, Problems: []Note{}, LendableBytes: int64(planned.Budget.Lendable)}
+	if r.Losses, err = loadLosses(); err != nil {
+		return r, err
+	}
+	r.RebootRefusals = rebootRefusals(recordedPolicy(), host.Disks, heard)
 	if blind := cmp.Or(badConfig, lio.CheckConfigfs()); blind != nil {
 		// Show the disks as they are, since a plan would free them all, or make them all.
 		planned = plan.Plan{Refusals: []Note{report.NoteOf("", blind)}}
@@ -88,7 +91,7 @@ func glance(c config.Config, badConfig error) (Report, error) {
 	}
 	var down []Note
 	for _, port := range host.Ports {
-		if host.Exports[port.GID.GUID].Enabled {
+		if host.Exports[host.ExportName(port).GUID].Enabled {
 			r.Ports = append(r.Ports, port.GID.GUID.String())
 			if err := port.CheckLink(); err != nil {
 				down = append(down, report.NoteOf("", err))
@@ -98,7 +101,7 @@ func glance(c config.Config, badConfig error) (Report, error) {
 	if len(planned.Ports) > 0 && len(down) > 0 && len(down) == len(r.Ports) {
 		r.Healthy, r.Problems = false, down
 	}
-	refusals, undone := planned.Lacks()
+	refusals, undone := lacks(planned)
 	notes := slices.Concat(refusals, planned.Pending, planned.Warnings, undone)
 	r.Healthy = r.Healthy && len(undone) == 0
 	names := c.Names()
@@ -117,9 +120,9 @@ func glance(c config.Config, badConfig error) (Report, error) {
 func describe(name string, declared bool, host plan.Host, heard hearing, notes []Note) ClientReport {
 	disk, exists := host.Disk(name)
 	client := ClientReport{Name: name, State: "ready", SizeBytes: int64(disk.Size)}
-	for port, export := range host.Exports {
+	for _, export := range host.Exports {
 		for id, mapped := range export.ACLs {
-			client.Connected = client.Connected || mapped == name && lio.TPGOf(port).Connected(id)
+			client.Connected = client.Connected || mapped == name && export.Connected[id]
 		}
 	}
 	if heard.Heard {

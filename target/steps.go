@@ -14,7 +14,7 @@ import (
 var errCameIntoUse = errors.New("the disk has just come into use")
 
 // run takes any step but Create, which is the allocator's.
-func run(step plan.Step, force plan.Force) error {
+func run(step plan.Step, harmOf func(client string) harm) error {
 	tpg := lio.TPGOf(step.Port.GUID)
 	switch step.Action {
 	case plan.Pin:
@@ -34,12 +34,16 @@ func run(step plan.Step, force plan.Force) error {
 		}
 		return rebind(step.Port.GUID, func(bound *binding) { bound.Stamp = lio.Survey()[step.Port.GUID].Stamp })
 	case plan.Withdraw:
-		return withdraw(tpg, force)
+		if step.Unused {
+			return tpg.Remove()
+		}
+		return withdraw(tpg, harmOf)
 	case plan.Unbind:
-		return unbind(step.Port.GUID)
+		return unbind(step.Port.GUID, step.GUID)
 	case plan.Discard:
 		return lio.FreeCopy(step.Path)
 	}
+	// This is a Bar, or the Revoke of an ACL that maps no disk.
 	if step.Client == "" {
 		return tpg.Revoke(step.ID)
 	}
@@ -53,9 +57,9 @@ func run(step plan.Step, force plan.Force) error {
 	case plan.Grant:
 		return tpg.Grant(disk, step.ID)
 	case plan.Revoke:
-		return revoke(tpg, disk, step.ID, force.Covers(disk.Name))
+		return revoke(tpg, disk, step.ID, harmOf(disk.Name))
 	default:
-		return free(disk, force.Covers(disk.Name))
+		return free(disk, harmOf(disk.Name))
 	}
 }
 
@@ -74,14 +78,15 @@ func closeDisk(disk lio.Disk) (users []address.InitiatorID, err error) {
 // fenceWait lets a client's heartbeat meet the unmapped LUN. Without that it would wait for ever for its pages.
 const fenceWait = 5 * time.Second
 
-func revoke(tpg lio.TPG, disk lio.Disk, id address.InitiatorID, force bool) error {
+func revoke(tpg lio.TPG, disk lio.Disk, id address.InitiatorID, force harm) error {
 	users, err := closeDisk(disk)
 	switch {
 	case err != nil:
 		return err
-	case slices.Contains(users, id) && !force:
+	case slices.Contains(users, id) && force == nil:
 		return errCameIntoUse
 	case slices.Contains(users, id):
+		force(disk, "took away its port "+id.Port.String())
 		if err := tpg.Unmap(id); err != nil {
 			return err
 		}
@@ -90,15 +95,18 @@ func revoke(tpg lio.TPG, disk lio.Disk, id address.InitiatorID, force bool) erro
 	return errors.Join(tpg.Revoke(id), lio.SetClosing(disk.Name, false))
 }
 
-func free(disk lio.Disk, force bool) error {
+func free(disk lio.Disk, force harm) error {
 	users, err := closeDisk(disk)
 	if err != nil {
 		return err
 	}
-	if len(users) > 0 && !force {
+	if len(users) > 0 && force == nil {
 		return errCameIntoUse
 	}
-	exports := lio.Exports()
+	exports, err := lio.Exports()
+	if err != nil {
+		return err
+	}
 	eachACL := func(act func(lio.TPG, address.InitiatorID) error) error {
 		var errs []error
 		for port, export := range exports {
@@ -111,6 +119,7 @@ func free(disk lio.Disk, force bool) error {
 		return errors.Join(errs...)
 	}
 	if len(users) > 0 {
+		force(disk, "freed its disk of "+disk.Size.String())
 		if err := eachACL(lio.TPG.Unmap); err != nil {
 			return err
 		}
@@ -127,7 +136,7 @@ func free(disk lio.Disk, force bool) error {
 	return lio.FreeDisk(disk.Name)
 }
 
-func withdraw(tpg lio.TPG, force plan.Force) error {
+func withdraw(tpg lio.TPG, harmOf func(client string) harm) error {
 	disks, err := readDisks()
 	if err != nil {
 		return err
@@ -135,8 +144,13 @@ func withdraw(tpg lio.TPG, force plan.Force) error {
 	for _, disk := range disks {
 		if users, err := closeDisk(disk); err != nil {
 			return err
-		} else if len(users) > 0 && !force.Covers(disk.Name) {
+		} else if len(users) > 0 && harmOf(disk.Name) == nil {
 			return errCameIntoUse
+		}
+	}
+	for _, disk := range disks {
+		if force := harmOf(disk.Name); force != nil && slices.ContainsFunc(disk.Users, tpg.Connected) {
+			force(disk, "ended the export that it used")
 		}
 	}
 	errs := []error{tpg.Remove()}

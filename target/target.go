@@ -3,6 +3,7 @@
 package target
 
 import (
+	"errors"
 	"time"
 
 	"ramswap/internal/address"
@@ -54,6 +55,23 @@ func locked(work func() error) error {
 	}
 	defer unlock()
 	return work()
+}
+
+// lockedIfFree is locked for work that can wait its turn behind a round of the service, but not behind an allocation.
+func lockedIfFree(work func() error) error {
+	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		unlock, err := state.TryLock(lockName)
+		if err == nil {
+			defer unlock()
+			return work()
+		}
+		if !errors.Is(err, runstate.ErrLocked) {
+			return err
+		}
+		if time.Since(start) >= pollInterval {
+			return nil
+		}
+	}
 }
 
 func parse(tree conf.Tree) (config.Config, error) {

@@ -38,10 +38,12 @@ func expandPorts(args ...string) ([]string, error) {
 }
 
 func addCommand() *cobra.Command {
-	return changer(&cobra.Command{
+	var extension string
+	command := changer(&cobra.Command{
 		Use: "add NAME PORT SIZE", Short: "Declare a client and export a disk to it", Args: cobra.ExactArgs(3),
 		Long: "PORT is what `ramswap-client id` shows on the client: one port, several joined by commas,\n" +
 			"or - to read that output from standard input. SIZE is like 16GiB, 25% or auto.\n\n" +
+			"The client gets a secret initiator_ext, and can log in once it has the output of client-config.\n\n" +
 			"With -, it also reads ibstat, ibstatus, `ibv_devinfo -v`, `ip link`, show_gids and targetcli. From those\n" +
 			"it takes the only port or the only active one, and otherwise lists them and asks.",
 		Example: "  ramswap-target add node1 5849:560e:5915:0301 16GiB",
@@ -50,8 +52,10 @@ func addCommand() *cobra.Command {
 		if err != nil {
 			return target.Changes{}, err
 		}
-		return target.Add(args[0], target.Spec{Ports: ports, Size: args[2]}, options)
+		return target.Add(args[0], target.Spec{Ports: ports, Size: args[2], Extension: extension}, options)
 	})
+	command.Flags().StringVar(&extension, "initiator-ext", "", "up to 16 `hex` digits that the client must log in with (default: a random secret)")
+	return command
 }
 
 func setCommand() *cobra.Command {

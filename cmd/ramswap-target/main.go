@@ -62,7 +62,7 @@ func drainCommand() *cobra.Command {
 			"One whose pages do not fit, or that is silent, stays and is named, and the exit code is 1.",
 	}
 	command.Flags().BoolVar(&options.Force, "force", false, "then free the disks of those who stay, killing the programs that have pages on them")
-	command.Flags().Func("timeout", "wait at most this `long` (default: the config's drain_limit)", func(text string) error {
+	command.Flags().Func("timeout", "wait at most this `long` (default: until no client has got on for the config's drain_limit)", func(text string) error {
 		timeout, err := target.ParseTimeout(text)
 		options.Timeout = &timeout
 		return err
@@ -110,7 +110,7 @@ func clientConfigCommand() *cobra.Command {
 			return err
 		}),
 	}
-	command.Flags().BoolVar(&options.Shared, "shared", false, "one file for all clients; needs no NAME")
+	command.Flags().BoolVar(&options.Shared, "shared", false, "one file for all clients, if they were added with one --initiator-ext; needs no NAME")
 	command.Flags().StringArrayVar(&options.Via, "via", nil, "the `port` or interface of this host that the client reaches; repeat it for a list")
 	command.Flags().StringVar(&options.PKey, "pkey", "", "the InfiniBand `partition`, like 0x8004")
 	command.Flags().StringVar(&options.Priority, "priority", "", "the swap's `priority`, from 0 to 32767")

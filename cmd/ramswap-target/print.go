@@ -66,6 +66,12 @@ func statusNotes(status target.Report) (notes []string) {
 	for _, problem := range status.Problems {
 		notes = append(notes, cli.WhyLines("", problem.Reason, problem.Fix)...)
 	}
+	for _, why := range status.RebootRefusals {
+		notes = append(notes, cli.WhyLines("a reboot is refused", why.Reason, why.Fix)...)
+	}
+	for _, loss := range status.Losses {
+		notes = append(notes, fmt.Sprintf("at %s, %s", loss.Time.Format(time.DateTime), loss.Reason))
+	}
 	return notes
 }
 

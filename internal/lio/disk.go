@@ -2,8 +2,9 @@ package lio
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"math"
+	"io/fs"
 	"os"
 	"regexp"
 	"strconv"
@@ -16,8 +17,8 @@ import (
 	"ramswap/internal/sysfs"
 )
 
-// MostPages is the largest RAM disk that rd_mcp can count.
-const MostPages = math.MaxInt32
+// MostPages is the largest RAM disk. rd_mcp lists its tables of 2048 pages in one block, which holds 65536 at most.
+const MostPages = 65536*2048 - 1
 
 const diskPrefix = "ramswap-"
 
@@ -48,37 +49,46 @@ var (
 	registrant = regexp.MustCompile(`Node: (\S*).*Key: 0x([0-9a-f]+)`)
 )
 
-// Disks lists our RAM disks.
-func Disks() ([]Disk, error) {
+// Disks lists our RAM disks, or fails: one that it left out would seem to have no client.
+func Disks() ([]Disk, error) { return disksIn(hba) }
+
+func disksIn(hba sysfs.Dir) ([]Disk, error) {
+	dirs, err := list(hba, diskPrefix)
+	if err != nil {
+		return nil, err
+	}
 	var disks []Disk
-	for _, dir := range hba.Glob(diskPrefix + "*") {
-		disk, err := ReadDisk(strings.TrimPrefix(dir.Name(), diskPrefix))
+	for _, dir := range dirs {
+		disk, err := readDisk(dir)
 		if err == nil {
 			disks = append(disks, disk)
-		} else if dir.Exists() {
+		} else if _, gone := os.Stat(string(dir)); !errors.Is(gone, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
 	return disks, nil
 }
 
-// Lending reports whether there is any.
-func Lending() bool { return len(hba.Glob(diskPrefix+"*")) > 0 }
-
 // ReadDisk fails rather than take a disk that it cannot read for one that is free.
-func ReadDisk(name string) (Disk, error) {
-	dir := diskDir(name)
-	alias, err := dir.Read("alias")
-	if err != nil {
+func ReadDisk(name string) (Disk, error) { return readDisk(diskDir(name)) }
+
+func readDisk(dir sysfs.Dir) (Disk, error) {
+	alias, badAlias := dir.Read("alias")
+	info, badInfo := dir.Read("info")
+	// The bit comes before the keys, so a closing disk with no key stays so.
+	closing, badBit := dir.Read(closingBit)
+	keys, badKeys := dir.Read("pr/res_pr_registered_i_pts")
+	if err := cmp.Or(badAlias, badInfo, badBit, badKeys); err != nil {
 		return Disk{}, err
 	}
-	disk := Disk{Name: name, Label: parseLabel(alias), Closing: dir.Number(closingBit) == 1}
-	if match := pageCount.FindStringSubmatch(dir.Text("info")); match != nil {
-		pages, _ := strconv.ParseInt(match[1], 10, 64)
-		disk.Size = size.Bytes(pages) * memory.PageSize()
-	}
-	keys, err := dir.Read("pr/res_pr_registered_i_pts")
+	disk := Disk{Name: strings.TrimPrefix(dir.Name(), diskPrefix), Label: parseLabel(alias), Closing: closing == "1"}
 	disk.Users, disk.Staying = parseUsers(keys)
+	match := pageCount.FindStringSubmatch(info)
+	if match == nil || !disk.InUse() && !strings.HasSuffix(keys, "\nNone") {
+		return Disk{}, fmt.Errorf("the kernel gives the size or the keys of %s in an unknown form", dir)
+	}
+	pages, err := strconv.ParseInt(match[1], 10, 64)
+	disk.Size = size.Bytes(pages) * memory.PageSize()
 	return disk, err
 }
 
@@ -93,8 +103,8 @@ func parseUsers(text string) (users []address.InitiatorID, staying scsi.Answer) 
 	return users, staying
 }
 
-// CreateDisk allocates and zeroes every page, which cannot be interrupted. The pages come from the NUMA node
-// that the calling thread prefers.
+// CreateDisk allocates and zeroes every page, which cannot be interrupted. The pages come from the NUMA nodes
+// that the calling thread has chosen.
 func CreateDisk(name string, amount size.Bytes, owners []address.InitiatorID) error {
 	dir := diskDir(name)
 	if err := makeDir(hba); err != nil {

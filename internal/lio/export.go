@@ -25,6 +25,8 @@ type Export struct {
 	Stamp string
 	// ACLs gives each admitted client port's disk, or "" if none is mapped.
 	ACLs map[address.InitiatorID]string
+	// Connected marks those that have a session.
+	Connected map[address.InitiatorID]bool
 }
 
 const linkName = "disk"
@@ -72,34 +74,45 @@ func Survey() map[address.GUID]Export {
 	return exports
 }
 
-// Exports is Survey with the ACLs.
-func Exports() map[address.GUID]Export {
+// Exports is Survey with the ACLs. It fails rather than take an ACL that it cannot read for one that maps nothing.
+func Exports() (map[address.GUID]Export, error) {
 	exports := Survey()
 	for guid, export := range exports {
-		export.ACLs = map[address.InitiatorID]string{}
+		export.ACLs, export.Connected = map[address.InitiatorID]string{}, map[address.InitiatorID]bool{}
 		for _, acl := range TPGOf(guid).acls() {
-			if id, err := address.ParseInitiatorID(acl.Name()); err == nil {
-				export.ACLs[id] = diskBehind(acl.Glob("lun_*"))
+			id, err := address.ParseInitiatorID(acl.Name())
+			if err != nil {
+				continue
 			}
+			luns, err := list(acl, "lun_")
+			if err != nil {
+				return nil, err
+			}
+			if export.ACLs[id], err = diskBehind(luns); err != nil {
+				return nil, err
+			}
+			export.Connected[id] = anyConnected(luns)
 		}
 		exports[guid] = export
 	}
-	return exports
+	return exports, nil
 }
 
 // diskBehind follows the links from a mapped LUN or a LUN to its disk.
-func diskBehind(luns []sysfs.Dir) string {
+func diskBehind(luns []sysfs.Dir) (string, error) {
 	for _, lun := range luns {
 		target, err := filepath.EvalSymlinks(lun.Path(linkName))
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
 			continue
+		} else if err != nil {
+			return "", err
 		}
 		if name, isDisk := strings.CutPrefix(target, string(diskDir(""))); isDisk {
-			return name
+			return name, nil
 		}
 		return diskBehind([]sysfs.Dir{sysfs.Dir(target)})
 	}
-	return ""
+	return "", nil
 }
 
 // TPG is our portal group on one port. The zero TPG has nothing in it.

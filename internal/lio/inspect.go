@@ -2,9 +2,13 @@ package lio
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"ramswap/internal/address"
 	"ramswap/internal/fault"
@@ -81,4 +85,35 @@ func ReadSaved(path string) (Saved, error) {
 		}
 	}
 	return saved, err
+}
+
+// CheckReservationDir refuses a host where LIO cannot write the file that goes with each key.
+func CheckReservationDir() error {
+	if !root.Exists() {
+		return nil
+	}
+	return checkWritable(reservationDir())
+}
+
+func checkWritable(dir string) error {
+	var stats unix.Statfs_t
+	for unix.Statfs(dir, &stats) != nil && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+	}
+	// Only root can try it. It may also use the blocks that are kept from others.
+	file, err := os.OpenFile(dir, unix.O_TMPFILE|os.O_WRONLY, 0o600)
+	if err == nil {
+		_, err = file.Write([]byte{0})
+		_ = file.Close() // it has no name, and goes
+	} else if stats.Blocks > 0 && stats.Bavail == 0 {
+		err = unix.ENOSPC
+	}
+	const effect = "the file system of %s is %s, and LIO writes a file there as each client swaps on or answers a drain, so those fail"
+	switch {
+	case stats.Flags&unix.ST_RDONLY != 0:
+		return fault.New(fault.NotWritable, effect, dir, "read-only").WithFix("mount it read-write, or run `mount -t tmpfs tmpfs %s`", dir)
+	case errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT):
+		return fault.New(fault.NotWritable, effect, dir, "full").WithFix("make room there; the clients then go on by themselves")
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -84,4 +85,19 @@ func remove(paths ...sysfs.Dir) error {
 		}
 	}
 	return nil
+}
+
+// list is a Glob for where it matters whether nothing is there, or nothing could be read.
+func list(dir sysfs.Dir, prefix string) ([]sysfs.Dir, error) {
+	entries, err := os.ReadDir(string(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var found []sysfs.Dir
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			found = append(found, dir.Sub(entry.Name()))
+		}
+	}
+	return found, err
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"syscall"
 	"time"
 
 	godbus "github.com/godbus/dbus/v5"
@@ -25,25 +26,31 @@ func callLogind(method string, result any, args ...any) error {
 
 // Inhibitor is a logind lock, which ends with the process. What is "sleep" or "shutdown".
 type Inhibitor struct {
-	What, Who, Why string
-	lock           *os.File
+	What, Who string
+	why       string
+	lock      *os.File
 }
 
-// Set takes the lock or lets it go.
-func (i *Inhibitor) Set(held bool) error {
-	switch {
-	case held == (i.lock != nil):
+// Set takes the lock for a reason, or lets it go for "". A new reason leaves no gap.
+func (i *Inhibitor) Set(why string) error {
+	if why == i.why {
 		return nil
-	case !held:
-		defer func() { i.lock = nil }()
-		return i.lock.Close()
 	}
-	var fd godbus.UnixFD
-	if err := callLogind("Inhibit", &fd, i.What, i.Who, i.Why, "block"); err != nil {
-		return describe("taking logind's lock against "+i.What, err)
+	var lock *os.File
+	if why != "" {
+		var fd godbus.UnixFD
+		if err := callLogind("Inhibit", &fd, i.What, i.Who, why, "block"); err != nil {
+			return describe("taking logind's lock against "+i.What, err)
+		}
+		// A program that this one starts must not keep the lock.
+		syscall.CloseOnExec(int(fd))
+		lock = os.NewFile(uintptr(fd), i.What)
 	}
-	i.lock = os.NewFile(uintptr(fd), i.What)
-	return nil
+	old := i.lock
+	if i.why, i.lock = why, lock; old == nil {
+		return nil
+	}
+	return old.Close()
 }
 
 // InForce reports whether any process has the lock.

@@ -27,14 +27,15 @@ const (
 
 // Config is what the admin asked for. A zero field means the default.
 type Config struct {
-	Reserve      *size.Bytes
-	Ports        []address.GUID
-	Slots        int
-	ServiceGUID  address.GUID
-	CMPort       int
-	SoftRoCE     []string
-	DrainLimit   time.Duration
-	RefuseReboot bool
+	Reserve     *size.Bytes
+	Ports       []address.GUID
+	Slots       int
+	ServiceGUID address.GUID
+	CMPort      int
+	SoftRoCE    []string
+	DrainLimit  time.Duration
+	// RefuseReboot is nil if a reboot is refused only while it would lose pages.
+	RefuseReboot *bool
 	// Allocators is how many disks are allocated at once.
 	Allocators int
 	Placement  Placement
@@ -73,19 +74,21 @@ func Parse(tree conf.Tree, own []address.GUID) (Config, error) {
 	}
 	top := doc.Top
 	config := Config{
-		Ports:        conf.List(top, "ports", address.ParseStoredPortGUID),
-		Slots:        conf.Get(top, "slots", 0, conf.Between(1, mostClients)),
-		ServiceGUID:  conf.GetHex(top, "service_guid", 0, address.ParseGUID),
-		CMPort:       conf.Get(top, "rdma_cm_port", 0, conf.Between(1, 65535)),
-		SoftRoCE:     conf.Set(top, "soft_roce", conf.ParseInterface),
-		DrainLimit:   conf.Get(top, "drain_limit", DefaultDrainLimit, conf.ParseDuration),
-		RefuseReboot: conf.Switch(top, "refuse_reboot"),
-		Allocators:   conf.Get(top, "parallel_allocations", 0, conf.Between(1, mostAllocators)),
-		Placement:    conf.Get(top, "numa_node", Placement{}, parsePlacement),
-		Top:          top,
+		Ports:       conf.List(top, "ports", address.ParseStoredPortGUID),
+		Slots:       conf.Get(top, "slots", 0, conf.Between(1, mostClients)),
+		ServiceGUID: conf.GetHex(top, "service_guid", 0, address.ParseGUID),
+		CMPort:      conf.Get(top, "rdma_cm_port", 0, conf.Between(1, 65535)),
+		SoftRoCE:    conf.Set(top, "soft_roce", conf.ParseInterface),
+		DrainLimit:  conf.Get(top, "drain_limit", DefaultDrainLimit, conf.ParseDuration),
+		Allocators:  conf.Get(top, "parallel_allocations", 0, conf.Between(1, mostAllocators)),
+		Placement:   conf.Get(top, "numa_node", Placement{}, parsePlacement),
+		Top:         top,
 	}
 	if config.DrainLimit > longestDrainLimit {
 		top.Fail("drain_limit", fault.Input("drain_limit is too long, since systemd forces a shutdown after 30 minutes").WithFix(`use at most "25min"`))
+	}
+	if refuse := conf.Switch(top, "refuse_reboot"); top.Has("refuse_reboot") {
+		config.RefuseReboot = &refuse
 	}
 	if reserve := conf.Get(top, "reserve", 0, size.Parse); top.Has("reserve") {
 		config.Reserve = &reserve

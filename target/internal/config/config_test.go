@@ -42,7 +42,7 @@ func parse(text string) (Config, error) {
 }
 
 func meaning(c Config) string {
-	text := fmt.Sprintln(c.Reserve, c.Ports, c.Slots, c.ServiceGUID, c.CMPort, c.SoftRoCE, c.DrainLimit, c.RefuseReboot)
+	text := fmt.Sprintln(c.Reserve, c.Ports, c.Slots, c.ServiceGUID, c.CMPort, c.SoftRoCE, c.DrainLimit, *c.RefuseReboot)
 	for _, client := range c.Clients {
 		text += fmt.Sprintln(client.Name, client.IDs(), client.Size.IsAuto(), client.Size.Of(size.TiB))
 	}

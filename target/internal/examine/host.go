@@ -14,7 +14,11 @@ import (
 // Memory examines what is left beside the disks.
 func (t Target) Memory() doctor.Check {
 	return doctor.Check{What: "the memory", Look: func(found *doctor.Findings) error {
-		if available := t.Host.Memory.Available; len(t.Host.Disks) > 0 && available < plan.Headroom {
+		if cache := t.Host.ZFSCache; cache > 0 {
+			found.Add(report.Info, "", fault.New(fault.Healthy, "beside the %s that is available, ZFS caches %s, which it is asked to give back when a new disk needs it",
+				t.Host.Memory.Available, cache))
+		}
+		if available := t.Host.Memory.Available + t.Host.ZFSCache; len(t.Host.Disks) > 0 && available < plan.Headroom {
 			found.Add(report.Warning, "", fault.New(fault.NotEnoughMemory, "only %s is available, and ib_srpt needs buffers for every command", available).
 				WithFix("stop some programs, or lend less and raise reserve (now %s)", t.Plan.Budget.Reserve))
 		}

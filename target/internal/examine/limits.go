@@ -29,7 +29,7 @@ func (t Target) Limits(limitsOf func(rdma.Port) (rdma.Limits, error)) doctor.Che
 				queuePairs(found, port.Device, card, len(t.Config.Clients))
 			}
 			seen[port.Device] = true
-			if asked := lio.TPGOf(port.GID.GUID).SharedQueue(); asked > 0 {
+			if asked := lio.TPGOf(t.Host.ExportName(port).GUID).SharedQueue(); asked > 0 {
 				sharedQueue(found, port, asked, card.SharedRequests, len(t.Config.Clients))
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ramswap/internal/address"
+	"ramswap/internal/fault"
 	"ramswap/internal/lio"
 	"ramswap/internal/report"
 	"ramswap/internal/size"
@@ -21,7 +22,7 @@ func (p *planner) planDisks() {
 	for _, path := range p.host.Copies {
 		p.do(Step{Action: Discard, Path: path})
 	}
-	taken, available := size.Bytes(0), p.host.Memory.Available
+	taken, available := size.Bytes(0), p.host.Memory.Available+p.host.ZFSCache
 	for _, disk := range p.host.Disks {
 		declared := slices.ContainsFunc(p.config.Clients, func(c config.Client) bool { return c.Name == disk.Name })
 		if !p.busy(disk) && (!declared || !disk.Ready()) {
@@ -79,5 +80,20 @@ func (p *planner) planDisks() {
 		if _, stays := p.kept[disk.Name]; stays && disk.Closing && !p.host.Drain.Has(disk.Name) {
 			p.do(Step{Action: Reopen, Client: disk.Name})
 		}
+	}
+	p.checkReserve()
+}
+
+// checkReserve names a reserve that the disks already cut into, since none is freed for it.
+func (p *planner) checkReserve() {
+	var lent size.Bytes
+	for _, disk := range p.kept {
+		lent += disk.Size
+	}
+	// An empty config has no table, and only frees disks.
+	if lent > p.Budget.Lendable && p.config.Top != nil {
+		p.warn(fault.New(fault.ReserveShort, "the reserve of %s is not kept: it leaves %s to lend, and %s is lent", p.Budget.Reserve, p.Budget.Lendable, lent).
+			WithFix("lower reserve, or lend less with `ramswap-target set NAME --size SIZE`; as it is, a disk may be refused at the next boot").
+			At(p.config.Top.WhereIs("reserve")))
 	}
 }

@@ -16,6 +16,9 @@ type Drain struct {
 // Has reports whether a client is drained.
 func (d Drain) Has(name string) bool { return d.All != slices.Contains(d.Names, name) }
 
+// Empty reports whether none is.
+func (d Drain) Empty() bool { return !d.All && len(d.Names) == 0 }
+
 // Set returns the drain with some clients in it or out of it. No names means all.
 func (d Drain) Set(names []string, drained bool) Drain {
 	if len(names) == 0 {

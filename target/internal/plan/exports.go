@@ -16,15 +16,17 @@ func (p *planner) choosePorts() {
 		return
 	}
 	for _, guid := range p.config.Ports {
-		if _, here := rdma.Find(p.host.Ports, guid); !here {
+		if !slices.ContainsFunc(p.host.Ports, func(port rdma.Port) bool { return p.isCalled(port, guid) }) {
 			p.warn(fault.New(fault.NoRDMAPort, "this host has no port %s now", guid).
 				WithFix("`ramswap-target id` lists its ports").At(p.config.Top.WhereIs("ports")))
 		}
 	}
 	var taken []error
 	for _, port := range p.host.Ports {
-		switch foreign := p.host.Exports[port.GID.GUID].Foreign; {
-		case len(p.config.Ports) > 0 && !slices.Contains(p.config.Ports, port.GID.GUID):
+		name := p.host.ExportName(port).GUID
+		listed := slices.ContainsFunc(p.config.Ports, func(guid address.GUID) bool { return p.isCalled(port, guid) })
+		switch foreign := p.host.Exports[name].Foreign; {
+		case len(p.config.Ports) > 0 && !listed, name == 0, !p.needed(port):
 		case foreign != "":
 			taken = append(taken, fault.New(fault.ForeignExport, "port %s carries someone else's export, %s, and cannot be shared", port, foreign).
 				WithFix("if it is a RAM disk for swap, follow `ramswap-target import`; else remove it with the tool that made it, or list other ports under `ports`"))
@@ -42,6 +44,11 @@ func (p *planner) choosePorts() {
 	if len(p.host.Ports) == 0 {
 		p.refuse("", rdma.ErrNoPort("ramswap-target"))
 	}
+}
+
+// isCalled also takes the GUID that a port had when it began to export, so that a new MAC cuts off no client.
+func (p *planner) isCalled(port rdma.Port, guid address.GUID) bool {
+	return guid == port.GID.GUID || guid == p.host.ExportName(port).GUID
 }
 
 func (p *planner) planService() {
@@ -86,11 +93,12 @@ func (h Host) WantedService(c config.Config) address.GUID {
 
 // planUnbinding comes first, so that the rest sees a port with a new device as one that exports nothing.
 func (p *planner) planUnbinding() {
-	p.host.Exports = maps.Clone(p.host.Exports)
+	p.host.Exports, p.host.ExportedAs = maps.Clone(p.host.Exports), maps.Clone(p.host.ExportedAs)
 	for _, port := range p.Ports {
-		if p.host.Replaced[port.GID.GUID] {
-			p.do(Step{Action: Unbind, Port: port.GID})
-			delete(p.host.Exports, port.GID.GUID)
+		if old := p.host.ExportName(port).GUID; p.host.Replaced[old] {
+			p.do(Step{Action: Unbind, Port: port.GID, GUID: old})
+			delete(p.host.Exports, old)
+			delete(p.host.ExportedAs, port)
 		}
 	}
 }
@@ -117,8 +125,9 @@ func (p *planner) planExports() {
 	p.planRevocations()
 	held := p.holders()
 	grantID := func(name string, id address.InitiatorID, port rdma.Port) {
-		if _, stays := p.kept[name]; !stays || p.host.Exports[port.GID.GUID].ACLs[id] != name {
-			p.do(Step{Action: Grant, Client: name, Port: port.GID, ID: id})
+		export := p.host.ExportName(port)
+		if _, stays := p.kept[name]; p.admits(port, id) && (!stays || p.host.Exports[export.GUID].ACLs[id] != name) {
+			p.do(Step{Action: Grant, Client: name, Port: export, ID: id})
 		}
 	}
 	grant := func(client config.Client, port rdma.Port) {
@@ -144,9 +153,10 @@ func (p *planner) planExports() {
 		}
 	}
 	for _, port := range p.Ports {
-		export := p.host.Exports[port.GID.GUID]
+		name := p.host.ExportName(port)
+		export := p.host.Exports[name.GUID]
 		if !export.Ours {
-			p.do(Step{Action: Open, Port: port.GID})
+			p.do(Step{Action: Open, Port: name})
 		}
 		for _, id := range sortedIDs(held) {
 			grantID(held[id], id, port)
@@ -154,8 +164,8 @@ func (p *planner) planExports() {
 		for _, client := range served {
 			grant(client, port)
 		}
-		if !export.Enabled || p.host.Disturbed[port.GID.GUID] {
-			p.do(Step{Action: Enable, Port: port.GID, Again: export.Enabled})
+		if !export.Enabled || p.host.Disturbed[name.GUID] {
+			p.do(Step{Action: Enable, Port: name, Again: export.Enabled})
 		}
 	}
 	// Each disk is exported as soon as it is ready, since the next may take minutes.
@@ -177,14 +187,16 @@ func (p *planner) planRevocations() {
 	}
 	for _, guid := range slices.Sorted(maps.Keys(p.host.Exports)) {
 		export, port := p.host.Exports[guid], address.GID{GUID: guid}
-		_, wanted := rdma.Find(p.Ports, guid)
+		local, here := p.host.portOf(guid)
+		wanted := here && slices.Contains(p.Ports, local)
+		unused := here && Incidental(p.config, p.host.Ports, local) && p.planBarring(local)
 		// Removing our TPG would disable the port for the other export too.
 		if export.Ours && !wanted && export.Foreign == "" {
-			if !p.anyBusy() {
-				p.do(Step{Action: Withdraw, Port: port})
+			if unused || !p.anyBusy() {
+				p.do(Step{Action: Withdraw, Port: port, Unused: unused})
 				continue
 			}
-			if _, here := rdma.Find(p.host.Ports, guid); here {
+			if here {
 				p.waitForUse("", "port %s is to stop exporting, but clients have pages on this host", guid)
 			} else {
 				p.warn(fault.New(fault.NoRDMAPort, "port %s has gone, and the clients that use it wait", guid).
@@ -195,6 +207,7 @@ func (p *planner) planRevocations() {
 			name := export.ACLs[id]
 			disk, stays := p.kept[name]
 			switch {
+			case here && !p.admits(local, id): // it is barred
 			case name != "" && (!stays || granted[id] == name): // Free takes its disk's ACLs with it
 			case p.busy(disk) && slices.Contains(disk.Users, id):
 				if !p.isPending(name) {

@@ -43,8 +43,13 @@ func (h *Host) perform(step Step, force Force) error {
 		}
 		h.Disks[i].Closing = false
 	case Unbind:
-		delete(h.Exports, step.Port.GUID)
-		delete(h.Replaced, step.Port.GUID)
+		delete(h.Exports, step.GUID)
+		delete(h.Replaced, step.GUID)
+	case Bar:
+		if export.Connected[step.ID] && slices.ContainsFunc(h.Disks, func(d lio.Disk) bool { return slices.Contains(d.Users, step.ID) }) {
+			return fmt.Errorf("%s, by which it has pages here", step)
+		}
+		delete(export.ACLs, step.ID)
 	case Open:
 		h.Exports[step.Port.GUID] = lio.Export{Ours: true, ACLs: map[address.InitiatorID]string{}}
 	case Grant:
@@ -68,7 +73,7 @@ func (h *Host) perform(step Step, force Force) error {
 		h.Exports[step.Port.GUID] = export
 		delete(h.Disturbed, step.Port.GUID)
 	case Withdraw:
-		if slices.ContainsFunc(h.Disks, func(d lio.Disk) bool { return d.InUse() && !force.Covers(d.Name) }) {
+		if len(export.ACLs) > 0 && slices.ContainsFunc(h.Disks, func(d lio.Disk) bool { return d.InUse() && !force.Covers(d.Name) }) {
 			return fmt.Errorf("%s, with disks in use", step)
 		}
 		delete(h.Replaced, step.Port.GUID)

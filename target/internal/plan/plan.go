@@ -21,6 +21,9 @@ type Host struct {
 	Ports    []rdma.Port
 	Disks    []lio.Disk
 	Exports  map[address.GUID]lio.Export
+	// ExportedAs gives the GUID that a port's directory was made under, which a new MAC does not change.
+	// It is 0 for a port that can have none, since another port's directory has its GUID.
+	ExportedAs map[rdma.Port]address.GUID
 	// Disturbed marks the ports where a TPG has come or gone since we enabled them, and Replaced those whose
 	// device is not the one that their directory was made for.
 	Disturbed, Replaced map[address.GUID]bool
@@ -30,7 +33,25 @@ type Host struct {
 	Service, Pinned address.GUID
 	Listener        int
 	// Nodes are the NUMA nodes.
-	Nodes []int
+	Nodes []memory.Node
+	// ZFSCache is what ZFS could give back, beyond the memory that is available.
+	ZFSCache size.Bytes
+}
+
+// ExportName is what Exports and the steps call a port.
+func (h Host) ExportName(port rdma.Port) address.GID {
+	name := port.GID
+	if guid, known := h.ExportedAs[port]; known {
+		name.GUID = guid
+	}
+	return name
+}
+
+func (h Host) portOf(export address.GUID) (rdma.Port, bool) {
+	if i := slices.IndexFunc(h.Ports, func(port rdma.Port) bool { return h.ExportName(port).GUID == export }); i >= 0 {
+		return h.Ports[i], true
+	}
+	return rdma.Port{}, false
 }
 
 // Disk returns a client's disk.

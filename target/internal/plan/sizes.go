@@ -43,10 +43,13 @@ func NewBudget(c config.Config, total, page size.Bytes) Budget {
 	return b
 }
 
-// SizeOf returns the size of a new disk for a client.
+// SizeOf returns the size of a new disk for a client. One that follows from the host's RAM stays within the kernel's limit.
 func (b Budget) SizeOf(client config.Client) size.Bytes {
-	if client.Size.IsAuto() {
-		return b.auto
+	switch largest := lio.MostPages * b.page; {
+	case client.Size.IsAuto():
+		return min(b.auto, largest)
+	case client.Size.Of(0) == 0: // a percentage
+		return min(client.Size.Of(b.Lendable).RoundDown(b.page), largest)
 	}
 	return client.Size.Of(b.Lendable).RoundDown(b.page)
 }
@@ -58,7 +61,7 @@ func (b Budget) Admit(client config.Client, taken size.Bytes) error {
 	switch {
 	case amount > lio.MostPages*b.page:
 		refusal = fault.Input("%s: %s is more than one RAM disk can hold", client.Name, amount).
-			WithFix("use at most %s", lio.MostPages*b.page)
+			WithFix("use at most %dMiB; for more, declare a second client with the same port and another initiator_ext", lio.MostPages*b.page/size.MiB)
 	case amount+taken > b.Lendable && client.Size.IsAuto():
 		refusal = fault.Input("%s: its auto size of %s does not fit: %s may be lent and %s of that is taken", client.Name, amount, b.Lendable, taken).
 			WithFix("an auto disk keeps the size it was made with, so set slots to the number of auto clients that you plan for, then remove the others and add them again")
@@ -81,7 +84,7 @@ func (b Budget) Suggest(host Host) size.Bytes {
 	for _, disk := range host.Disks {
 		largest, left = max(largest, disk.Size), left-disk.Size
 	}
-	free := (host.Memory.Available - Headroom) / 8 * 7 // it may have fallen by the time that the command runs
+	free := (host.Memory.Available + host.ZFSCache - Headroom) / 8 * 7 // it may have fallen by the time that the command runs
 	return max(min(cmp.Or(largest, b.Lendable/4), left, free), 0).RoundDown(smallestDisk)
 }
 

@@ -24,8 +24,9 @@ const (
 	Revoke                 // remove ID's ACL on Port, which maps Client's disk if any
 	Enable                 // admit logins on Port
 	Withdraw               // remove our TPG from Port
-	Unbind                 // remove the directory that ties Port to a device that has gone
+	Unbind                 // remove the directory, named by GUID, that ties Port to a device that has gone
 	Discard                // free the copy of a disk at Path
+	Bar                    // remove ID's ACL on Port, by which it has no pages here
 )
 
 // Step is one change to the kernel.
@@ -41,6 +42,10 @@ type Step struct {
 	Path   string
 	// Again is set for Enable where the port may be enabled already.
 	Again bool
+	// Unused is set for Withdraw where no ACL is left, so that it can harm no client.
+	Unused bool
+	// Nodes are where a Create takes its pages from, or any if there are none. They are chosen as it begins.
+	Nodes []int
 }
 
 func (s Step) String() string {
@@ -61,7 +66,7 @@ func (s Step) String() string {
 		return fmt.Sprintf("prepare port %s", port)
 	case Grant:
 		return fmt.Sprintf("%s: export its disk to %s on port %s", s.Client, s.ID.Port, port)
-	case Revoke:
+	case Revoke, Bar:
 		return fmt.Sprintf("stop admitting %s on port %s", s.ID.Port, port)
 	case Enable:
 		return fmt.Sprintf("admit logins on port %s", port)
@@ -79,7 +84,7 @@ func (s Step) Lack() *fault.Error {
 	lack := fault.New(fault.NotApplied, "not done yet: %s", s)
 	switch s.Action {
 	case Grant:
-		lack = fault.New(fault.ACLMismatch, "port %s has no ACL %s that maps the disk of %s", s.Port.GUID, s.ID, s.Client)
+		lack = fault.New(fault.ACLMismatch, "port %s has no ACL that maps the disk of %s to %s", s.Port.GUID, s.Client, s.ID.Port)
 	case Enable:
 		if lack = fault.New(fault.PortNotEnabled, "port %s is not enabled", s.Port.GUID); s.Again {
 			lack.Reason = fmt.Sprintf("another TPG came or went on port %s, which may have disabled it although ours shows as enabled", s.Port.GUID)

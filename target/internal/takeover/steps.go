@@ -14,6 +14,7 @@ import (
 	"ramswap/internal/lio"
 	"ramswap/internal/rdma"
 	"ramswap/target/internal/config"
+	"ramswap/target/internal/plan"
 )
 
 // leftKey is the reservation key by which a client tells the target that it has swapped off. It spells "left".
@@ -163,6 +164,27 @@ func (p *planner) planSettings() {
 			p.onTarget("Start Soft-RoCE at every boot", "ramswap-target init --soft-roce "+shellescape.Quote(port.Netdev))
 		}
 	}
+	p.planPorts()
+}
+
+// planPorts names the ports if one that moves is Ethernet on a host with InfiniBand, which add would refuse.
+func (p *planner) planPorts() {
+	var ports []string
+	incidental := false
+	for _, port := range p.Host.Ports {
+		moves := slices.ContainsFunc(p.moving, func(tpg lio.ForeignTPG) bool { return tpg.Port == port.GID.GUID })
+		stays := slices.ContainsFunc(p.staying, func(tpg lio.ForeignTPG) bool { return tpg.Port == port.GID.GUID })
+		incidental = incidental || moves && plan.Incidental(p.Config, p.Host.Ports, port)
+		if moves || !stays && (!plan.Incidental(p.Config, p.Host.Ports, port) || p.Host.Exports[port.GID.GUID].Ours) {
+			ports = append(ports, port.GID.GUID.String())
+		}
+	}
+	if incidental {
+		file := conf.File{Path: p.Tree.DropIn("_ports"), Text: []byte(conf.Line("ports", ports...))}
+		p.Tree = p.Tree.With(file)
+		p.onTarget("Name the ports, as one of them is Ethernet", fmt.Sprintf("mkdir -p %s && echo %s >%s",
+			shellescape.Quote(filepath.Dir(file.Path)), shellescape.Quote(strings.TrimSpace(string(file.Text))), shellescape.Quote(file.Path)))
+	}
 }
 
 func (p *planner) planJoining(c *client) error {
@@ -172,7 +194,9 @@ func (p *planner) planJoining(c *client) error {
 		p.onTarget("Export the disk that is already declared for "+declared.Name, "ramswap-target apply")
 	} else if c.share > 0 {
 		name, amount := p.declare(c)
-		p.onTarget("Lend the new disk. Any other name will do", shellescape.QuoteCommand([]string{"ramswap-target", "add", name, c.port.String(), amount}))
+		declared.Extension = p.Secret()
+		p.onTarget("Lend the new disk. Any other name will do",
+			shellescape.QuoteCommand([]string{"ramswap-target", "add", name, c.port.String(), amount, "--initiator-ext", declared.Extension.String()}))
 	} else {
 		return nil
 	}

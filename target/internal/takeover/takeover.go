@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"ramswap/internal/address"
 	"ramswap/internal/conf"
 	"ramswap/internal/fault"
 	"ramswap/internal/lio"
@@ -22,6 +23,8 @@ type Input struct {
 	Host      plan.Host
 	TPGs      []lio.ForeignTPG
 	Targetcli bool
+	// Secret draws a new client's initiator_ext.
+	Secret func() address.Extension
 	// ClientConfig renders the file for a client that reaches these ports.
 	ClientConfig func(config.Client, []rdma.Port) (string, error)
 }

@@ -45,7 +45,7 @@ func export(port address.GUID, disks ...lio.Backstore) lio.ForeignTPG {
 func input(t *testing.T, tpgs ...lio.ForeignTPG) Input {
 	sys := testkit.Tree(t, testkit.InfiniBandPort("mlx", 1, port1.String(), "4: ACTIVE"), testkit.InfiniBandPort("mlx", 2, port2.String(), "4: ACTIVE"))
 	in := Input{
-		Tree: conf.Tree{Main: config.Path}, TPGs: tpgs, Targetcli: true,
+		Tree: conf.Tree{Main: config.Path}, TPGs: tpgs, Targetcli: true, Secret: func() address.Extension { return 0x5ec2e7 },
 		Host: plan.Host{
 			Memory: memory.Info{Total: 20 * size.GiB, Available: size.GiB}, PageSize: 4 * size.KiB, Service: port1,
 			Ports: rdma.Ports(sys), Exports: map[address.GUID]lio.Export{},
@@ -95,7 +95,7 @@ func TestClientsLeaveBeforeTheExportGoes(t *testing.T) {
 	requireSteps(t, made,
 		"client:.*d dgid=fe80000000000000a1b2c3d400000011.*add_target", `client:.*'serial of swap0'.*swapoff.*O_EXCL.*/delete`, "target:.*rd_pages",
 		"target:.*users=."+acl1+".*/srpt delete ib.fe80000000000000a1b2c3d400000011\ntargetcli /backstores/ramdisk delete swap0\n.*saveconfig",
-		"target:ramswap-target add swap0 a1b2:c3d4:0000:0021 4GiB$", "client:.*a1b2:c3d4:0000:0011.* ramswap-client add -")
+		"target:ramswap-target add swap0 a1b2:c3d4:0000:0021 4GiB --initiator-ext 0x5ec2e7$", "client:.*a1b2:c3d4:0000:0011.* ramswap-client add -")
 	if len(made.Steps) != 6 || len(made.Warnings)+len(made.Blocked) > 0 {
 		t.Errorf("%d steps, %v, %v", len(made.Steps), made.Warnings, made.Blocked)
 	}
