@@ -112,9 +112,8 @@ func (p pair) besideTargetcli(t *testing.T) {
 
 // addSecondArea lends node1 a second, small disk, which its programs do not use while the first has room.
 func (p pair) addSecondArea() {
-	p.store.Run(`printf '[[client]]\nname="second"\nport="` + node1Port + `"\ninitiator_ext="1"\nsize="8MiB"\n' >/etc/ramswap/target.d/second.toml
-		ramswap-target apply
-		ramswap-target client-config second --via eth1 --priority 1 | sed 's/"store1"/"second"/' | ssh node1 ramswap-client add -`)
+	p.store.Run(`ramswap-target add second ` + node1Port + ` 8MiB --initiator-ext 1
+		ramswap-target client-config second --via eth1 --priority 1 --encrypt=false | sed 's/"store1"/"second"/' | ssh node1 ramswap-client add -`)
 }
 
 func (p pair) removeSecondArea() {

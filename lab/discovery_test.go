@@ -41,8 +41,11 @@ func (p pair) discovers(t *testing.T) {
 func (p pair) addsALoginLine(t *testing.T) {
 	service := strings.TrimPrefix(p.store.Run("cat /sys/module/ib_srpt/parameters/srpt_service_guid"), "0x")
 	dest := p.store.Run(`ramswap-target client-config node1 | sed -n 's/^address = "\(.*\)"/\1/p'`)
-	line := "id_ext=" + service + ",ioc_guid=" + service + ",dest=" + dest
+	discovered := "id_ext=" + service + ",ioc_guid=" + service + ",dest=" + dest
+	line := discovered + ",initiator_ext=" + p.node1ACL()[2:18]
 	expect(t, p.node, "ramswap-client add "+line, 2, "already used at /etc/ramswap/client.d/store1.toml")
+	p.node.Run("ramswap-client remove store1")
+	expect(t, p.node, "ramswap-client add --timeout 10s --name store1 "+discovered, 1, "wants the initiator_ext", "client-config node1")
 	p.node.Run("ramswap-client remove store1")
 
 	byHand := "'echo " + line + ",max_sect=8 > /sys/class/infiniband_srp/srp-rxe0-1/add_target'"

@@ -50,9 +50,13 @@ func TestDoctor(t *testing.T) {
 const (
 	stopService = "systemctl stop ramswap-target\n"
 	inTPG       = "cd /sys/kernel/config/target/srpt/*/ramswap\n"
-	node1ACL    = "0x0000000000000000505400fffe000102"
 	removeACL   = inTPG + "rm acls/*/lun_*/disk; rmdir acls/*/lun_* acls/*\n"
 )
+
+// node1ACL starts with the secret that add has drawn.
+func (p pair) node1ACL() string {
+	return p.store.Run(`ramswap-target check | awk '$1 == "node1" { print $NF }'`)
+}
 
 func program(g *rig.Guest) string {
 	if g.Name == "store1" {
@@ -116,11 +120,12 @@ func (p pair) healthyPair(t *testing.T) {
 }
 
 func (p pair) noACL(t *testing.T) {
+	node1ACL := p.node1ACL()
 	p.node.Run("ramswap-client down")
 	p.store.Run(stopService + removeACL)
 	p.refused("acl-mismatch")
 	first(t, p.node, report.Error, "acl-mismatch", "ramswap-target add node1 "+node1Port)
-	first(t, p.store, report.Error, "acl-mismatch", node1ACL)
+	first(t, p.store, report.Error, "acl-mismatch", "no ACL that maps the disk of node1 to "+node1Port)
 	expect(t, p.store, "ramswap-target status --json", 1, `"cause": *"acl-mismatch"`)
 
 	for _, log := range []string{
@@ -135,7 +140,8 @@ func (p pair) noACL(t *testing.T) {
 }
 
 func (p pair) fe80ACL(t *testing.T) {
-	wrong := strings.Replace(node1ACL, "0x0000", "0xfe80", 1)
+	const wrong = "0xfe80000000000000505400fffe000102"
+	node1ACL := p.node1ACL()
 	p.node.Run("ramswap-client down")
 	p.store.Run(stopService + removeACL + fmt.Sprintf("mkdir -p acls/%[1]s/lun_0; ln -s $PWD/lun/lun_* acls/%[1]s/lun_0/mine", wrong))
 	p.refused("acl-mismatch")

@@ -191,6 +191,6 @@ func (p pair) importFromConfigfs(t *testing.T) {
 	p.follow(steps)
 	expect(t, p.node, "systemctl is-enabled dev-mapper-unit.swap", 1, "disabled")
 	p.node.AwaitState("store1", "active")
-	expect(t, p.node, "! grep '^[^#].*swap' /etc/fstab; dmsetup ls; tail -n +2 /proc/swaps", 0, `^ramswap-store1.*\n/dev/dm-\d.*$`)
+	expect(t, p.node, "! grep '^[^#].*swap' /etc/fstab; dmsetup ls | sort; tail -n +2 /proc/swaps", 0, `^(ramswap-store1.*\n){2}/dev/dm-\d.*$`)
 	expect(t, p.store, "ls /dev/shm; cat /sys/block/zram0/disksize; ramswap-target status", 0, `^0\n`, `in-use +48 MiB`)
 }

@@ -26,7 +26,7 @@ func (p pair) secondClient(t *testing.T, other *rig.Guest) {
 
 	const sessions = "ls /sys/class/srp_remote_ports; journalctl -k -o cat | grep -c ib_srp"
 	before := p.node.Run(sessions)
-	p.store.Run("ramswap-target add node2 " + node2Port + " 10%")
+	p.store.Run("ramswap-target add node2 " + node2Port + " 10% --initiator-ext " + p.node1ACL()[:18])
 	other.AwaitState("store1", "active")
 	const rescan = "for host in /sys/class/srp_host/*; do echo '- - -' >$host/device/scsi_host/*/scan; done"
 	p.node.Run(rescan)
@@ -71,7 +71,7 @@ func (p pair) replays(t *testing.T) {
 		systemctl kill -s KILL ramswap@store1.service
 		sleep 2
 		ramswap-client up`)
-	p.store.Run("ramswap-target client-config node1 | ssh node1 ramswap-client add -")
+	p.node.Run("ramswap-client add - </etc/ramswap/client.d/store1.toml")
 	if after := p.swapUUID(); after != before {
 		t.Errorf("the swap's UUID went from %s to %s", before, after)
 	}
@@ -125,11 +125,13 @@ func (p pair) secondTarget(t *testing.T, other *rig.Guest) {
 	p.Await("the export on a late port", time.Minute, func() bool {
 		return other.Run("cat /sys/kernel/config/target/srpt/*/ramswap/enable") == "1\n1"
 	})
-	expect(t, other, "ramswap-target client-config node1", 2, "several ports.*--via")
+	expect(t, other, "ramswap-target client-config node1", 0, `address = "192.0.2.3:5555"`)
+	expect(t, other, "ip address add 198.51.100.3/24 dev late0; ramswap-target client-config node1", 2, "several ports.*--via")
 	// Nobody has the first address of the list.
 	other.Run(`ramswap-target client-config node1 --via eth1 --priority 60 |
 		sed -E 's/^address = (.*)/address = ["192.0.2.4", \1]/' | ssh node1 ramswap-client add -`)
-	t.Log(expect(t, p.node, "ramswap-client status", 0, "node2 .* active", "store1 .* active", "rescue reserve: 32 MiB"))
+	t.Log(expect(t, p.node, "ramswap-client status", 0, "node2 .* active", "store1 .* active"))
+	withTwo := p.node.ClientStatus().ReserveBytes
 	witness := p.node.StartWitness(48, 32)
 	witness.AwaitFilled(0)
 	if swap := p.node.AwaitState("node2", "active"); swap.UsedBytes < 16<<20 {
@@ -138,5 +140,7 @@ func (p pair) secondTarget(t *testing.T, other *rig.Guest) {
 	p.node.Run("ramswap-client remove node2")
 	witness.RequireIntact(16)
 	witness.Stop()
-	expect(t, p.node, "ramswap-client status", 0, "rescue reserve: 28 MiB")
+	if withOne := p.node.ClientStatus().ReserveBytes; withTwo-withOne != 4<<20 {
+		t.Errorf("the reserve went from %d to %d bytes", withTwo, withOne)
+	}
 }

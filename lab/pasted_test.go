@@ -42,6 +42,6 @@ func TestPastedAddresses(t *testing.T) {
 			check("ramswap-target add a - 8MiB <'/root/"+tool+"' && cat /etc/ramswap/target.d/a.toml", 0, `port = "`+cabled+`"`)
 		}
 		check("ramswap-target set a --port - </root/id && ls /sys/kernel/config/target/srpt/0x*/*/acls", 0,
-			`0x0{16}000000fffe000007\s+0x0{16}505400fffe000108`)
+			`0x\w{16}000000fffe000007\s+0x\w{16}505400fffe000108`)
 	})
 }

@@ -1,0 +1,53 @@
+//go:build lab
+
+package lab
+
+import (
+	"strings"
+	"testing"
+
+	"ramswap/lab/internal/rig"
+)
+
+func TestPrivacy(t *testing.T) {
+	hosts{only: serves12, encrypt: true}.meet(t, event{"the README's swap is the client's own", pair.keepsItsPages})
+}
+
+func (p pair) keepsItsPages(t *testing.T) {
+	other := p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB})
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	found := func(device string) string {
+		return p.node.Run("dd if=" + device + " bs=1M count=48 iflag=direct status=none | { grep -aoF " + witness.Marker() + " || true; } | wc -l")
+	}
+	above, below := found("/dev/mapper/ramswap-store1"), found("/dev/"+diskOf(p.node, "store1"))
+	if t.Logf("the witness's marker is %s times in the swap, and %s times on the disk", above, below); above == "0" || below != "0" {
+		t.Error("the pages must be in the swap, and unreadable on the disk")
+	}
+
+	// The other host has the client's MAC, and so its port, and all of its config but the secret.
+	log := logSince(p.node)
+	other.Run(`systemctl stop systemd-networkd.socket systemd-networkd
+		ip link set eth1 address 52:54:00:00:01:02 up; ip address replace 192.0.2.3/24 dev eth1`)
+	expect(t, other, "ramswap-client init --soft-roce eth1", 0, node1Port)
+	output, code := other.Try("ramswap-client add --timeout 12s - <<END\n" + p.store.Run("ramswap-target client-config node1 | grep -v initiator_ext") + "\nEND")
+	if t.Log(output); code != 1 || !strings.Contains(output, "has no disk for port "+node1Port) || len(remoteDisks(other)) != 0 {
+		t.Errorf("the other host must be refused, and has the disks %v", remoteDisks(other))
+	}
+	expect(t, p.store, "dmesg | grep -c Relogin || true", 0, "^0$")
+	t.Log(expect(t, p.store, "ramswap-target doctor", 0, "another host claims its port"))
+	other.Run("ramswap-client remove store1")
+	expect(t, p.node, log+" -u ramswap@store1 | grep -i stall || true", 0, "^$")
+	same()
+	intact(t, witness)
+
+	// Nor does the secret show while something is amiss.
+	secret := p.store.Run(`ramswap-target client-config node1 | sed -n 's/^initiator_ext = "0x\(.*\)"/\1/p'`)
+	p.node.Run("ramswap-client down")
+	p.store.Run(stopService + removeACL)
+	p.refused("acl-mismatch")
+	for _, g := range []*rig.Guest{p.store, p.node} {
+		if shown, _ := g.Try("set +e; for command in status 'status --json' metrics; do " + program(g) + " $command; done"); strings.Contains(shown, secret) {
+			t.Errorf("%s shows the secret %q:\n%s", g.Name, secret, shown)
+		}
+	}
+}
