@@ -2,11 +2,10 @@ package lio
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,7 +61,10 @@ func disksIn(hba sysfs.Dir) ([]Disk, error) {
 		disk, err := readDisk(dir)
 		if err == nil {
 			disks = append(disks, disk)
-		} else if _, gone := os.Stat(string(dir)); !errors.Is(gone, fs.ErrNotExist) {
+			continue
+		}
+		// A disk that is being freed cannot be read. Unlike a stat, a listing waits until it has gone.
+		if left, unlisted := list(hba, diskPrefix); unlisted != nil || slices.Contains(left, dir) {
 			return nil, err
 		}
 	}
