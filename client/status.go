@@ -38,14 +38,19 @@ func Status() (Report, error) {
 }
 
 func status(self config.Self) (Report, error) {
-	shared, err := guard.ReadShared()
-	if err != nil {
-		return Report{}, err
+	rescue, unreadable := guard.ReadCondition()
+	r := Report{
+		Healthy: true, Swaps: []Swap{}, Problems: []Note{},
+		ReserveBytes: int64(rescue.Reserve), ReserveReleased: rescue.Released, Held: cgroup.UnitNames(rescue.Held),
 	}
-	r := Report{true, []Swap{}, int64(shared.Reserve()), shared.Holding, cgroup.UnitNames(shared.Held), []Note{}}
+	if unreadable != nil {
+		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", unreadable))
+	}
 	c, badConfig := config.LoadAs(self)
 	if badConfig != nil {
 		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", badConfig))
+	} else {
+		r.Problems = append(r.Problems, idleSettings(c, false)...)
 	}
 	for _, name := range allAreas(c) {
 		s, err := area.Look(name)

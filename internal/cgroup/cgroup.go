@@ -26,6 +26,21 @@ func (g Group) Unit() string { return path.Base(string(g)) }
 
 func (g Group) isSlice() bool { return g == "" || strings.HasSuffix(string(g), ".slice") }
 
+// Within reports whether g is top, or lies below it.
+func (g Group) Within(top Group) bool {
+	return g == top || strings.HasPrefix(string(g), string(top)+"/")
+}
+
+// IsSystemUnit reports whether PID 1 itself sets the group's limits.
+func (g Group) IsSystemUnit() bool {
+	for part := range strings.SplitSeq(path.Dir(string(g)), "/") {
+		if !Group(part).isSlice() {
+			return false
+		}
+	}
+	return slices.Contains([]string{".service", ".scope", ".slice"}, path.Ext(g.Unit()))
+}
+
 // UnitNames names the units that the groups are, or lie in, once each.
 func UnitNames(groups []Group) []string {
 	names := []string{}
@@ -61,26 +76,6 @@ func (t Tree) walk(g Group, visit func(Group) bool) {
 			t.walk(child, visit)
 		}
 	}
-}
-
-// Running lists the units from top down that have processes and that nobody has frozen. It leaves out what skip
-// names, with all below it. Slices are never listed, so that freezing spares whatever starts in them later.
-func (t Tree) Running(top Group, skip func(Group) bool) []Group {
-	var groups []Group
-	visit := func(g Group) bool {
-		dir := t.dir(g)
-		if skip(g) || dir.Text("cgroup.freeze") != "0" || !strings.Contains(dir.Text("cgroup.events"), "populated 1") {
-			return false
-		}
-		if !g.isSlice() {
-			groups = append(groups, g)
-		}
-		return g.isSlice()
-	}
-	if top == "" || visit(top) {
-		t.walk(top, visit)
-	}
-	return groups
 }
 
 // Leaves lists the groups from top down that have processes, and that are best treated as one. It goes down through
@@ -121,6 +116,12 @@ func (t Tree) Units(match func(Group) bool) []Group {
 	})
 	return groups
 }
+
+// Exists reports whether a group is there.
+func (t Tree) Exists(g Group) bool { return t.dir(g).Exists() }
+
+// Frozen reports whether a group itself has been frozen, by whomever.
+func (t Tree) Frozen(g Group) bool { return t.dir(g).Text("cgroup.freeze") == "1" }
 
 // Freeze stops a group's processes from running.
 func (t Tree) Freeze(g Group) error { return t.setFrozen(g, 1) }

@@ -1,7 +1,6 @@
 package cgroup
 
 import (
-	"errors"
 	"math"
 	"os"
 	"strconv"
@@ -89,7 +88,7 @@ func (t Tree) Overflow() (worst Group, excess size.Bytes) {
 	t.walk("", func(g Group) bool {
 		dir := t.dir(g)
 		swapped, limit := dir.Number("memory.swap.current"), dir.Number("memory.max")
-		if limit == eased {
+		if limit == int64(Unreachable) {
 			limit = dir.Number("memory.high")
 		}
 		if limit > 0 && swapped > 0 {
@@ -111,66 +110,72 @@ func field(stat, name string) int64 {
 	return number
 }
 
-// eased is a memory.max that no host reaches and no admin sets, so it can be told from a later change.
-const eased = 1<<50 + 1<<30
+// Unreachable is a memory.max that no host reaches and no admin sets, so it can be told from a later change.
+const Unreachable size.Bytes = 1<<50 + 1<<30
 
-// Limit is a group's memory.max and memory.high.
+// Limit is a group's memory.max, which is 0 if it has none, and its memory.high.
 type Limit struct {
 	Group Group      `json:"group"`
 	Max   size.Bytes `json:"max"`
 	High  string     `json:"high"`
 }
 
-// Limits lists the groups that swap when they reach a memory.max, but for those that are eased and what skip names.
-func (t Tree) Limits(skip func(Group) bool) []Limit {
+// Lowest is where the group begins to swap, or 0 if it has neither limit.
+func (l Limit) Lowest() size.Bytes {
+	high, err := strconv.ParseInt(l.High, 10, 64)
+	if err != nil || l.Max > 0 && l.Max < size.Bytes(high) {
+		return l.Max
+	}
+	return size.Bytes(high)
+}
+
+func (t Tree) usesSwap(g Group) bool {
+	return t.dir(g).Text("memory.swap.max") != "0" || t.dir(g).Number("memory.swap.current") > 0
+}
+
+// Limit leaves out a memory.max that swap has no bearing on. It is not known for a group that has gone.
+func (t Tree) Limit(g Group) (limit Limit, known bool) {
+	limit = Limit{g, size.Bytes(t.dir(g).Number("memory.max")), t.dir(g).Text("memory.high")}
+	if limit.Max > 0 && limit.Max != Unreachable && !t.usesSwap(g) {
+		limit.Max = 0
+	}
+	return limit, limit.High != ""
+}
+
+// Limits lists the groups that swap when they reach a limit of their own.
+func (t Tree) Limits() []Limit {
 	var limits []Limit
 	t.walk("", func(g Group) bool {
-		if skip(g) {
+		if !t.usesSwap(g) {
 			return false
 		}
-		dir := t.dir(g)
-		if limit := dir.Number("memory.max"); limit > 0 && limit != eased && dir.Text("memory.swap.max") != "0" {
-			limits = append(limits, Limit{g, size.Bytes(limit), dir.Text("memory.high")})
+		limit, known := t.Limit(g)
+		if known && limit.Lowest() > 0 {
+			limits = append(limits, limit)
 		}
-		return true
+		return known
 	})
 	return limits
 }
 
-// Ease turns a limit that kills into one that slows down.
-func (t Tree) Ease(l Limit) error {
-	var err error
-	if high, unlimited := strconv.ParseInt(l.High, 10, 64); unlimited != nil || size.Bytes(high) > l.Max {
-		err = t.set(l.Group, "memory.high", int64(l.Max))
+// SetHigh sets the limit that slows a group down.
+func (t Tree) SetHigh(g Group, high string) error { return t.set(g, "memory.high", high) }
+
+// SetMax sets the limit that kills. A group that cannot shrink to it is OOM-killed at once.
+func (t Tree) SetMax(g Group, limit size.Bytes) error { return t.set(g, "memory.max", int64(limit)) }
+
+// Current is all the memory that counts against a group's limits.
+func (t Tree) Current(g Group) size.Bytes { return size.Bytes(t.dir(g).Number("memory.current")) }
+
+// Shrink reclaims what a group has over a limit. It may wait for swap.
+func (t Tree) Shrink(g Group, limit size.Bytes) {
+	if over := t.Current(g) - limit; over > 0 {
+		t.Reclaim(g, over+size.MiB)
 	}
-	return errors.Join(err, t.set(l.Group, "memory.max", eased))
 }
 
-// Near reports whether a group could not grow by another tenth without swap.
-func (t Tree) Near(l Limit) bool {
-	dir := t.dir(l.Group)
-	stat := dir.Text("memory.stat")
-	cache := field(stat, "file") - field(stat, "shmem")
-	return size.Bytes(dir.Number("memory.current")-cache) >= l.Max-l.Max/10
-}
-
-// Shrink reclaims what a group has over its limit, and reports whether it is within it. It may wait for swap.
-func (t Tree) Shrink(l Limit) bool {
-	excess := func() int64 { return t.dir(l.Group).Number("memory.current") - int64(l.Max) }
-	if over := excess(); over > 0 {
-		_ = t.set(l.Group, "memory.reclaim", over+int64(size.MiB)) // fails if it found less
-	}
-	return excess() <= 0
-}
-
-// Restore undoes Ease, but for what someone has set since. A group that cannot shrink to its limit is OOM-killed.
-func (t Tree) Restore(l Limit) error {
-	var errs [2]error
-	if t.dir(l.Group).Number("memory.max") == eased {
-		errs[0] = t.set(l.Group, "memory.max", int64(l.Max))
-	}
-	if t.dir(l.Group).Number("memory.high") == int64(l.Max) {
-		errs[1] = t.set(l.Group, "memory.high", l.High)
-	}
-	return errors.Join(errs[:]...)
+// Fits reports whether a group could be given a memory.max with no harm. Pages that are on their way to swap
+// cannot be reclaimed yet, and the OOM killer does not wait for them.
+func (t Tree) Fits(g Group, limit size.Bytes) bool {
+	return t.Current(g) <= limit && size.Bytes(field(t.dir(g).Text("memory.stat"), "file_writeback")) <= limit/4
 }

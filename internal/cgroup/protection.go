@@ -89,7 +89,7 @@ func (t Tree) Amount(g Group, attribute string) (size.Bytes, bool) {
 // HardLimit is a group's memory.max, or what that will be again if it is eased.
 func (t Tree) HardLimit(g Group) size.Bytes {
 	limit, found := t.Amount(g, "memory.max")
-	if limit == eased {
+	if limit == Unreachable {
 		limit, found = t.Amount(g, "memory.high")
 	}
 	if !found {

@@ -3,96 +3,135 @@ package guard
 import (
 	"errors"
 	"slices"
-	"time"
+	"strconv"
 
 	"ramswap/internal/cgroup"
+	"ramswap/internal/size"
 )
 
-const (
-	limitScanInterval = time.Second
-	// shrinkPatience is how long a unit gets to page its way back under its limit.
-	shrinkPatience = time.Minute
-)
-
-// Eased is a memory limit that only slows its group down for as long as swap is away.
+// Eased is a group whose memory limits we have changed, so that they slow it down and never kill it.
 type Eased struct {
+	// Limit is what the admin wants, as last set.
 	cgroup.Limit
-	// Held is set once its units were frozen, so that those that start later are not.
+	// Highs are the values that we have given memory.high. Any other is the admin's.
+	Highs []string `json:"highs,omitempty"`
+	// Held is set once the group has come near its limit in a stall.
 	Held bool `json:"held"`
+	// Room is how far the limit is lifted, for pages that come back from swap.
+	Room size.Bytes `json:"room,omitempty"`
+	// Cap slows a small unit down during a hold. It had Start of its own when that began, and has added Growth.
+	Cap    size.Bytes `json:"cap,omitempty"`
+	Start  size.Bytes `json:"start,omitempty"`
+	Growth size.Bytes `json:"growth,omitempty"`
+	// DropIn says that the unit may have one of ours.
+	DropIn bool `json:"drop_in,omitempty"`
 }
 
-// BeginStall must come before the queue is paused. The queue has no bound, so a unit at its memory limit
-// would put all its pages there, find nothing more to reclaim, and be OOM-killed.
-func (r *Rescue) BeginStall() error {
-	r.retakeBy, r.nextScan = time.Time{}, time.Now().Add(limitScanInterval)
-	defer r.wakeKeeper()
-	return r.hurry(func(shared *Shared) error {
-		shared.Stalled = with(shared.Stalled, r.area)
-		return r.easeLimits(shared)
-	})
+func decimal(amount size.Bytes) string { return strconv.FormatInt(int64(amount), 10) }
+
+// isOurs also knows the one value that 0.2.0 set, and did not note.
+func (e *Eased) isOurs(high string) bool {
+	return slices.Contains(e.Highs, high) || e.Max > 0 && high == decimal(e.Max)
 }
 
-// scanLimits finds the units that have started, or neared their limit, since the last look.
-func (r *Rescue) scanLimits() error {
-	if time.Now().Before(r.nextScan) || !r.idle() {
-		return nil
+func (e *Eased) heedAdmin(now cgroup.Limit) {
+	if !e.isOurs(now.High) {
+		e.High = now.High
 	}
-	r.nextScan = time.Now().Add(limitScanInterval)
-	return r.hurry(r.easeLimits)
+	if now.Max != cgroup.Unreachable {
+		e.Highs, e.Max = union(e.Highs, now.High), now.Max
+	}
 }
 
-func (r *Rescue) easeLimits(shared *Shared) error {
-	spared, err := r.spared()
-	if err != nil {
-		return err
+// high is the memory.high that stands in for both limits.
+func (e *Eased) high() string {
+	limit := e.Lowest()
+	if limit > 0 {
+		limit += e.Room
 	}
-	fresh := r.cgroups.Limits(spared)
-	for _, limit := range fresh {
-		// An entry that is there is of an Ease that was cut short, or that systemd has since undone.
-		if i := slices.IndexFunc(shared.Eased, func(e Eased) bool { return e.Group == limit.Group }); i >= 0 {
-			shared.Eased[i].Max = limit.Max
-		} else {
-			shared.Eased = append(shared.Eased, Eased{Limit: limit})
+	if e.Cap > 0 && (limit == 0 || e.Cap < limit) {
+		limit = e.Cap
+	}
+	if limit == 0 {
+		return e.High
+	}
+	return decimal(limit)
+}
+
+// entry returns a group's, which it adds if need be. It is good until the next is added.
+func (s *Shared) entry(now cgroup.Limit) *Eased {
+	i := slices.IndexFunc(s.Eased, func(e Eased) bool { return e.Group == now.Group })
+	if i < 0 {
+		i, s.Eased = len(s.Eased), append(s.Eased, Eased{Limit: now})
+	}
+	s.Eased[i].heedAdmin(now)
+	return &s.Eased[i]
+}
+
+// findLimits adds the limits that are wanted. While any area is lifting, each gets room.
+func (r *Rescue) findLimits(shared *Shared, wanted func(cgroup.Limit) bool) {
+	for _, limit := range r.cgroups.Limits() {
+		if limit.Max != cgroup.Unreachable && wanted(limit) {
+			shared.entry(limit)
 		}
 	}
-	changed := len(fresh) > 0
-	for i, eased := range shared.Eased {
-		if !eased.Held && r.cgroups.Near(eased.Limit) {
-			shared.Eased[i].Held, changed = true, true
-			shared.addHeld(r.cgroups.Running(eased.Group, spared))
+	for i := range shared.Eased {
+		if e := &shared.Eased[i]; len(shared.Lifting) > 0 && e.Room == 0 {
+			r.lift(e)
 		}
 	}
-	if !changed {
-		return nil
-	}
-	// Saved first, so that whoever comes after a crash knows what to put back.
-	if err := r.state.Save(rescueRecord, shared); err != nil {
-		return err
+}
+
+func (r *Rescue) applyLimits(shared *Shared) error {
+	// All are noted at once, which saves a save for each.
+	for i := range shared.Eased {
+		r.plan(&shared.Eased[i])
 	}
 	var errs []error
-	for _, limit := range fresh {
-		errs = append(errs, r.cgroups.Ease(limit))
+	for i := range shared.Eased {
+		errs = append(errs, r.applyLimit(shared, &shared.Eased[i]))
 	}
-	return errors.Join(append(errs, r.freeze(shared))...)
+	return errors.Join(errs...)
 }
 
-// restoreLimits puts back the limit of each group that is within it, or of all with overdue.
-func (r *Rescue) restoreLimits(eased []Eased, overdue bool) error {
-	var ready []cgroup.Group
-	for _, e := range eased {
-		if within := r.cgroups.Shrink(e.Limit); within || overdue {
-			ready = append(ready, e.Group)
+// plan returns the group's limits of this moment, and whether they must change.
+func (r *Rescue) plan(e *Eased) (now cgroup.Limit, differs bool) {
+	now, known := r.cgroups.Limit(e.Group)
+	if !known {
+		return now, false
+	}
+	e.heedAdmin(now)
+	e.Highs = union(e.Highs, e.high())
+	return now, now.High != e.high() || e.Max > 0 && now.Max != cgroup.Unreachable
+}
+
+// applyLimit turns a limit that kills into one that slows down.
+func (r *Rescue) applyLimit(shared *Shared, e *Eased) error {
+	now, differs := r.plan(e)
+	if !differs {
+		return nil
+	}
+	r.note(shared)
+	var errs [2]error
+	if e.Max > 0 && now.Max != cgroup.Unreachable {
+		errs[0] = r.cgroups.SetMax(e.Group, cgroup.Unreachable)
+	}
+	if now.High != e.high() {
+		errs[1] = r.cgroups.SetHigh(e.Group, e.high())
+	}
+	return errors.Join(errs[:]...)
+}
+
+// restore gives a group its own limits back, but for what someone has set since.
+func (r *Rescue) restore(e Eased) error {
+	now, known := r.cgroups.Limit(e.Group)
+	if known && now.Max == cgroup.Unreachable && e.Max > 0 {
+		if err := r.cgroups.SetMax(e.Group, e.Max); err != nil {
+			return err
 		}
 	}
-	return r.update(func(shared *Shared) error {
-		var errs []error
-		shared.Eased = slices.DeleteFunc(shared.Eased, func(e Eased) bool {
-			if len(shared.Stalled) > 0 || !slices.Contains(ready, e.Group) {
-				return false
-			}
-			errs = append(errs, r.cgroups.Restore(e.Limit))
-			return true
-		})
-		return errors.Join(errs...)
-	})
+	if known && e.isOurs(now.High) {
+		return r.cgroups.SetHigh(e.Group, e.High)
+	}
+	return nil
 }

@@ -3,88 +3,63 @@ package guard
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"ramswap/internal/cgroup"
 	"ramswap/internal/memory"
 	"ramswap/internal/runstate"
 	"ramswap/internal/size"
+	"ramswap/internal/swap"
+	"ramswap/internal/sysfs"
 )
 
 const (
-	rescueRecord = "_rescue.json"
-	rescueLock   = "_rescue.lock"
-
-	firstChannelReserve   = 28 * size.MiB
-	furtherChannelReserve = 4 * size.MiB
-	releasedMinFree       = 4 * size.MiB
-	// holdPatience bounds the wait for a hold, which needs locks that a stuck task may have.
-	holdPatience = 2 * time.Second
 	// retakePatience bounds the steps by which the reserve is taken back.
 	retakePatience = 3 * time.Second
+	scanInterval   = time.Second
+	// The record has this much room, and more for each unit.
+	recordRoom, recordRoomPerUnit = 32 << 10, 512
 )
-
-// Shared is the rescue's state. The reserve and the hold are host-wide, so all areas share it.
-type Shared struct {
-	// Base is as the host was before the first area.
-	Base     memory.Watermarks `json:"base"`
-	Channels map[string]int    `json:"channels"`
-	Stalled  []string          `json:"stalled"`
-	// Holding is set while the whole workload is held. Held may also have units that are near their own limit.
-	Holding bool           `json:"holding"`
-	Held    []cgroup.Group `json:"held"`
-	Eased   []Eased        `json:"eased"`
-}
-
-// ReadShared needs no root.
-func ReadShared() (Shared, error) { return readShared(runstate.Client) }
-
-func readShared(state runstate.Dir) (Shared, error) {
-	shared := Shared{Channels: map[string]int{}}
-	err := state.Load(rescueRecord, &shared)
-	return shared, err
-}
-
-// Reserve is the free memory that is kept for reconnecting.
-func (s Shared) Reserve() size.Bytes {
-	channels := 0
-	for _, count := range s.Channels {
-		channels += count
-	}
-	if channels == 0 {
-		return 0
-	}
-	return firstChannelReserve + size.Bytes(channels-1)*furtherChannelReserve
-}
-
-// normal is the base with the reserve on top.
-func (s Shared) normal() memory.Watermarks {
-	s.Base.MinFree += s.Reserve()
-	return s.Base
-}
 
 type memoryControl interface {
 	Info() (memory.Info, error)
+	Zones() (memory.Zones, error)
 	Watermarks() (memory.Watermarks, error)
 	SetWatermarks(memory.Watermarks) error
+}
+
+type swapTable interface {
+	RoomAbove(priority int) size.Bytes
 }
 
 // Rescue is one area's part in the rescue. A reconnect allocates memory, and reclaim would write to the
 // very swap that is away. So the host keeps a reserve, and holds its workload while it spends that.
 type Rescue struct {
+	ledger
 	area    string
 	memory  memoryControl
-	state   runstate.Dir
+	swaps   swapTable
 	cgroups cgroup.Tree
+	manager serviceManager
+	// dropIns is where units get settings that last until the next boot.
+	dropIns sysfs.Dir
 	// dropCache starts to free that much page cache, and does not wait.
 	dropCache func(size.Bytes)
-	// These are copies, so that the reserve can be released with no file to open.
-	base, reserve      size.Bytes
-	released           bool
-	retakeBy, nextScan time.Time
-	keeper             chan struct{}
-	// latest closes when the last hurried update ends, which the next must wait for.
-	latest chan struct{}
+	// reclaiming runs what may have to start swap I/O.
+	reclaiming func(func() error) error
+	// A unit that has no more memory of its own than small is held only if it grows.
+	small, hostReserve size.Bytes
+
+	wakeWatchdogs, wakeLimits chan struct{}
+	// silenced stands in for watchdogMark where that cannot be made.
+	silenced atomic.Bool
+
+	// The watcher's own.
+	released                                   bool
+	retakeBy, nextScan, tightSince, shortSince time.Time
 }
 
 // NewRescue opens what the rescue will need.
@@ -93,122 +68,141 @@ func NewRescue(area string) (*Rescue, error) {
 	if err != nil {
 		return nil, err
 	}
-	dropCache, err := startCacheDropper()
-	return &Rescue{area: area, memory: control, state: runstate.Client, cgroups: cgroup.Host, dropCache: dropCache, keeper: make(chan struct{}, 1)}, err
-}
-
-func (r *Rescue) update(change func(*Shared) error) error {
-	unlock, err := r.state.Lock(rescueLock)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	shared, err := readShared(r.state)
-	if err != nil {
-		return err
-	}
-	before := fmt.Sprint(shared)
-	if err = change(&shared); fmt.Sprint(shared) == before {
-		return err
-	}
-	return errors.Join(err, r.state.Save(rescueRecord, shared))
-}
-
-var errSlow = errors.New("the rescue's bookkeeping is slow, so it goes on without")
-
-// hurry is update for a caller that must not get stuck.
-func (r *Rescue) hurry(change func(*Shared) error) error {
-	previous, finished, result := r.latest, make(chan struct{}), make(chan error, 1)
-	r.latest = finished
-	go func() {
-		defer close(finished)
-		if previous != nil {
-			<-previous
-		}
-		result <- r.update(change)
-	}()
-	select {
-	case err := <-result:
-		return err
-	case <-time.After(holdPatience):
-		return errSlow
-	}
-}
-
-// idle reports whether every hurried update has ended.
-func (r *Rescue) idle() bool {
-	select {
-	case <-r.latest:
-		return true
-	default:
-		return r.latest == nil
-	}
-}
-
-// calmly is update for a caller that can wait.
-func (r *Rescue) calmly(change func(*Shared) error) error {
-	if r.latest != nil {
-		<-r.latest
-	}
-	return r.update(change)
+	info, badInfo := control.Info()
+	swaps, badSwaps := swap.OpenTable()
+	dropCache, badDropper := startCacheDropper()
+	return &Rescue{
+		ledger: ledger{state: runstate.Client}, area: area, memory: control, swaps: swaps, cgroups: cgroup.Host,
+		manager: pid1{}, dropIns: "/run/systemd/system", dropCache: dropCache, reclaiming: ordinarily,
+		small: smallUnit(info.Total), hostReserve: hostReserve(info.Total, len(sysfs.Sys.Glob("devices/system/cpu/cpu[0-9]*"))),
+		wakeWatchdogs: make(chan struct{}, 1), wakeLimits: make(chan struct{}, 1),
+	}, errors.Join(badInfo, badSwaps, badDropper)
 }
 
 // Join adds the area's channels to the reserve. Recover then takes it.
 func (r *Rescue) Join(channels int) error {
-	return r.calmly(func(shared *Shared) (err error) {
-		if len(shared.Channels) == 0 {
-			if shared.Base, err = r.memory.Watermarks(); err != nil {
-				return err
-			}
+	return r.calmly(func(shared *Shared) error {
+		now, err := r.memory.Watermarks()
+		if err != nil {
+			return err
 		}
-		shared.Channels[r.area] = max(channels, 1)
-		r.base, r.reserve, r.released = shared.Base.MinFree, shared.Reserve(), shared.Holding
+		first := len(shared.Channels) == 0
+		if first {
+			shared.Base, shared.Known = now, []memory.Watermarks{now}
+		}
+		shared.heedAdmin(now, r.hostReserve)
+		shared.Channels[r.area], shared.HostReserve = max(channels, 1), r.hostReserve
+		if r.damaged && now.MinFree > shared.Reserve() {
+			shared.Base.MinFree -= shared.Reserve() // only an earlier owner can have left a record
+		}
+		// If there is no room to be had, the ledger does without.
+		_ = r.state.MakeRoom(rescueRecord, recordRoom+recordRoomPerUnit*len(r.cgroups.Leaves("", nil)))
+		if r.note(shared); first && !r.damaged && r.trouble() != nil {
+			clear(shared.Channels) // a later owner would take the reserve for the admin's own value
+			return fmt.Errorf("noting the host's memory settings: %w", r.trouble())
+		}
 		// An earlier owner may have been killed between noting a unit and freezing it.
 		return r.freeze(shared)
 	})
 }
 
+// SwapsOn notes the priority of the area's swap, which says whether other swap can stand in for it.
+func (r *Rescue) SwapsOn(deviceNumber string) error {
+	area, on, err := swap.Find(deviceNumber)
+	if err != nil || !on {
+		return err
+	}
+	return r.swapsAt(area.Priority)
+}
+
+func (r *Rescue) swapsAt(priority int) error {
+	return r.hurry(func(shared *Shared) error {
+		shared.Priorities[r.area] = priority
+		return nil
+	})
+}
+
+// BeginStall must come before the queue is paused. The queue has no bound, so a unit at its memory limit
+// would put all its pages there, find nothing more to reclaim, and be OOM-killed.
+func (r *Rescue) BeginStall() error {
+	r.released, r.nextScan = false, time.Now().Add(scanInterval)
+	r.retakeBy, r.tightSince, r.shortSince = time.Time{}, time.Time{}, time.Time{}
+	return r.hurry(func(shared *Shared) error {
+		defer r.wakeKeeper()
+		shared.Stalled = union(shared.Stalled, r.area)
+		return r.scan(shared)
+	})
+}
+
+// scan finds what has started, grown or been changed since the last look.
+func (r *Rescue) scan(shared *Shared) error {
+	if len(shared.Stalled) == 0 {
+		return nil
+	}
+	if err := r.restrain(shared); shared.Holding {
+		return errors.Join(err, r.release(shared))
+	} else if err != nil {
+		return err
+	}
+	_, err := r.retake(shared, false)
+	return err
+}
+
 // DuringStall holds the workload and releases the reserve once memory is short. Call it again and again,
 // after BeginStall. It reports whether this call did so.
 func (r *Rescue) DuringStall() (acted bool, err error) {
-	err = r.scanLimits()
-	info, unknown := r.memory.Info()
-	// The base itself would not do. On a large host kswapd would still be short of its goal, and would spend
-	// the reserve on queueing writes. So would any later reclaim that tried to swap.
-	lowered := memory.Watermarks{MinFree: min(r.base, releasedMinFree), Scale: 1, Swappiness: 0}
-	switch {
-	case r.released:
-		// One ssh login would fill all that was released with page cache.
-		if short := (lowered.MinFree+r.base+r.reserve)/2 - info.Free; short > 0 {
-			r.makeRoom(short, info)
-			err = errors.Join(err, r.memory.SetWatermarks(lowered))
-		}
-		return false, errors.Join(err, unknown)
-	case unknown == nil && info.Available-info.Dirty >= 2*r.reserve:
-		r.makeRoom(2*r.reserve-info.Spare(), info)
-		return false, err
+	shared := r.view()
+	s, unknown := r.supply()
+	if !r.released && (!r.shortSince.IsZero() || shared.Holding || unknown != nil || r.mustHold(shared, s)) {
+		return r.holdAndRelease()
 	}
-	r.released = true
-	return true, errors.Join(err, r.hurry(r.hold), r.memory.SetWatermarks(lowered))
+	if r.released {
+		// One ssh login would fill all that was released with page cache.
+		r.makeRoom((shared.lowered().MinFree+shared.normal().MinFree)/2-s.Usable, s.Info)
+	}
+	if time.Now().After(r.nextScan) && r.idle() {
+		r.nextScan = time.Now().Add(scanInterval)
+		err = r.hurry(r.scan)
+	}
+	return false, errors.Join(err, unknown)
 }
 
-// makeRoom drops page cache, since the kernel's own reclaim can get stuck on swap before it comes to that.
-func (r *Rescue) makeRoom(short size.Bytes, info memory.Info) {
-	if amount := min(max(short, size.MiB), info.CleanCache()/2); short > 0 && amount > 0 {
-		r.dropCache(amount)
+// holdAndRelease waits a little for a hold that fails or is slow, since the workload would eat the reserve.
+// After that a release with no hold beats none, and each scan tries the hold again.
+func (r *Rescue) holdAndRelease() (released bool, err error) {
+	if r.shortSince.IsZero() {
+		r.shortSince = time.Now()
 	}
+	err = r.hurry(func(shared *Shared) error {
+		if !shared.Holding {
+			shared.Holding = true
+			r.noteLogins(shared, "")
+		}
+		if err := r.restrain(shared); err != nil {
+			return err
+		}
+		return r.release(shared)
+	})
+	if r.released = err == nil || time.Since(r.shortSince) >= holdPatience; r.released && err != nil {
+		err = errors.Join(err, r.memory.SetWatermarks(r.view().lowered()))
+	}
+	r.nextScan = time.Now().Add(scanInterval)
+	return r.released, err
 }
 
 // Recover takes the reserve back by one step, and thaws after the last. Call it until it is done.
 // While another area is stalled, that is left to the other.
 func (r *Rescue) Recover() (done bool, err error) {
-	if r.released = false; r.retakeBy.IsZero() {
+	if r.released, r.shortSince = false, (time.Time{}); r.retakeBy.IsZero() {
 		r.retakeBy = time.Now().Add(retakePatience)
 	}
 	hurried, finished := time.Now().After(r.retakeBy), make(chan struct{})
 	err = r.hurry(func(shared *Shared) error {
-		if shared.Stalled = without(shared.Stalled, r.area); len(shared.Stalled) == 0 {
-			if full, err := r.retake(shared.normal(), hurried); err != nil || !full {
+		if _, err := r.readWatermarks(shared); err != nil {
+			return err
+		}
+		if shared.endStall(r.area); len(shared.Stalled) == 0 {
+			if full, err := r.retake(shared, hurried); err != nil || !full {
 				return err
 			}
 			if err := r.thaw(shared); err != nil {
@@ -228,36 +222,40 @@ func (r *Rescue) Recover() (done bool, err error) {
 	}
 }
 
-// retake keeps the watermark under the free memory, or the link's own allocations would fail.
-func (r *Rescue) retake(wanted memory.Watermarks, hurried bool) (full bool, err error) {
-	current, err := r.memory.Watermarks()
-	if err != nil || current.MinFree >= wanted.MinFree {
-		return true, err
+func (s *Shared) endStall(area string) {
+	if slices.Contains(s.Stalled, area) {
+		s.Stalled, s.CalmSince = without(s.Stalled, area), runstate.Now()
 	}
-	info, err := r.memory.Info()
-	if err != nil {
-		return false, err
-	}
-	next := wanted
-	if !hurried {
-		next.MinFree = min(wanted.MinFree, max(current.MinFree, info.Free*9/10))
-	}
-	return next == wanted, r.memory.SetWatermarks(next)
 }
 
-// Leave ends the area's part. The last area puts the host back as it was.
+// Leave ends the area's part, but for a Lift. The last area puts the host back as the admin wants it.
+// If that is slow, Leave says so, and the work goes on.
 func (r *Rescue) Leave() error {
-	r.released = false
-	defer r.wakeKeeper()
-	return r.calmly(func(shared *Shared) error {
+	return r.hurry(func(shared *Shared) error {
+		defer r.wakeKeeper()
 		if _, joined := shared.Channels[r.area]; !joined {
 			return nil
 		}
-		shared.Stalled = without(shared.Stalled, r.area)
-		delete(shared.Channels, r.area)
-		if len(shared.Stalled) > 0 {
-			return nil
+		if _, err := r.readWatermarks(shared); err != nil {
+			return err
 		}
-		return errors.Join(r.memory.SetWatermarks(shared.normal()), r.thaw(shared))
+		// The area stays in the record until all is undone, in case we are killed first.
+		shared.endStall(r.area)
+		after := *shared
+		after.Channels = maps.Clone(shared.Channels)
+		delete(after.Channels, r.area)
+		var errs [3]error
+		if len(shared.Stalled) == 0 {
+			errs[0], errs[1] = r.setWatermarks(shared, after.normal()), r.thaw(shared)
+		}
+		if len(after.Channels) == 0 {
+			errs[2] = r.thawKillers(shared)
+		}
+		if err := errors.Join(errs[:]...); err != nil {
+			return err
+		}
+		shared.Channels = after.Channels
+		delete(shared.Priorities, r.area)
+		return nil
 	})
 }

@@ -18,8 +18,16 @@ const base = 3 * size.MiB
 
 type fakeHost struct {
 	*testing.T
-	info    memory.Info
-	marks   memory.Watermarks
+	info memory.Info
+	// zones are as info has them, unless a test sets them.
+	zones *memory.Zones
+	marks memory.Watermarks
+	// room is free in a swap area of priority 50.
+	room size.Bytes
+	// read says that systemd has read our drop-ins.
+	read    bool
+	reloads int
+	dropIns sysfs.Dir
 	cgroups sysfs.Dir
 	state   runstate.Dir
 }
@@ -31,6 +39,28 @@ func (h *fakeHost) SetWatermarks(marks memory.Watermarks) error {
 	return nil
 }
 
+func (h *fakeHost) Zones() (memory.Zones, error) {
+	if h.zones != nil {
+		return *h.zones, nil
+	}
+	return memory.Zones{Usable: h.info.Free, Headroom: h.info.Free}, nil
+}
+
+func (h *fakeHost) RoomAbove(priority int) size.Bytes {
+	if priority < 50 {
+		return h.room
+	}
+	return 0
+}
+
+func (h *fakeHost) Watchdogs() (bool, error)          { return true, nil }
+func (h *fakeHost) SetWatchdogs(bool) error           { return nil }
+func (h *fakeHost) HasRead(_, _ string) (bool, error) { return h.read, nil }
+func (h *fakeHost) Reload() error {
+	h.reloads++
+	return nil
+}
+
 func newHost(t *testing.T) *fakeHost {
 	files := map[string]string{}
 	for group := range strings.FieldsSeq(`init.scope ramswap.slice ramswap.slice/ramswap@a.service system.slice system.slice/ssh.service
@@ -39,7 +69,11 @@ func newHost(t *testing.T) *fakeHost {
 		files[group+"/cgroup.freeze"], files[group+"/cgroup.events"] = "0", "populated 1"
 	}
 	files["system.slice/paused.service/cgroup.freeze"] = "1"
-	return &fakeHost{t, memory.Info{Free: size.GiB, Available: size.GiB}, memory.Watermarks{MinFree: base, Scale: 10, Swappiness: 60}, testkit.Tree(t, files), runstate.Dir(t.TempDir())}
+	files["system.slice/memory.high"], files["user.slice/memory.high"] = "max", "max"
+	return &fakeHost{
+		T: t, info: memory.Info{Free: size.GiB, Available: size.GiB}, marks: memory.Watermarks{MinFree: base, Scale: 10, Swappiness: 60, Boost: 15000},
+		cgroups: testkit.Tree(t, files), state: runstate.Dir(t.TempDir()), dropIns: sysfs.Dir(t.TempDir()),
+	}
 }
 
 func (h *fakeHost) must(_ bool, err error) {
@@ -50,16 +84,23 @@ func (h *fakeHost) must(_ bool, err error) {
 }
 
 func (h *fakeHost) join(area string, channels int) *Rescue {
-	r := &Rescue{area: area, memory: h, state: h.state, cgroups: cgroup.Tree(h.cgroups)}
-	r.dropCache = func(amount size.Bytes) { h.info.Free += amount }
+	r := h.owner(area)
 	h.must(true, r.Join(channels))
 	return r
+}
+
+func (h *fakeHost) owner(area string) *Rescue {
+	return &Rescue{
+		ledger: ledger{state: h.state}, area: area, memory: h, swaps: h, manager: h, cgroups: cgroup.Tree(h.cgroups), dropIns: h.dropIns,
+		small: 16 * size.MiB, dropCache: func(amount size.Bytes) { h.info.Free += amount },
+		reclaiming: func(work func() error) error { return work() },
+	}
 }
 
 func (h *fakeHost) expect(reserve size.Bytes, frozen string) {
 	h.Helper()
 	var got []string
-	for _, dir := range slices.Concat(h.cgroups.Glob("*"), h.cgroups.Glob("*/*")) {
+	for _, dir := range slices.Concat(h.cgroups.Glob("*"), h.cgroups.Glob("*/*"), h.cgroups.Glob("*/*/*")) {
 		if dir.Text("cgroup.freeze") == "1" {
 			got = append(got, dir.Name())
 		}
@@ -78,6 +119,7 @@ func TestTheHoldWaitsForShortageAndTheReserveReturnsInSteps(t *testing.T) {
 	h := newHost(t)
 	r := h.join("a", 2)
 	h.must(r.Recover())
+	h.must(true, r.BeginStall())
 	h.must(r.DuringStall())
 	h.expect(32*size.MiB, byTheAdmin)
 	h.info = memory.Info{Free: 10 * size.MiB, Available: 63 * size.MiB}
