@@ -59,15 +59,19 @@ var stepTexts = map[action]string{
 	remove:  "swap off and log out",
 }
 
-func pendingRelogin(name string) Note {
-	return report.NoteOf(name, fault.New(fault.DiskInUse, "the config of %s has changed, and its swap is in use", name).
-		WithFix("it applies from the next login: run `ramswap-client down %[1]s`, then `ramswap-client up %[1]s`", name))
+func pendingRelogin(declared config.Area, s area.Snapshot) Note {
+	why := fault.New(fault.DiskInUse, "the config of %s has changed, and its swap is in use", s.Name)
+	if declared.Encrypt && !s.Stack.Encrypted() {
+		why = fault.New(fault.NotEncrypted, "%s is to be encrypted, but came on without that, and its swap is in use", s.Name)
+	}
+	return report.NoteOf(s.Name, why.WithFix("it applies from the next login: run `ramswap-client down %[1]s`, then `ramswap-client up %[1]s`", s.Name))
 }
 
 // converge lists the changes, and makes them unless act is nil.
 func converge(c config.Config, force bool, act func(name string, a action) error) (Changes, error) {
 	changes := report.NoChanges()
 	var errs []error
+	changes.Warnings = append(changes.Warnings, idleSettings(c, true)...)
 	names := allAreas(c)
 	// Before any step, since the owners make this change.
 	readahead, unknown := profile.ThisHost.Plan(c.Profile, slices.ContainsFunc(c.Names(), func(name string) bool { return !area.MarkedDown(name) }))
@@ -86,7 +90,8 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 			changes.Pending, a = append(changes.Pending, note), nothing
 		}
 		if a == relogin && !force {
-			changes.Pending = append(changes.Pending, pendingRelogin(name))
+			declared, _ := c.Area(name)
+			changes.Pending = append(changes.Pending, pendingRelogin(declared, s))
 			a = keep(s, c)
 		}
 		if a == nothing {
@@ -138,10 +143,12 @@ func Apply(options Options) (Changes, error) {
 	if err != nil {
 		return report.NoChanges(), err
 	}
-	return converge(c, options.Force, func(name string, a action) error {
+	var losses []Note
+	changes, err := converge(c, options.Force, func(name string, a action) error {
 		options.say(name + ": " + stepTexts[a])
 		if a == relogin || a == remove {
-			if err := takeDown([]string{name}, options); err != nil {
+			lost, err := takeDown([]string{name}, options)
+			if losses = append(losses, lost...); err != nil {
 				return err
 			}
 		}
@@ -154,4 +161,6 @@ func Apply(options Options) (Changes, error) {
 		area.AwaitWoken(name)
 		return nil
 	})
+	changes.Warnings = append(changes.Warnings, losses...)
+	return changes, err
 }

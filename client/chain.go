@@ -97,12 +97,14 @@ func identify(devicePath string) string {
 
 // teardown acts only at shutdown, so that stopping or restarting its unit touches no swap.
 func teardown() error {
-	if stopping, err := systemd.Stopping(); !stopping && err == nil {
-		return nil
-	}
-	if err := area.RequestShutdown(); err != nil {
+	if stopping, err := systemd.Stopping(); !stopping {
 		return err
 	}
+	withdraw, err := area.RequestShutdown()
+	if err != nil {
+		return err
+	}
+	defer withdraw()
 	return area.AwaitDown(area.Known(), func(name string, left size.Bytes) {
 		systemd.ExtendTimeout(time.Minute)
 		systemd.Status(describeSwapoff(name, left))

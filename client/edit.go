@@ -86,7 +86,7 @@ func add(in input, options Options) (Changes, error) {
 	}
 	note, pending, err := pendingRelayout(declared)
 	if s.Differs(declared) {
-		note, pending = pendingRelogin(declared.Name), true
+		note, pending = pendingRelogin(declared, s), true
 	}
 	if pending {
 		changes.Pending = append(changes.Pending, note)
@@ -162,7 +162,8 @@ func Remove(name string, options Options) (Changes, error) {
 	}
 	if systemd.Running() {
 		options.say(name + ": " + stepTexts[remove])
-		if err := takeDown([]string{name}, options); err != nil {
+		losses, err := takeDown([]string{name}, options)
+		if changes.Warnings = append(changes.Warnings, losses...); err != nil {
 			return changes, err
 		}
 		changes.Add(name + ": " + stepTexts[remove])

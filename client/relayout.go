@@ -49,7 +49,7 @@ func forgetForerunners(c config.Config, declared config.Area, options Options) e
 		if _, stays := c.Area(rival.Name); stays || rival.On {
 			continue
 		}
-		if err := takeDown([]string{rival.Name}, Options{Progress: options.Progress}); err != nil {
+		if _, err := takeDown([]string{rival.Name}, Options{Progress: options.Progress}); err != nil {
 			return err
 		}
 		if err := area.Forget(rival.Name); err != nil {

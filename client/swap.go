@@ -2,11 +2,9 @@ package client
 
 import (
 	"strings"
-	"time"
 
 	"ramswap/client/internal/area"
 	"ramswap/client/internal/config"
-	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
 	"ramswap/internal/report"
@@ -33,25 +31,11 @@ type Swap struct {
 	Mirror *Mirror `json:"mirror"`
 }
 
-// Loss is the last time since boot that a swap's pages were lost.
-type Loss struct {
-	Time   time.Time `json:"time"`
-	Bytes  int64     `json:"bytes"`
-	Cause  string    `json:"cause"`
-	Reason string    `json:"reason"`
-	// Units had pages in swap then. It is never nil, and is a pointer so that a Loss can be compared.
-	Units *[]string `json:"units"`
-}
-
 func describe(name string, c config.Config, configRead bool, s area.Snapshot, hasPort bool) Swap {
-	swap := Swap{Name: name, Target: s.Target, State: s.State}
-	if loss := s.LastLoss; loss != nil {
-		units := append([]string{}, loss.Units...)
-		swap.LastLoss = &Loss{loss.Time, loss.Bytes, loss.Cause, loss.Reason, &units}
-	}
+	swap := Swap{Name: name, Target: s.Target, State: s.State, LastLoss: lossOf(s.LastLoss)}
 	wanted, declared := c.Area(name)
 	if s.On {
-		swap.Device, swap.SizeBytes, swap.UsedBytes = dm.Path(name), int64(s.Swap.Size), int64(s.Swap.Used)
+		swap.Device, swap.SizeBytes, swap.UsedBytes = s.Stack.Head.Path, int64(s.Swap.Size), int64(s.Swap.Used)
 		read, written := s.Stack.Head.Traffic(sysfs.Sys)
 		swap.ReadBytes, swap.WrittenBytes, swap.Encrypted = int64(read), int64(written), s.Stack.Encrypted()
 	} else if declared {
@@ -85,7 +69,7 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 	case !declared:
 		why = report.NoteOf(name, fault.New(fault.NotApplied, "the config no longer has this swap").WithFix("run `ramswap-client apply`"))
 	case s.Differs(wanted):
-		why = pendingRelogin(name)
+		why = pendingRelogin(wanted, s)
 	}
 	swap.Cause, swap.Reason, swap.Fix = why.Cause, why.Reason, why.Fix
 	return swap

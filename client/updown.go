@@ -9,6 +9,7 @@ import (
 	"ramswap/client/internal/config"
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
+	"ramswap/internal/report"
 	"ramswap/internal/size"
 	"ramswap/internal/sysfs"
 	"ramswap/internal/systemd"
@@ -86,16 +87,36 @@ func Down(name string, options Options) error {
 	if err := fault.RequireRoot(); err != nil {
 		return err
 	}
-	return takeDown(names, options)
+	_, err = takeDown(names, options)
+	return err
 }
 
-func takeDown(names []string, options Options) error {
+// takeDown tells of each loss that it has caused, and returns those too.
+func takeDown(names []string, options Options) (losses []Note, err error) {
+	before := map[string]*area.Loss{}
 	for _, name := range names {
-		if err := area.RequestDown(name, options.Force); err != nil {
-			return err
+		if before[name] = lastLoss(name); options.Force {
+			withdraw, err := area.AllowLoss(name)
+			if err != nil {
+				return nil, err
+			}
+			defer withdraw()
+		}
+		if err := area.RequestDown(name); err != nil {
+			return nil, err
 		}
 	}
-	return area.AwaitDown(names, func(name string, left size.Bytes) { options.say(describeSwapoff(name, left)) })
+	err = area.AwaitDown(names, func(name string, left size.Bytes) { options.say(describeSwapoff(name, left)) })
+	for _, name := range names {
+		if loss := lastLoss(name); loss != nil && !loss.Same(before[name]) {
+			for _, line := range lossOf(loss).Lines(name) {
+				options.say(line)
+			}
+			losses = append(losses, report.NoteOf(name, fault.New(fault.PagesLost, "%s of pages on %s were lost", size.Bytes(loss.Bytes), name).
+				WithFix("restart the units that `ramswap-client status` lists")))
+		}
+	}
+	return losses, err
 }
 
 func describeSwapoff(name string, left size.Bytes) string {

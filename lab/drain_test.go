@@ -50,27 +50,28 @@ func (p pair) drainAndResume(t *testing.T) {
 }
 
 func (p pair) drainWithNoRoom(t *testing.T) {
-	witness, same := p.pagesThatDoNotFit(), p.sameSwap(t)
+	witness, ballast := p.pagesThatDoNotFit()
+	same := p.sameSwap(t)
 	expect(t, p.store, "ramswap-target drain --timeout 0 node1", 1, "node1 is asked to leave, and has not yet")
 	t.Log(expect(t, p.store, "ramswap-target drain", 1, "node1 stays, because its pages do not fit", "0 B of RAM came back"))
-	t.Log(expect(t, p.node, "ramswap-client status", 0, "active", "asked for its memory back, but the pages of witness.* do not fit"))
+	t.Log(expect(t, p.node, "ramswap-client status", 0, "active", "asked for its memory back, but .* of pages do not fit"))
 	p.store.Run("ramswap-target resume")
 	p.node.AwaitSwap("store1", "left in peace", func(s client.Swap) bool { return s.Reason == "" })
 	same()
 
 	// Once they fit, it leaves with nobody waiting for it.
 	expect(t, p.store, "ramswap-target drain --timeout 0", 1)
-	witness.LiftLimit()
+	ballast.Stop()
 	p.awaitAtTarget("drained")
 	intact(t, witness)
 	p.store.Run("ramswap-target resume")
 }
 
 func (p pair) drainByForce(t *testing.T) {
-	witness := p.pagesThatNearlyFit()
+	witness, ballast := p.pagesThatDoNotFit()
 	t.Log(expect(t, p.store, "ramswap-target drain --force", 0, "(?s)will kill the programs of node1.*320 MiB of RAM came back"))
-	witness.LiftLimit()
 	p.awaitLoss(t, "waiting", witness)
+	ballast.Stop()
 	lost(t, witness)
 	p.store.Run("ramswap-target resume")
 }
@@ -101,13 +102,15 @@ func (p pair) ordinaryReboot(t *testing.T) {
 }
 
 func (p pair) shutdownWithAClientThatStays(t *testing.T) {
-	witness := p.pagesThatNearlyFit()
-	p.store.Run(`echo 'drain_limit = "25s"' >/etc/ramswap/target.toml`)
+	witness, ballast := p.pagesThatDoNotFit()
+	p.awaitOutput(p.store, "systemd-inhibit --list --no-legend | grep -w shutdown | grep -c node1", "1")
+	p.store.Run(`printf 'drain_limit = "25s"\nrefuse_reboot = false' >/etc/ramswap/target.toml; ramswap-target apply`)
+	p.awaitOutput(p.store, inhibitors, "sleep")
 	took := p.store.Reboot()
 	if t.Logf("the target shut down in %s", took); took < 25*time.Second || took > 80*time.Second {
 		t.Error("it must wait for the limit, and no longer")
 	}
-	witness.LiftLimit()
+	ballast.Stop()
 	expect(t, p.store, "rm /etc/ramswap/target.toml; journalctl -b -1 -o cat -u ramswap-target-drain", 0, "the pages of node1 will be lost: .*do not fit")
 	p.awaitLoss(t, "active", witness)
 	lost(t, witness)
@@ -115,6 +118,7 @@ func (p pair) shutdownWithAClientThatStays(t *testing.T) {
 
 func (p pair) shutdownWithASilentClient(t *testing.T) {
 	witness := p.pagesInSwap()
+	p.store.Run("echo 'refuse_reboot = false' >/etc/ramswap/target.toml; ramswap-target apply")
 	p.node.PullCable()
 	took := p.store.Reboot()
 	if t.Logf("the target shut down in %s", took); took > 80*time.Second {

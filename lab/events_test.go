@@ -27,23 +27,26 @@ const swappedMiB = 16
 
 // pagesInSwap returns a witness that has at least swappedMiB in swap, and room to take them back.
 func (p pair) pagesInSwap() *rig.Witness {
-	witness := p.pagesThatDoNotFit()
+	witness := p.pagesOverTheirLimit()
 	witness.LiftLimit()
 	return witness
 }
 
-// pagesThatDoNotFit is pagesInSwap with no room, until LiftLimit.
-func (p pair) pagesThatDoNotFit() *rig.Witness {
+// pagesOverTheirLimit is pagesInSwap with no room under the unit's own limit, until LiftLimit.
+func (p pair) pagesOverTheirLimit() *rig.Witness {
 	witness := p.node.StartWitness(44, 24)
 	witness.AwaitFilled(0)
 	return witness
 }
 
-// pagesThatNearlyFit is for a loss: swapoff can have a witness at its very limit OOM-killed, before it has counted its pages.
-func (p pair) pagesThatNearlyFit() *rig.Witness {
-	witness := p.pagesThatDoNotFit()
-	p.node.Run("systemctl set-property --runtime " + witness.Unit() + " MemoryMax=32M")
-	return witness
+// pagesThatDoNotFit is pagesInSwap with no room on the host, until the ballast stops.
+func (p pair) pagesThatDoNotFit() (witness, ballast *rig.Witness) {
+	witness = p.node.StartWitness(112, 24)
+	witness.AwaitFilled(0)
+	witness.LiftLimit()
+	ballast = p.ballast(32)
+	ballast.AwaitFilled(0)
+	return witness, ballast
 }
 
 // ballast begins to take all but some of the client's memory, and never swaps. It makes the whole host short

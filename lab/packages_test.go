@@ -5,58 +5,61 @@ package lab
 import (
 	"testing"
 
+	"ramswap/client"
 	"ramswap/lab/internal/rig"
 )
 
+// TestPackages starts from the last release, set up with its own defaults.
 func TestPackages(t *testing.T) {
 	installPrevious := func(p pair) {
 		p.store.InstallFile(p.PreviousPackage("ramswap-target"))
 		p.node.InstallFile(p.PreviousPackage("ramswap-client"))
 	}
 	bare := rig.Spec{Bare: true}
-	hosts{store: bare, node: bare, prepare: installPrevious}.meet(t, event{"upgrade and removal", pair.upgradeAndRemove})
+	hosts{store: bare, node: bare, prepare: installPrevious, encrypt: true}.meet(t,
+		event{"the target is upgraded first", func(p pair, t *testing.T) { p.upgrade(t, p.store, p.node) }},
+		event{"the client is upgraded first", func(p pair, t *testing.T) { p.upgrade(t, p.node, p.store) }},
+		event{"reinstall and removal", pair.reinstallAndRemove})
 }
 
-func (p pair) upgradeAndRemove(t *testing.T) {
-	witness, same := p.pagesThatDoNotFit(), p.sameSwap(t)
-	expect(t, p.store, "ramswap-target --version", 0, "0.1.0")
-	for _, what := range []string{"upgrade", "reinstall"} {
-		p.store.Install("ramswap-target")
-		p.node.Install("ramswap-client")
-		same()
-		for _, guest := range []*rig.Guest{p.store, p.node} {
-			expect(t, guest, "readlink /proc/$(pgrep -f '^/usr/sbin/ramswap-.* hook (own|serve)')/exe", 0, `^/usr/sbin/ramswap-\w+$`)
-		}
-		t.Logf("after the %s:\n%s\n%s", what, p.store.Run("ramswap-target status"), p.node.Run("ramswap-client status"))
-	}
-	expect(t, p.node, "journalctl -o cat | grep -cE '^(Adding .* swap|swapoff|stalled)'; cat /sys/block/sda/queue/nr_requests", 0, "^1\n16$")
-	p.store.Run("systemctl is-active ramswap-target-drain")
+func (p pair) install(t *testing.T, g *rig.Guest) {
+	g.Install(map[*rig.Guest]string{p.store: "ramswap-target", p.node: "ramswap-client"}[g])
+	expect(t, g, "readlink /proc/$(pgrep -f '^/usr/sbin/ramswap-.* hook (own|serve)')/exe", 0, `^/usr/sbin/ramswap-\w+$`)
+}
 
-	t.Log(expect(t, p.node, "dpkg --remove ramswap-client", 1, "store1 stays on: the pages of witness.* do not fit"))
+func (p pair) upgrade(t *testing.T, order ...*rig.Guest) {
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	for _, guest := range order {
+		expect(t, guest, "dpkg-query -W 'ramswap-*'", 0, `\s0\.2\.0`)
+		p.install(t, guest)
+		same()
+		p.pullBriefly()
+	}
+	t.Logf("after the upgrade:\n%s\n%s", p.store.Run("ramswap-target status"), expect(t, p.node, "ramswap-client status", 0, "is to be encrypted"))
+	expect(t, p.node, "journalctl -o cat | grep -cE '^(Adding .* swap|swapoff)'; test -s /run/ramswap/client/store1.stamp", 0, "^1$")
+	intact(t, witness)
+	p.node.Run("ramswap-client down; ramswap-client up")
+	p.node.AwaitSwap("store1", "encrypted", func(s client.Swap) bool { return s.State == "active" && s.Encrypted && s.Reason == "" })
+}
+
+func (p pair) reinstallAndRemove(t *testing.T) {
+	witness, ballast := p.pagesThatDoNotFit()
+	same := p.sameSwap(t)
+	for _, guest := range []*rig.Guest{p.store, p.node, p.store, p.node} {
+		p.install(t, guest)
+	}
+	p.store.Run("systemctl is-active ramswap-target-drain")
+	t.Log(expect(t, p.node, "dpkg --remove ramswap-client", 1, "store1 stays on: .* do not fit"))
 	t.Log(expect(t, p.store, "dpkg --remove ramswap-target", 1, "node1 stays, because its pages do not fit"))
 	p.awaitAtTarget("in-use")
 	p.awaitOutput(p.node, "ramswap-client status | grep -c 'memory back'", "0")
 	same()
 
-	// Having networkd keep the address would have broken the session, so that waits for the first drain.
-	const keepsAddress = "grep -sc IgnoreCarrierLoss /run/systemd/network/20-store1.network.d/ramswap.conf"
-	expect(t, p.store, "journalctl -o cat -u ramswap-target; ! "+keepsAddress, 0, "may not outlast a pulled cable: .*ramswap-target drain")
-	witness.LiftLimit()
-	p.store.Run("ramswap-target drain")
-	intact(t, witness)
-	p.awaitOutput(p.store, keepsAddress, "1")
-	p.store.Run("ramswap-target resume")
-	p.node.AwaitState("store1", "active")
-
-	witness = p.pagesInSwap()
+	ballast.Stop()
 	t.Log(expect(t, p.store, "dpkg --remove ramswap-target", 0, "node1: has left"))
 	intact(t, witness)
-	// The previous release kept no note of the Soft-RoCE ports that it made, so a purge would leave those.
-	p.store.Run(removeDevice)
-	p.node.Run("ramswap-client down; " + removeDevice)
 	p.store.Install("ramswap-target")
 	p.node.Run("ramswap-client up")
-	p.node.AwaitState("store1", "active")
 
 	witness = p.pagesInSwap()
 	p.node.Run("dpkg --purge ramswap-client")

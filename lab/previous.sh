@@ -1,10 +1,8 @@
 #!/bin/sh
-# Prints the cached directory with the packages of the release before this one, after building them if need be.
+# Prints the cached directory with the packages of the last release, after building them if need be.
 set -eu
 cd "$(dirname "$(readlink -f "$0")")/.."
-heading=$(head -n 1 packaging/deb/changelog | cut -d ' ' -f 1-2)
-bump=$(git log --format=%H -S "$heading" -- packaging/deb/changelog | tail -n 1)
-commit=$(git rev-parse --short "${bump:-HEAD}${bump:+^}")
+commit=7e45ea3 # 0.2.0
 out=${XDG_CACHE_HOME:-$HOME/.cache}/ramswap/release-$commit
 
 # Both pairings ask at once.

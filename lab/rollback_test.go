@@ -3,6 +3,10 @@
 package lab
 
 import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,13 +16,16 @@ import (
 
 // TestWrongPages has the ways in which a disk can be at its old LUN, and not hold what the client last wrote.
 func TestWrongPages(t *testing.T) {
-	hosts{}.meet(t,
+	hosts{node: rig.Spec{Extras: []string{"sg3-utils"}}}.meet(t,
 		event{"the target is rolled back", pair.targetRollback},
 		event{"the client is rolled back", pair.clientRollback},
-		event{"a rollback with nothing written since", pair.harmlessRollback})
+		event{"a rollback with nothing written since", pair.harmlessRollback},
+		event{"a clone of the client", pair.clone},
+		event{"a write that comes late", pair.lateWrite},
+		event{"the gaps between stamps", pair.stampGaps})
 }
 
-// neverWrong checks a witness whose reads are already on their way to a disk that has changed.
+// neverWrong has a witness read from a disk that has changed, before the client can have noticed.
 func (p pair) neverWrong(t *testing.T, witness *rig.Witness) {
 	t.Helper()
 	witness.StartCheck()
@@ -27,7 +34,7 @@ func (p pair) neverWrong(t *testing.T, witness *rig.Witness) {
 		t.Fatal("the pages that were in swap must all give SIGBUS")
 	}
 	swap := p.node.AwaitSwap("store1", "lost", func(s client.Swap) bool { return s.LastLoss != nil })
-	if t.Log(p.node.Run("journalctl -u ramswap@store1 -o short-monotonic --no-hostname")); swap.LastLoss.Cause != "disk-changed" {
+	if p.ownersLog(t); swap.LastLoss.Cause != "disk-changed" {
 		t.Errorf("lost %+v", swap.LastLoss)
 	}
 }
@@ -59,4 +66,55 @@ func (p pair) harmlessRollback(t *testing.T) {
 	p.store.Rollback()
 	intact(t, witness)
 	same()
+}
+
+// clone boots a copy of the client, with its MAC and its config, beside the running original.
+func (p pair) clone(t *testing.T) {
+	twin := p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB})
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	twin.Run("systemctl stop systemd-networkd.socket systemd-networkd; ip link set eth1 address 52:54:00:00:01:02; ramswap-client init --soft-roce eth1")
+	p.store.Run("ramswap-target client-config --encrypt=false node1 | ssh node2 ramswap-client add --timeout 0 - || true")
+	swap := twin.AwaitSwap("store1", "kept out", func(s client.Swap) bool { return s.Cause == "identity-shared" || s.State == "active" })
+	if t.Log(swap.Reason); swap.State == "active" {
+		twin.StartWitness(64, 24).AwaitFilled(0)
+	}
+	intact(t, witness)
+	same()
+	p.awaitAtTarget("in-use")
+}
+
+// lateWrite has a write wait on the target, behind a key that its frozen root cannot record, until after a reconnect.
+func (p pair) lateWrite(t *testing.T) {
+	witness, disk := p.pagesInSwap(), diskOf(p.node, "store1")
+	lastPage := fmt.Sprintf("of=/dev/%s bs=4096 seek=%d conv=sync oflag=direct status=none", disk, lentMiB<<8-1)
+	log := logSince(p.node)
+	p.store.Run("fsfreeze --freeze /")
+	p.node.Run("sg_persist --no-inquiry --out --register-ignore --param-sark=" + strings.ReplaceAll(node1Port, ":", "") + " /dev/" + disk + " &>/dev/null &\n" +
+		"sleep 1; { echo old | dd " + lastPage + "; } &>/dev/null &")
+	p.awaitOutput(p.node, log+" -k | grep -c -m 1 'reconnect succeeded'", "1")
+	p.node.Run("echo new | dd " + lastPage)
+	time.Sleep(3 * time.Second)
+	expect(t, p.node, "ramswap-client status", 1, "stalled")
+	p.store.Run("fsfreeze --unfreeze /")
+	p.node.AwaitState("store1", "active")
+	expect(t, p.node, fmt.Sprintf("dd if=/dev/%s bs=4096 skip=%d iflag=direct status=none | tr -d '\\0'", disk, lentMiB<<8-1), 0, "^new$")
+	intact(t, witness)
+}
+
+// stampGaps measures the window in which a snapshot and its rollback could both fall, unseen.
+func (p pair) stampGaps(t *testing.T) {
+	p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true}).AwaitFilled(0)
+	var gaps []time.Duration
+	for line := range strings.Lines(p.node.Run("for _ in {1..60}; do od -An -v -w104 -td8 --endian=big /run/ramswap/client/store1.stamp; sleep 0.2; done")) {
+		// The ledger has a queue's number, and then stamps of four words, the last of which is the time.
+		words := strings.Fields(line)
+		one, _ := strconv.ParseInt(words[4], 10, 64)
+		other, _ := strconv.ParseInt(words[8], 10, 64)
+		gaps = append(gaps, time.Duration(one-other).Abs())
+	}
+	slices.Sort(gaps)
+	if gaps = slices.Compact(gaps); len(gaps) < 10 {
+		t.Fatalf("the stamps do not follow the writes: %v", gaps)
+	}
+	t.Logf("of %d gaps between stamps, the median was %s and the longest %s", len(gaps), gaps[len(gaps)/2], gaps[len(gaps)-1])
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"ramswap/client"
 	"ramswap/internal/cli"
 )
@@ -51,6 +53,12 @@ func fillMetrics(page *cli.Page, status client.Report) {
 		if loss := swap.LastLoss; loss != nil {
 			lostAt.Set(loss.Time.Unix(), swap.Name)
 			lost.Set(loss.Bytes, swap.Name)
+		}
+	}
+	for _, loss := range status.Losses {
+		if !slices.ContainsFunc(status.Swaps, func(s client.Swap) bool { return s.Name == loss.Swap && s.LastLoss != nil }) {
+			lostAt.Set(loss.Time.Unix(), loss.Swap)
+			lost.Set(loss.Bytes, loss.Swap)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"ramswap/client"
 	"ramswap/internal/cli"
@@ -108,12 +107,11 @@ func statusNotes(status client.Report) (notes []string) {
 			}
 		}
 		if loss := swap.LastLoss; loss != nil {
-			notes = append(notes, fmt.Sprintf("%s: lost %s at %s: %s",
-				swap.Name, size.Bytes(loss.Bytes), loss.Time.Local().Format(time.DateTime), loss.Reason))
-			if len(*loss.Units) > 0 {
-				notes = append(notes, "  units that had pages in swap: "+strings.Join(*loss.Units, ", "))
-			}
+			notes = append(notes, loss.Lines(swap.Name)...)
 		}
+	}
+	for _, loss := range status.Losses {
+		notes = append(notes, loss.Lines(loss.Swap+" (removed)")...)
 	}
 	for _, problem := range status.Problems {
 		notes = append(notes, cli.WhyLines("", problem.Reason, problem.Fix)...)

@@ -14,15 +14,21 @@ import (
 type request struct {
 	unix.DmIoctl
 	payload [1024]byte
+	// name is for errors, and lies past what the kernel sees.
+	name string
 }
 
-func newRequest(name string) *request {
-	r := &request{DmIoctl: unix.DmIoctl{
+func (c Control) request() *request {
+	r := &request{name: c.name, DmIoctl: unix.DmIoctl{
 		Version:    [3]uint32{unix.DM_VERSION_MAJOR, 0, 0},
-		Data_size:  uint32(unsafe.Sizeof(request{})),
+		Data_size:  uint32(unsafe.Offsetof(request{}.name)),
 		Data_start: unix.SizeofDmIoctl,
 	}}
-	copy(r.Name[:len(r.Name)-1], name)
+	if c.uuid != "" {
+		copy(r.Uuid[:len(r.Uuid)-1], c.uuid)
+	} else {
+		copy(r.Name[:len(r.Name)-1], c.name)
+	}
 	return r
 }
 
@@ -36,7 +42,7 @@ func (r *request) send(control *os.File, command uintptr, action string) error {
 	}
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, control.Fd(), command, uintptr(unsafe.Pointer(r)))
 	if errno != 0 {
-		return fmt.Errorf("%s %s: %w", action, unix.ByteSliceToString(r.Name[:]), errno)
+		return fmt.Errorf("%s %s: %w", action, r.name, errno)
 	}
 	return nil
 }

@@ -4,9 +4,10 @@ package dm
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -23,12 +24,18 @@ const (
 
 // Map is one of our maps.
 type Map struct {
-	Name   string // without the prefix
+	// Name is without the prefix. A head keeps the one that it was made with, and a queue that was renamed may have none.
+	Name   string
+	Path   string // under /dev/mapper
 	Node   string // such as /dev/dm-0
 	Number string // major:minor
 	Size   size.Bytes
 	Below  string // such as sda, or "" before the table is loaded or once the disk is removed
 	Kind   Kind
+	Serial string // of a queue's disk
+	// Instance tells the map from any earlier one of its name and number.
+	Instance uint64
+	uuid     string
 }
 
 // Kind is a map's dm target.
@@ -41,34 +48,57 @@ const (
 	Crypt  Kind = "crypt"
 )
 
-// Maps lists ours. It needs no root.
-func Maps(sys sysfs.Dir) []Map {
+// Maps lists ours, under whatever name. It fails rather than leave out one that it cannot read, and needs no root.
+func Maps(sys sysfs.Dir) ([]Map, error) {
+	entries, err := os.ReadDir(sys.Path("block"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	var maps []Map
-	for _, dir := range sys.Glob("block/dm-*") {
-		name, named := strings.CutPrefix(dir.Text("dm/name"), namePrefix)
-		id, ours := strings.CutPrefix(dir.Text("dm/uuid"), uuidPrefix)
-		if !named || !ours {
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), "dm-") {
 			continue
 		}
-		m := Map{Name: name, Node: "/dev/" + dir.Name(), Number: dir.Text("dev"), Size: size.Bytes(dir.Number("size")) * sectorSize, Kind: Queue}
-		if kind, _, _ := strings.Cut(id, "-"); kind == string(Linear) || kind == string(Crypt) {
-			m.Kind = Kind(kind)
+		dir := sys.Sub("block", entry.Name())
+		m, err := readMap(dir)
+		// Anyone's map is unreadable for a moment as it comes or goes.
+		for try := 0; err != nil && dir.Exists(); try++ {
+			if try == 20 {
+				return nil, err
+			}
+			time.Sleep(25 * time.Millisecond)
+			m, err = readMap(dir)
 		}
-		for _, below := range dir.Glob("slaves/*") {
-			m.Below = below.Name()
+		if err == nil && m.uuid != "" {
+			maps = append(maps, m)
 		}
-		maps = append(maps, m)
 	}
-	return maps
+	return maps, nil
 }
 
-// Find returns the map with a name.
-func Find(name string) (Map, bool) {
-	maps := Maps(sysfs.Sys)
-	if i := slices.IndexFunc(maps, func(m Map) bool { return m.Name == name }); i >= 0 {
-		return maps[i], true
+// readMap gives the zero Map for someone else's.
+func readMap(dir sysfs.Dir) (Map, error) {
+	uuid, err := dir.Read("dm/uuid")
+	id, ours := strings.CutPrefix(uuid, uuidPrefix)
+	if !ours {
+		return Map{}, err
 	}
-	return Map{}, false
+	name, badName := dir.Read("dm/name")
+	number, badNumber := dir.Read("dev")
+	m := Map{
+		Path: "/dev/mapper/" + name, Node: "/dev/" + dir.Name(), Number: number, Size: size.Bytes(dir.Number("size")) * sectorSize,
+		Kind: Queue, Serial: id, Instance: dir.Inode(), uuid: uuid,
+	}
+	if kind, first, _ := strings.Cut(id, "-"); kind == string(Linear) || kind == string(Crypt) {
+		m.Kind, m.Serial, name = Kind(kind), "", first
+	}
+	if rest, named := strings.CutPrefix(name, namePrefix); named {
+		m.Name = rest
+	}
+	for _, below := range dir.Glob("slaves/*") {
+		m.Below = below.Name()
+	}
+	return m, errors.Join(badName, badNumber)
 }
 
 // EnsureNode makes the map's node again if someone has deleted it.
@@ -103,35 +133,37 @@ func (m Map) Claimed() (bool, error) {
 // Path is the name that udev gives a map.
 func Path(name string) string { return "/dev/mapper/" + namePrefix + name }
 
-// Control acts on the map with one name.
+// Control acts on one map.
 type Control struct {
-	file *os.File
-	name string
+	file       *os.File
+	name, uuid string
 }
 
-// Open needs root.
+// Open is for a map that is yet to be made. It needs root.
 func Open(name string) (Control, error) {
 	file, err := os.OpenFile("/dev/mapper/control", os.O_RDWR, 0)
-	return Control{file, namePrefix + name}, err
+	return Control{file: file, name: namePrefix + name}, err
+}
+
+// Open follows the map through any rename.
+func (m Map) Open() (Control, error) {
+	c, err := Open(m.Name)
+	c.uuid = m.uuid
+	return c, err
 }
 
 // Close leaves the map as it is.
 func (c Control) Close() { _ = c.file.Close() }
 
 func (c Control) create(id string, kind Kind, length size.Bytes, table string) error {
-	create := newRequest(c.name)
+	create := c.request()
 	copy(create.Uuid[:len(create.Uuid)-1], uuidPrefix+id)
 	if err := create.send(c.file, unix.DM_DEV_CREATE, "creating"); err != nil {
 		return err
 	}
-	load := newRequest(c.name)
-	load.Target_count = 1
-	load.target().Length = uint64(length / sectorSize)
-	copy(load.target().Target_type[:], kind)
-	copy(load.payload[unix.SizeofDmTargetSpec:], table)
-	err := load.send(c.file, unix.DM_TABLE_LOAD, "loading the table of")
+	err := c.load(kind, length, table)
 	if err == nil {
-		err = newRequest(c.name).send(c.file, unix.DM_DEV_SUSPEND, "starting")
+		err = c.request().send(c.file, unix.DM_DEV_SUSPEND, "starting")
 	}
 	if err != nil {
 		return errors.Join(err, c.Remove())
@@ -139,8 +171,17 @@ func (c Control) create(id string, kind Kind, length size.Bytes, table string) e
 	return nil
 }
 
+func (c Control) load(kind Kind, length size.Bytes, table string) error {
+	load := c.request()
+	load.Target_count = 1
+	load.target().Length = uint64(length / sectorSize)
+	copy(load.target().Target_type[:], kind)
+	copy(load.payload[unix.SizeofDmTargetSpec:], table)
+	return load.send(c.file, unix.DM_TABLE_LOAD, "loading the table of")
+}
+
 // RemoveUnfinished removes a map whose maker was killed before it loaded the table.
-// Such a map holds its name, but is not in sysfs, so Find misses it.
+// Such a map holds its name, but is not in sysfs, so Maps misses it.
 func RemoveUnfinished(name string) error {
 	if !sysfs.Sys.Sub("class/misc/device-mapper").Exists() {
 		return nil
@@ -150,7 +191,7 @@ func RemoveUnfinished(name string) error {
 		return err
 	}
 	defer c.Close()
-	r := newRequest(c.name)
+	r := c.request()
 	if err := r.send(c.file, unix.DM_DEV_STATUS, "finding"); errors.Is(err, unix.ENXIO) {
 		return nil
 	} else if err != nil {
@@ -165,5 +206,5 @@ func RemoveUnfinished(name string) error {
 
 // Remove fails with EBUSY while the map is open.
 func (c Control) Remove() error {
-	return newRequest(c.name).send(c.file, unix.DM_DEV_REMOVE, "removing")
+	return c.request().send(c.file, unix.DM_DEV_REMOVE, "removing")
 }

@@ -3,6 +3,7 @@ package dm
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -14,8 +15,34 @@ import (
 // CreateQueue puts a dm-multipath map of one path on a disk, which holds I/O while the disk is away.
 // The kernel refuses a disk that is mounted, swapped to or otherwise held, and a serial that another queue has.
 func (c Control) CreateQueue(serial, diskNumber string, length size.Bytes) error {
-	// In bio mode a waiting task holds none of the disk's tags, which the rescue depends on.
-	return c.create(serial, Queue, length, "3 queue_if_no_path queue_mode bio 0 1 1 round-robin 0 1 1 "+diskNumber+" 1")
+	return c.create(serial, Queue, length, queueTable(diskNumber))
+}
+
+// In bio mode a waiting task holds none of the disk's tags, which the rescue depends on.
+func queueTable(diskNumber string) string {
+	return "3 queue_if_no_path queue_mode bio 0 1 1 round-robin 0 1 1 " + diskNumber + " 1"
+}
+
+// Move puts a queue on another disk, and the waiting I/O goes there at once. It must not be cut short: the kernel
+// stops queueing while it changes the table, and does not start again if a signal interrupts that.
+func (c Control) Move(diskNumber string, length size.Bytes) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var all, previous unix.Sigset_t
+	all.Val[0] = ^all.Val[0]
+	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &previous); err != nil {
+		return err
+	}
+	defer unix.PthreadSigmask(unix.SIG_SETMASK, &previous, nil) //nolint:errcheck // the same call has just worked
+	if err := c.load(Queue, length, queueTable(diskNumber)); err != nil {
+		return err
+	}
+	change := c.request()
+	change.Flags = unix.DM_NOFLUSH_FLAG | unix.DM_SKIP_LOCKFS_FLAG // a flush would fail the waiting I/O
+	if err := change.send(c.file, unix.DM_DEV_SUSPEND, "changing the disk of"); err != nil {
+		return errors.Join(err, c.message("queue_if_no_path"), c.request().send(c.file, unix.DM_TABLE_CLEAR, "clearing the new table of"))
+	}
+	return nil
 }
 
 // State is what the kernel says of a queue.
@@ -26,7 +53,7 @@ type State struct {
 }
 
 func (c Control) table(flags uint32) ([]string, error) {
-	r := newRequest(c.name)
+	r := c.request()
 	r.Flags = flags | unix.DM_NOFLUSH_FLAG
 	err := r.send(c.file, unix.DM_TABLE_STATUS, "reading")
 	return strings.Fields(unix.ByteSliceToString(r.payload[unix.SizeofDmTargetSpec:])), err
@@ -51,7 +78,7 @@ func (c Control) State() (State, error) {
 
 func (c Control) message(text string) error {
 	const sectorField = 8
-	r := newRequest(c.name)
+	r := c.request()
 	copy(r.payload[sectorField:], text)
 	return r.send(c.file, unix.DM_TARGET_MSG, "sending "+text+" to")
 }

@@ -1,10 +1,13 @@
 package dm
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"ramswap/internal/size"
 	"ramswap/internal/sysfs"
@@ -34,6 +37,6 @@ func (m Map) OpenBacklog() (Backlog, error) {
 
 // Empty reports whether nobody waits for the map.
 func (b Backlog) Empty() bool {
-	counts, _ := b.Read() // a removed map has none
-	return strings.Trim(counts, " 0") == ""
+	counts, err := b.Read()
+	return (err == nil || errors.Is(err, unix.ENODEV)) && strings.Trim(counts, " 0") == "" // a removed map has none
 }

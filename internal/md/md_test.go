@@ -40,3 +40,13 @@ func TestSettleLeavesAFillAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestAMemberThatCannotBeReadIsNotOutside(t *testing.T) {
+	array := Named(testkit.Tree(t, map[string]string{"block/md_ramswap00000001/md/dev-dm-0/state/unreadable": ""}), 1)
+	if got := array.Member("dm-0").Standing(); got != Unknown {
+		t.Errorf("got %v", got)
+	}
+	if _, err := array.Member("dm-0").Watch(); err == nil {
+		t.Error("it is watched with no standing known")
+	}
+}

@@ -1,9 +1,15 @@
 package md
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"ramswap/internal/sysfs"
 )
@@ -17,7 +23,16 @@ const (
 	Spare
 	Whole
 	Faulty
+	// Unknown is the standing of a member whose state could not be read.
+	Unknown
 )
+
+func standingRead(state string, err error) Standing {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENODEV) {
+		return Unknown
+	}
+	return standingOf(state)
+}
 
 func standingOf(state string) Standing {
 	switch flags := strings.Split(state, ","); {
@@ -35,7 +50,7 @@ func standingOf(state string) Standing {
 type Member struct{ dir sysfs.Dir }
 
 // Standing needs no root.
-func (m Member) Standing() Standing { return standingOf(m.dir.Text("state")) }
+func (m Member) Standing() Standing { return standingRead(m.dir.Read("state")) }
 
 func (m Member) barReads() error { return m.dir.Write("state", "writemostly") }
 
@@ -60,16 +75,26 @@ func (m Member) Remove() error {
 }
 
 // Watch follows a member through a file that it opened beforehand.
-type Watch struct{ sysfs.Attribute }
+type Watch struct {
+	sysfs.Attribute
+	last *atomic.Int32
+}
 
 // Watch needs no root.
 func (m Member) Watch() (Watch, error) {
 	state, err := m.dir.Open("state", os.O_RDONLY)
-	return Watch{state}, err
+	w := Watch{state, new(atomic.Int32)}
+	if w.last.Store(int32(Unknown)); err == nil && w.Standing() == Unknown {
+		w.Close()
+		err = fmt.Errorf("%s cannot be read", m.dir.Path("state"))
+	}
+	return w, err
 }
 
-// Standing takes none of md's locks.
+// Standing takes none of md's locks. If the state cannot be read, the last one stands.
 func (w Watch) Standing() Standing {
-	state, _ := w.Read() // a member that was removed has none
-	return standingOf(state)
+	if standing := standingRead(w.Read()); standing != Unknown {
+		w.last.Store(int32(standing))
+	}
+	return Standing(w.last.Load())
 }

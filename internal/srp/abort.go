@@ -8,16 +8,27 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Abort ends the I/O of a connection that has died with no error, which the kernel would do only at its timeout.
-// reset is a reset of the SCSI host, and so a reconnect. If that works the I/O goes on, and otherwise it fails.
-// A Sweep must have come first.
+// Abort fails the I/O of a connection that has died with no error. At its timeout the kernel would reconnect, and
+// send that I/O on to a disk that nobody has proven. A Sweep must have come first.
+//
+// reset is a reset of the SCSI host, and so a reconnect, and only one that fails hands the I/O back. So it is
+// interrupted once the driver has taken its commands back, which is after it has resolved the address and before
+// it connects.
 func (l *Link) Abort(reset func() error) error {
-	// Resolving the address takes each channel up to a second. A target that has not answered by then is given up.
+	// Resolving the address takes each channel up to a second.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(len(l.channelCPUs)+1)*time.Second)
 	defer cancel()
+	if !l.Idle() {
+		go func() {
+			for ctx.Err() == nil && !l.Idle() {
+				time.Sleep(200 * time.Microsecond)
+			}
+			cancel()
+		}()
+	}
 	err := untilCanceled(ctx, reset, func() {})
 	// A reconnect that failed or was cut short has ended the I/O too.
-	if errors.Is(err, unix.EIO) || errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, unix.EIO) || err != nil && errors.Is(err, ctx.Err()) {
 		return nil
 	}
 	return err

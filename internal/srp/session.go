@@ -2,10 +2,13 @@ package srp
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"ramswap/internal/address"
+	"ramswap/internal/fault"
 	"ramswap/internal/sabotage"
 	"ramswap/internal/size"
 	"ramswap/internal/sysfs"
@@ -64,6 +67,32 @@ func (s Session) Delete() error { return s.remote.Write("delete", 1) }
 // Gone reports whether a logout has finished.
 func (s Session) Gone() bool { return !s.host.Exists() }
 
+// Unused is nil only if nothing is known to lie on the session's disks.
+func (s Session) Unused() error {
+	for _, block := range s.host.Glob("device/target*/*:*/block/*") {
+		switch holders, err := os.ReadDir(block.Path("holders")); {
+		case len(holders) > 0:
+			return fault.New(fault.DiskInUse, "the remote port %s stays, as %s lies on its disk %s", s, holders[0].Name(), block.Name()).
+				WithFix("`lsblk` shows what that is")
+		case err != nil && block.Exists():
+			return err
+		}
+	}
+	return nil
+}
+
+// TagUnder returns the tag of the session that a disk hangs off, or 0.
+func TagUnder(sys sysfs.Dir, disk string) Tag {
+	device, err := filepath.EvalSymlinks(sys.Sub("block", disk).Path("device"))
+	if err != nil || disk == "" {
+		return 0
+	}
+	for _, host := range sysfs.Dir(device).Sub("../..").Glob("scsi_host/*") {
+		return Tag(host.Number("comp_vector"))
+	}
+	return 0
+}
+
 // Disk is a disk that hangs off a session.
 type Disk struct {
 	Name    string // such as sda
@@ -71,6 +100,16 @@ type Disk struct {
 	Generic string // such as /dev/sg0
 	Size    size.Bytes
 	dir     sysfs.Dir
+}
+
+// RetryNothing has a command that timed out fail, and so pause the queue. The kernel would send it again after a
+// reconnect of its own.
+func (d Disk) RetryNothing() error {
+	var errs []error
+	for _, dir := range d.dir.Glob("device/scsi_disk/*") {
+		errs = append(errs, dir.Write("max_retries", 0))
+	}
+	return errors.Join(errs...)
 }
 
 // Disks lists the session's disks that have finished arriving.

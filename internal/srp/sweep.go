@@ -39,6 +39,30 @@ func (l *Link) Sweep(command func()) error {
 	return errors.Join(l.depth.Write(l.usualDepth), l.timeout.Write(usualTimeout))
 }
 
+// Probe sends a command down each channel that has answered the last, and does not wait. A channel can die alone,
+// and one that has been idle since a host's snapshot would outlive the rollback.
+func (l *Link) Probe(command func()) {
+	now := time.Now()
+	for i, cpu := range l.channelCPUs {
+		if len(l.channelCPUs) > 1 && l.probes[i].CompareAndSwap(nil, &now) {
+			go func() {
+				runOn(cpu, command)
+				l.probes[i].Store(nil)
+			}()
+		}
+	}
+}
+
+// Unanswered reports whether a probe from before that time is still out.
+func (l *Link) Unanswered(since time.Time) bool {
+	for i := range l.probes {
+		if sentAt := l.probes[i].Load(); sentAt != nil && sentAt.Before(since) {
+			return true
+		}
+	}
+	return false
+}
+
 // runOn works on any CPU if it may not have that one.
 func runOn(cpu int, work func()) {
 	runtime.LockOSThread()

@@ -7,7 +7,6 @@ import (
 	"ramswap/client/internal/config"
 	"ramswap/internal/dm"
 	"ramswap/internal/md"
-	"ramswap/internal/srp"
 )
 
 // adopt takes over the live swap of an earlier owner.
@@ -33,6 +32,7 @@ func (o *owner) adopt(stack Stack) error {
 		return err
 	}
 	o.crew = c
+	o.logChange(&o.lastError, o.rescue.SwapsOn(stack.Head.Number))
 	c.handOver(o.watcher)
 	c.start(func(context.Context, *replica) {})
 	return nil
@@ -45,11 +45,12 @@ func (c *crew) reopen(stack Stack) (legs []*leg, err error) {
 			continue
 		}
 		record := r.owner.snapshot()
-		l, err := openLeg(queue, cmp.Or(record.Slots[r.index].Target, record.Target), r.owner.keys[r.id])
+		l, err := r.openLeg(queue, cmp.Or(record.Slots[r.index].Target, record.Target))
 		if err != nil {
 			return nil, err
 		}
-		l.index, l.name, r.leg, legs = r.index, r.name, l, append(legs, l)
+		l.inherited, r.leg, legs = true, l, append(legs, l)
+		l.formatted.Store(true)
 		switch {
 		case !stack.HasArray:
 			l.setPlace(fixedPlace(md.Whole))
@@ -62,9 +63,6 @@ func (c *crew) reopen(stack Stack) (legs []*leg, err error) {
 			}
 		}
 		l.claimed.Store(true)
-		if session, disk, ours := diskUnder(queue); ours && !l.found.Paused && len(record.Copies()) == 0 {
-			go tune(session, disk, srp.Tuning{}) //nolint:errcheck // for swap that version 0.1.0 set up, and it may wait for the link
-		}
 	}
 	return legs, nil
 }

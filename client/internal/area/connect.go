@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,15 +14,9 @@ import (
 	"ramswap/internal/report"
 	"ramswap/internal/scsi"
 	"ramswap/internal/srp"
-	"ramswap/internal/sysfs"
 )
 
-const (
-	diskPatience    = 15 * time.Second
-	releasePatience = 5 * time.Second
-	// A deletion waits behind any reconnect that is under way. A shutdown need not see that out.
-	deletionPatienceAtShutdown = 10 * time.Second
-)
+const diskPatience = 15 * time.Second
 
 // connect goes from nothing to a queue on a disk that we have claimed. After an error, disconnect undoes it.
 func (r *replica) connect(ctx context.Context) error {
@@ -48,22 +41,15 @@ func (r *replica) connect(ctx context.Context) error {
 
 func (r *replica) logInAndClaim(ctx context.Context) error {
 	o := r.owner
-	session, way, err := o.logIn(ctx, r.target, r.sessions)
+	session, disk, way, err := r.logInToDisk(ctx)
 	if err != nil {
 		return err
 	}
-	if err := session.Tune(); err != nil {
-		return err
-	}
-	disk, err := awaitDisk(ctx, session, way)
+	queue, err := o.buildQueue(ctx, r.id, session, disk)
 	if err != nil {
 		return err
 	}
-	queue, err := buildQueue(ctx, r.id, session, disk)
-	if err != nil {
-		return err
-	}
-	l, err := openLeg(queue, way.Login.Destination(), o.keys[r.id])
+	l, err := r.openLeg(queue, way.Login.Destination())
 	if err != nil {
 		return err
 	}
@@ -72,24 +58,36 @@ func (r *replica) logInAndClaim(ctx context.Context) error {
 		l.close()
 		return fault.New(fault.NoDisk, "the disk %s went away", disk.Name).WithFix("wait for the next try")
 	}
-	if err := within(ctx, func() error { return tune(session, disk, way.Login.Tuning) }); err != nil && ctx.Err() == nil {
-		o.journal.Printf("paging may be slow: %v", err)
-	}
+	o.tune(ctx, session, disk, way.Login.Tuning)
 	if err := within(ctx, l.contact.claim); err != nil {
 		l.close()
 		return err
 	}
-	l.index, l.name = r.index, r.name
 	l.login = fmt.Sprintf("%s on %s, logged in to %s from port %s as %s", disk.Size, disk.Name, l.destination, way.From, session)
 	l.claimed.Store(true)
 	r.leg = l
 	return nil
 }
 
-func tune(session srp.Session, disk srp.Disk, tuning srp.Tuning) error {
-	info, err := memory.Read()
+// logInToDisk goes from nothing to a session with one disk.
+func (r *replica) logInToDisk(ctx context.Context) (session srp.Session, disk srp.Disk, way Route, err error) {
+	if session, way, err = r.owner.logIn(ctx, r.target, r.sessions); err != nil {
+		return session, disk, way, err
+	}
+	if err = session.Tune(); err == nil {
+		disk, err = awaitDisk(ctx, session, way)
+	}
+	return session, disk, way, err
+}
+
+func (o *owner) tune(ctx context.Context, session srp.Session, disk srp.Disk, tuning srp.Tuning) {
 	tuning.Channels = session.Channels() // a login goes on if it loses some
-	return errors.Join(err, disk.Tune(tuning, info.Total))
+	if err := within(ctx, func() error {
+		info, err := memory.Read()
+		return errors.Join(err, disk.Tune(tuning, info.Total))
+	}); err != nil && ctx.Err() == nil {
+		o.journal.Printf("paging may be slow: %v", err)
+	}
 }
 
 // awaitDisk exists because a login succeeds before its disk has arrived, and also when there is none.
@@ -116,7 +114,7 @@ func errForeignDisk(what string) error {
 }
 
 // buildQueue proves that the disk is ours: it hangs off our session, has a ramswap serial, and is not in use.
-func buildQueue(ctx context.Context, id string, session srp.Session, disk srp.Disk) (dm.Map, error) {
+func (o *owner) buildQueue(ctx context.Context, id string, session srp.Session, disk srp.Disk) (dm.Map, error) {
 	contact, err := openContact(session, disk)
 	if err != nil {
 		return dm.Map{}, err
@@ -134,8 +132,11 @@ func buildQueue(ctx context.Context, id string, session srp.Session, disk srp.Di
 	if !scsi.IsSerial(serial) {
 		return dm.Map{}, errForeignDisk(fmt.Sprintf("the target offers a disk with the serial %.60q", serial))
 	}
+	if err := o.awaitTwin(ctx, id, session, contact); err != nil {
+		return dm.Map{}, err
+	}
 	create := func() error {
-		return withMap(id, func(c dm.Control) error { return c.CreateQueue(serial, disk.Number, disk.Size) })
+		return withMap(named(id), func(c dm.Control) error { return c.CreateQueue(serial, disk.Number, disk.Size) })
 	}
 	if err := onceOpenable(create); errors.Is(err, unix.EBUSY) {
 		return dm.Map{}, fault.New(fault.DiskInUse, "the disk %s, or the name %s, is in use on this host", disk.Name, dm.Path(id)).
@@ -154,57 +155,4 @@ func onceOpenable(open func() error) error {
 		}
 		time.Sleep(pollInterval)
 	}
-}
-
-// failQueue is for a queue that nobody watches. I/O would wait in it for ever, and keep it open.
-func failQueue(id string) error {
-	return withMap(id, func(c dm.Control) error {
-		queueState, err := c.State()
-		if err != nil {
-			return nil // it has no table, and so no I/O
-		}
-		return c.Fail(queueState.DiskNumber)
-	})
-}
-
-var errStillDeleting = errors.New("is still being deleted")
-
-// disconnect removes the queue and the session of a copy that nothing lies on. It names the port that it deleted.
-func (o *owner) disconnect(ctx context.Context, id string) (deleted string, err error) {
-	if queue, found := dm.Find(id); found && queue.Kind == dm.Queue {
-		if err := failQueue(id); err != nil {
-			return "", err
-		}
-		if session, disk, ours := diskUnder(queue); ours && session.Running() {
-			if err := o.releaseKey(id, session, disk); err != nil {
-				o.journal.Printf("the target may still take this disk to be in use: %v", err)
-			}
-		}
-		if err := patiently(func() error { return withMap(id, dm.Control.Remove) }); err != nil {
-			return "", err
-		}
-	}
-	session, found := srp.Find(sysfs.Sys, srp.TagOf(id))
-	if !found {
-		return "", nil
-	}
-	// The file is among the first things that a deletion takes away.
-	if err := session.Delete(); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	for start := time.Now(); !session.Gone(); {
-		if !sleep(ctx, pollInterval/2) || state.Has(shutdownMark) && time.Since(start) > deletionPatienceAtShutdown {
-			return "", fmt.Errorf("the remote port %s %w", session, errStillDeleting)
-		}
-	}
-	return session.String(), nil
-}
-
-func (o *owner) releaseKey(id string, session srp.Session, disk srp.Disk) error {
-	contact, err := openContact(session, disk)
-	if err != nil {
-		return err
-	}
-	defer contact.Close()
-	return contact.releaseSoon(o.keys[id])
 }

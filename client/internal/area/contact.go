@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"ramswap/client/internal/stamp"
 	"ramswap/internal/address"
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
@@ -74,6 +75,15 @@ func (c *contact) register() (stranger address.GUID, err error) {
 	return stranger, err
 }
 
+// hasOurKey reports whether this port, or one that passes for it, has said that it has pages on the disk.
+func (c *contact) hasOurKey() (bool, error) {
+	keys, err := c.Keys()
+	return slices.ContainsFunc(keys, func(key uint64) bool {
+		_, ours := scsi.AnswerOf(key, c.key)
+		return ours
+	}), err
+}
+
 // claim registers and then reads the bit. The target sets the bit and then reads the keys, so the two cannot cross.
 func (c *contact) claim() error {
 	stranger, err := c.register()
@@ -87,8 +97,14 @@ func (c *contact) claim() error {
 	closing, err := c.Heartbeat()
 	if err == nil && closing {
 		return errDrained
+	} else if err != nil {
+		return err
 	}
-	return err
+	// A write of the disk's last swapon must not land on the next one's pages.
+	if err := c.ResetLUN(); err != nil {
+		return fmt.Errorf("ending the commands of earlier logins: %w", err)
+	}
+	return nil
 }
 
 // release also clears the keys that a crash left under this host's other ports.
@@ -100,12 +116,16 @@ func (c *contact) release() error {
 }
 
 // releaseSoon is release for a link that may be dead, or a disk that may be gone.
-func (c *contact) releaseSoon(keys sync.Locker) error {
+// The key stays if a clone of this host has taken the disk over, since it is the clone's too.
+func (c *contact) releaseSoon(keys sync.Locker, stamps *stamp.Ledger) error {
 	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
 	defer cancel()
 	err := within(ctx, func() error {
 		keys.Lock()
 		defer keys.Unlock()
+		if foreign, _ := stamps.Foreign(c); foreign && stamps.Begun() {
+			return nil
+		}
 		return c.release()
 	})
 	if errors.Is(err, scsi.ErrNoSuchLUN) {

@@ -59,7 +59,7 @@ func (o *owner) newCrew(names []string, stacked bool) *crew {
 	return c
 }
 
-// start has each replica do first, and then, if the area is a mirror, keep its copy in it.
+// start has each replica do first, and then keep its copy in the area.
 func (c *crew) start(first func(context.Context, *replica)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	c.cancel = cancel
@@ -72,9 +72,7 @@ func (c *crew) start(first func(context.Context, *replica)) {
 			select {
 			case <-ctx.Done():
 			case <-c.swapOn:
-				if len(c.replicas) > 1 {
-					r.keep(ctx)
-				}
+				r.keep(ctx)
 			}
 		}()
 	}

@@ -23,7 +23,7 @@ func (o *owner) takeOff(head dm.Map, area swap.Area, v verdict) error {
 	}
 	obstacle := v.why
 	if v.state == Active {
-		obstacle = checkFit(o.name, area)
+		obstacle = checkFit(o.name, area, !o.shuttingDown)
 	}
 	if obstacle == nil {
 		o.leaving.Store(true)
@@ -32,7 +32,7 @@ func (o *owner) takeOff(head dm.Map, area swap.Area, v verdict) error {
 			return obstacle
 		}
 	}
-	switch mustGo := state.Has(shutdownMark) || state.Has(o.name+forceSuffix); {
+	switch mustGo := o.shuttingDown || state.Held(o.name+forceSuffix); {
 	case mustGo && v.state == Stalled:
 		// The watcher gives up, at shutdown after a last chance for the link.
 	case mustGo:
@@ -53,7 +53,6 @@ func (o *owner) takeOff(head dm.Map, area swap.Area, v verdict) error {
 }
 
 // takeOffLost needs no room in memory: a page that cannot be read is poisoned, and its program gets SIGBUS.
-// A unit at its memory limit can be OOM-killed instead, as the kernel charges it for the page before the read.
 func (o *owner) takeOffLost(head dm.Map, area swap.Area, why error) error {
 	o.leaving.Store(true)
 	o.recordLoss(area, why)
@@ -79,6 +78,11 @@ func (o *owner) swapOff(head dm.Map) error {
 	if err := head.EnsureNode(); err != nil {
 		return err
 	}
+	// Each page is charged to its unit before it is read, and a unit at its limit could be OOM-killed for that.
+	o.limitsBack = false
+	if err := o.rescue.Lift(); err != nil && o.watcher.verdict().state != Lost && !o.shuttingDown {
+		return err
+	}
 	err := guard.Run(swap.OffCommand(head.Node))
 	if _, on, unknown := swap.Find(head.Number); !on && unknown == nil {
 		return nil
@@ -90,8 +94,24 @@ func (o *owner) swapOff(head dm.Map) error {
 	return err
 }
 
-// noteSwapoff runs once the area has left /proc/swaps. It respects a swapoff that was not ours.
-func (o *owner) noteSwapoff() error {
+// putLimitsBack is for when the swap is on again, or is down until further notice.
+func (o *owner) putLimitsBack() {
+	if !o.limitsBack && !o.shuttingDown {
+		err := o.rescue.Unlift()
+		o.limitsBack = err == nil
+		o.logChange(&o.lastError, err)
+	}
+}
+
+// noteSwapoff runs once the area is no longer found in /proc/swaps. It respects a swapoff that was not ours.
+func (o *owner) noteSwapoff(stack Stack, areas []swap.Area) error {
+	if _, listed := swap.Among(areas, o.lastSeen.Number); listed {
+		return fault.New(fault.DiskInUse, "the swap is on, but its map %s is not to be found", dm.Path(o.name)).
+			WithFix("if it was renamed, give it its name back with `dmsetup rename`")
+	}
+	if err := awaitUnclaimed(dm.Path(o.name), stack.claimed); err != nil {
+		return err
+	}
 	if o.watcher != nil {
 		if v := o.watcher.verdict(); o.watcher.hasPages.Swap(false) && v.state == Lost {
 			o.leaving.Store(true)
@@ -100,10 +120,10 @@ func (o *owner) noteSwapoff() error {
 	}
 	if !o.leaving.Load() && !MarkedDown(o.name) {
 		if stopping, _ := systemd.Stopping(); stopping {
-			return RequestShutdown()
+			return state.Mark(shutdownMark)
 		}
 		o.publish(Draining, fault.New(fault.SwappedOff, "someone ran swapoff"))
-		return RequestDown(o.name, false)
+		return RequestDown(o.name)
 	}
 	o.wasOn = false
 	o.leaving.Store(false)
@@ -113,7 +133,7 @@ func (o *owner) noteSwapoff() error {
 
 // dismantle removes what lies under swap that is off, from the top down.
 func (o *owner) dismantle(stack Stack) error {
-	if err := o.awaitUnclaimed(stack); err != nil {
+	if err := awaitUnclaimed(dm.Path(o.name), stack.claimed); err != nil {
 		return err
 	}
 	if err := o.stopWork(stack); err != nil {
@@ -159,8 +179,8 @@ func (o *owner) stopWork(stack Stack) error {
 		o.watcher.stop()
 		o.watcher = nil
 	}
-	for id := range stack.Queues {
-		if err := failQueue(id); err != nil {
+	for _, queue := range stack.Queues {
+		if err := failQueue(queue); err != nil {
 			return err
 		}
 	}
@@ -172,12 +192,12 @@ func (o *owner) stopWork(stack Stack) error {
 }
 
 // awaitUnclaimed asks the kernel once more, since what follows would lose the pages of swap that is on after all.
-func (o *owner) awaitUnclaimed(stack Stack) error {
+func awaitUnclaimed(path string, isClaimed func() (bool, error)) error {
 	for try := 0; try < 20; try++ {
-		if claimed, err := stack.claimed(); err != nil || !claimed {
+		if claimed, err := isClaimed(); err != nil || !claimed {
 			return err
 		}
 		time.Sleep(pollInterval)
 	}
-	return fault.New(fault.DiskInUse, "%s is not in /proc/swaps, but something holds it", dm.Path(o.name)).WithFix("`lsblk` and `swapon --show` say what")
+	return fault.New(fault.DiskInUse, "%s is not in /proc/swaps, but something holds it", path).WithFix("`lsblk` and `swapon --show` say what")
 }

@@ -17,6 +17,8 @@ const (
 	returnDelay = 10 * time.Second
 	// reliefPatience lets a mirror's other target log in before the pages are taken back from its last.
 	reliefPatience = 20 * time.Second
+	// forecastCalm is how long the pages must have fitted before the target is told. It writes a file at each change.
+	forecastCalm = 10 * time.Second
 )
 
 var (
@@ -36,19 +38,17 @@ func (w *watcher) lastIfAsked() *leg {
 }
 
 // leaveIfDue swaps off for a drain or for a smaller disk, and reports whether it has.
-func (o *owner) leaveIfDue(head dm.Map, area swap.Area, asked *leg) (left bool, err error) {
+func (o *owner) leaveIfDue(head dm.Map, area swap.Area, areas []swap.Area, asked *leg) (left bool, err error) {
 	var small *leg
 	relief := false
 	for _, l := range o.watcher.legs() {
-		if l != asked {
-			l.staying.Store(nil)
-		}
 		if condition, why := l.condition(); condition == Filling {
 			relief = true
 		} else if why != nil && why.Cause == fault.UnequalDisks {
 			small = l
 		}
 	}
+	o.forecast(area, areas, asked, relief)
 	switch {
 	case asked != nil && relief:
 		asked.staying.Store(&stay{answer: scsi.Copying})
@@ -65,13 +65,33 @@ func (o *owner) leaveIfDue(head dm.Map, area swap.Area, asked *leg) (left bool, 
 	return false, nil
 }
 
+// forecast tells the targets that have not asked what a drain would meet, so that they can refuse a reboot beforehand.
+func (o *owner) forecast(area swap.Area, areas []swap.Area, asked *leg, relief bool) {
+	if info, err := memory.Read(); err == nil && fit(areas, []string{area.Number}, info, "", 0) != nil {
+		o.fitsSince = time.Now()
+	}
+	refusal := &stay{answer: scsi.NoRoom}
+	if len(o.crew.replicas) > 1 {
+		refusal.answer = scsi.OnlyCopy
+	}
+	for _, l := range o.watcher.legs() {
+		switch {
+		case l == asked:
+		case time.Since(o.fitsSince) < forecastCalm && !relief && o.watcher.isLast(l):
+			l.staying.Store(refusal)
+		default:
+			l.staying.Store(nil)
+		}
+	}
+}
+
 // answerDrain takes the pages back if they fit, and otherwise tells the target that they stay.
 func (o *owner) answerDrain(head dm.Map, area swap.Area, asked *leg, refusal scsi.Answer) (left bool, err error) {
 	if !o.backOff.due() {
 		return false, nil
 	}
 	o.backOff.nextTry = time.Now().Add(heartbeatInterval)
-	obstacle := checkFit(o.name, area)
+	obstacle := checkFit(o.name, area, false)
 	if obstacle == nil {
 		asked.staying.Store(nil)
 		o.leaving.Store(true)
@@ -89,7 +109,7 @@ func (o *owner) answerDrain(head dm.Map, area swap.Area, asked *leg, refusal scs
 		return false, obstacle
 	}
 	// The first figures stand, or each look would log a line.
-	if staying := asked.staying.Load(); staying == nil || staying.answer != refusal {
+	if staying := asked.staying.Load(); staying == nil || staying.why == nil || staying.answer != refusal {
 		asked.staying.Store(&stay{refusal, fault.New(fault.PagesDoNotFit, "%s, but %s", errAskedToLeave.Reason, fault.From(obstacle).Reason).
 			WithFix("stop some programs, and the swap leaves by itself; if the target reboots first, they lose their pages")})
 	}
@@ -104,7 +124,7 @@ func (o *owner) shrink(head dm.Map, area swap.Area, small *leg) (left bool, err 
 		return false, err
 	}
 	o.backOff.nextTry = time.Now().Add(swapoffRetry)
-	obstacle := checkFit(o.name, area)
+	obstacle := checkFit(o.name, area, false)
 	if obstacle == nil {
 		o.leaving.Store(true)
 		o.publish(Draining, fault.New(fault.UnequalDisks, "making the swap anew with %s, the size of the disk on %s", small.device.Size, small.name))

@@ -6,19 +6,14 @@ import (
 
 	"ramswap/internal/fault"
 	"ramswap/internal/md"
-	"ramswap/internal/srp"
 )
 
 // returnGrace is how much later than the first copy the others may come back from an outage of them all.
 const returnGrace = 15 * time.Second
 
-// unclogDelay leaves a stall's sweep the time to show a dead connection for what it is.
-const unclogDelay = srp.SweepTime + pollInterval
-
 var (
 	errCopySilent = fault.New(fault.LinkLost, "the target stopped answering").
 			WithFix("bring back the target, or its cable, and it joins by itself")
-	errCopyGone      = fault.New(fault.DiskGone, "the target restarted, or took the disk away").WithFix(joinsByItself)
 	errCopyFaulty    = fault.New(fault.Failed, "the kernel's md took it out").WithFix("`journalctl -k` says why; " + joinsByItself)
 	errFillCutShort  = fault.New(fault.CopyFilling, "its filling was cut short").WithFix(joinsByItself)
 	errDroppedBefore = fault.New(fault.LoggingIn, "it was leaving or joining when this service restarted").WithFix(joinsByItself)
@@ -50,6 +45,8 @@ func (w *watcher) dropIfDue(l *leg, now time.Time) {
 		return
 	case l.standing() == md.Faulty:
 		why = errCopyFaulty
+	case l.stalled.Load() && !l.broken.Load() && now.Sub(l.lastSign) < silenceLimit:
+		return // a hiccup is not worth a fill
 	case l.stalled.Load():
 		why, since = errCopySilent, l.stalledAt
 	case askedAt != nil:
@@ -80,17 +77,4 @@ func (w *watcher) dropAlone(l *leg, why *fault.Error) bool {
 	l.clogged = l.stalled.Swap(false)
 	announce(w.changed, struct{}{})
 	return true
-}
-
-// unclogIfDue ends the I/O of a dropped leg whose connection the kernel still takes for sound. Paging waits for it.
-// I/O that has moved since the stall is left alone, as the sweep has not seen its sends.
-func (w *watcher) unclogIfDue(l *leg, now time.Time) {
-	if l.abort == nil || now.Sub(l.stalledAt) < unclogDelay || l.link.Completed() != l.completed {
-		return
-	}
-	if running, _ := l.link.Running(); running {
-		w.journal.Printf("resetting the connection to %s, whose I/O neither ends nor fails", l.name)
-		l.abort(w.journal)
-		l.abort = nil
-	}
 }

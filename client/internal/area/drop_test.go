@@ -24,7 +24,7 @@ func tellMirror(t failer, standings ...md.Standing) (s *story, a, b *fakeDisk) {
 
 func TestACopyIsDroppedOnlyForOneThatHasAnsweredSince(t *testing.T) {
 	s, a, b := tellMirror(t, md.Whole, md.Whole)
-	early := heard{b.leg, s.now, nil}
+	early := heard{b.leg, s.now, nil, true}
 	a.linkDown, a.busy = true, true
 	s.after(time.Second, Stalled, "ease pauseA rescue")
 	s.w.hear(early, s.now)
@@ -69,18 +69,35 @@ func TestADroppedCopysIOIsEndedIfNothingElseWouldEndIt(t *testing.T) {
 func TestCopiesThatWentTogetherMayComeBackApart(t *testing.T) {
 	for _, late := range []time.Duration{returnGrace - time.Second, returnGrace} {
 		s, a, b := tellMirror(t, md.Whole, md.Whole)
+		a.linkDown, b.linkDown = true, true
 		s.after(silenceLimit, Stalled, "ease pauseA pauseB rescue reconnectA reconnectB")
 		s.after(time.Minute, Stalled, "rescue reconnectA reconnectB")
+		a.linkDown = false
 		s.hear(a, nil)
 		a.completed++
 		if late < returnGrace {
 			s.after(late, Stalled, "resumeA disarmA rescue reconnectB")
+			b.linkDown = false
 			s.hear(b, nil)
 			s.after(0, Active, "resumeB disarmB recover")
 		} else {
 			s.after(late, Active, "resumeA disarmA failB disarmB recover")
 		}
 	}
+}
+
+func TestAHiccupCostsNoCopy(t *testing.T) {
+	s, a, b := tellMirror(t, md.Whole, md.Whole)
+	a.busy, s.short = true, true
+	for range quietTicks - 1 {
+		s.after(pollInterval, Active, "")
+	}
+	s.after(pollInterval, Stalled, "ease rescue pauseA")
+	s.now = s.now.Add(time.Second)
+	s.hear(b, nil)
+	s.after(0, Stalled, "rescue")
+	s.hear(a, nil)
+	s.after(0, Active, "resumeA disarmA recover")
 }
 
 func TestASpareSavesNothing(t *testing.T) {

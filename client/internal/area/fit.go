@@ -17,7 +17,8 @@ func errNoRoom(format string, args ...any) error {
 }
 
 // checkFit refuses a swapoff that would call the OOM killer.
-func checkFit(name string, area swap.Area) error {
+// With keepLimits, each unit's pages must also fit under its memory limit or in other swap, as no swap will return.
+func checkFit(name string, area swap.Area, keepLimits bool) error {
 	info, err := memory.Read()
 	if err != nil {
 		return err
@@ -45,6 +46,9 @@ func checkFit(name string, area swap.Area) error {
 		case other.MarkedDown || other.State == Draining:
 			leaving = append(leaving, other.Swap.Number)
 		}
+	}
+	if !keepLimits {
+		return fit(areas, leaving, info, "", 0)
 	}
 	group, excess := cgroup.Host.Overflow()
 	return fit(areas, leaving, info, group, excess)

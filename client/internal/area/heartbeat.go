@@ -2,46 +2,105 @@ package area
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"ramswap/client/internal/stamp"
+	"ramswap/internal/sabotage"
 	"ramswap/internal/scsi"
 )
 
-// heard is how a heartbeat went.
+// heard is how a heartbeat went. One with no error has also proven the disk.
 type heard struct {
 	from   *leg
 	sentAt time.Time
 	err    error
+	// fenced says that no write of an earlier connection can land any more.
+	fenced bool
+}
+
+var errWritesUnderWay = errors.New("the disk still has I/O")
+
+// pulse is what a leg's heartbeats remember.
+type pulse struct {
+	registered uint64
+	wasClosing bool
+	// stamped is the count of writes that the last stamp is behind, and probed that of the I/O at the last probe.
+	stamped, probed uint64
+	askAt           time.Time
 }
 
 // beat keeps one heartbeat outstanding. It can block for as long as the swap does.
 func (l *leg) beat(ctx context.Context, answers chan<- heard) {
-	var registered uint64
-	for wasClosing := false; ; {
-		sentAt := time.Now()
-		closing, err := l.contact.Heartbeat()
+	for p := (pulse{}); ; {
+		answer := heard{from: l, sentAt: time.Now()}
+		ask := l.stalled.Load() || !answer.sentAt.Before(p.askAt)
+		var closing bool
+		if ask {
+			closing, answer.err = l.contact.Heartbeat()
+			p.askAt = time.Now().Add(heartbeatInterval)
+		}
+		if answer.err == nil {
+			answer.fenced, answer.err = l.prove(&p)
+		}
 		select {
-		case answers <- heard{l, sentAt, err}:
+		case answers <- answer:
 		case <-ctx.Done():
 			return
 		}
-		if err == nil {
+		if ask && answer.err == nil {
 			// The target also sets the bit for a moment whenever it checks that a disk is unused.
-			if closing && wasClosing {
-				l.askedAt.CompareAndSwap(nil, &sentAt)
+			if closing && p.wasClosing {
+				l.askedAt.CompareAndSwap(nil, &answer.sentAt)
 			} else {
 				l.askedAt.Store(nil)
 			}
-			wasClosing, registered = closing, l.keepKey(registered)
+			p.wasClosing, p.registered = closing, l.keepKey(p.registered)
 		}
-		pause := heartbeatInterval
+		pause := time.Until(p.askAt)
 		if l.stalled.Load() {
-			pause /= 4
+			pause = heartbeatInterval / 4
 		}
-		if !sleep(ctx, pause) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-l.nudge:
+		case <-time.After(pause):
 		}
 	}
+}
+
+// prove checks the disk's stamps. Outside a stall it also puts a new one behind the pages that have been written.
+func (l *leg) prove(p *pulse) (fenced bool, err error) {
+	link, stalled := l.contact.link, l.stalled.Load()
+	if fenced = stalled && l.broken.Load(); fenced {
+		if !link.Idle() {
+			return false, errWritesUnderWay
+		}
+		if err := l.contact.ResetLUN(); err != nil {
+			return false, err
+		}
+	}
+	writes, completed := link.Writes(), link.Completed()
+	switch begun := l.stamps.Begun(); {
+	case sabotage.FixedLUN || !begun && stalled && (l.inherited || !fenced):
+	case !begun && stalled:
+		err = stamp.ErrNone
+	case !begun && l.formatted.Load() && l.whole(): // until then mkswap or the fill would overwrite the stamps
+		err = l.stamps.Begin(l.contact)
+	case !begun:
+	case stalled || writes == p.stamped:
+		err = l.stamps.Prove(l.contact)
+	default:
+		if err = l.stamps.Raise(l.contact); err == nil {
+			p.stamped = writes
+		}
+	}
+	if !stalled && (completed != p.probed || !l.backlog.Empty()) {
+		p.probed = completed
+		link.Probe(func() { _, _ = l.contact.Heartbeat() })
+	}
+	return fenced, err
 }
 
 // sleep reports whether it slept to the end.

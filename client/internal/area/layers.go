@@ -1,6 +1,7 @@
 package area
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"ramswap/internal/kmod"
 	"ramswap/internal/md"
 	"ramswap/internal/size"
+	"ramswap/internal/sysfs"
 )
 
 // device is what one layer offers the next.
@@ -77,16 +79,26 @@ func patiently(remove func() error) error {
 	}
 }
 
-func findMap(name string) (dm.Map, error) {
-	m, found := dm.Find(name)
-	if !found {
-		return m, fault.New(fault.NoDisk, "%s went away", dm.Path(name)).WithFix("wait for the next try")
-	}
-	return m, nil
+func errWentAway(name string) error {
+	return fault.New(fault.NoDisk, "%s went away", dm.Path(name)).WithFix("wait for the next try")
 }
 
-func withMap(name string, act func(dm.Control) error) error {
-	control, err := dm.Open(name)
+// findMap is for a map that has just been made.
+func findMap(name string) (dm.Map, error) {
+	maps, err := dm.Maps(sysfs.Sys)
+	if i := slices.IndexFunc(maps, func(m dm.Map) bool { return m.Name == name }); i >= 0 {
+		return maps[i], nil
+	}
+	return dm.Map{}, cmp.Or(err, errWentAway(name))
+}
+
+// named opens a map that is yet to be made.
+func named(name string) func() (dm.Control, error) {
+	return func() (dm.Control, error) { return dm.Open(name) }
+}
+
+func withMap(open func() (dm.Control, error), act func(dm.Control) error) error {
+	control, err := open()
 	if err != nil {
 		return err
 	}
@@ -157,7 +169,7 @@ func (h headLayer) modules() []string {
 }
 
 func (h headLayer) raise(below []device) (device, error) {
-	if err := withMap(h.name, func(c dm.Control) error {
+	if err := withMap(named(h.name), func(c dm.Control) error {
 		if h.kind == dm.Crypt {
 			return c.CreateCrypt(below[0].Number, below[0].Size, h.workqueues)
 		}
@@ -170,8 +182,9 @@ func (h headLayer) raise(below []device) (device, error) {
 }
 
 func (h headLayer) remove() error {
-	if head, found := dm.Find(h.name); !found || head.Kind == dm.Queue {
-		return nil
+	stack, err := findStack(h.name)
+	if err != nil || !stack.HasHead || stack.Head.Kind == dm.Queue {
+		return err
 	}
-	return withMap(h.name, dm.Control.Remove)
+	return withMap(stack.Head.Open, dm.Control.Remove)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"ramswap/client/internal/stamp"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/md"
@@ -29,7 +30,10 @@ type (
 	}
 	linkControl interface {
 		Running() (bool, error)
+		Failing() bool
+		Unanswered(since time.Time) bool
 		Completed() uint64
+		Writes() uint64
 		Reconnect() error
 		StopReconnecting() error
 	}
@@ -70,8 +74,11 @@ type leg struct {
 	// Both are nil if the session was gone when the watch began.
 	contact *contact
 	link    linkControl
-	// abort starts to end the I/O that the disk has. It is nil if the session was gone, and once it has been used.
-	abort func(*systemd.Journal)
+	// sweep and abort start those of srp.Link, and do not wait.
+	sweep, abort func(*systemd.Journal)
+	stamps       *stamp.Ledger
+	// inherited is set if an earlier owner logged in. Version 0.2.0 left no stamps.
+	inherited bool
 	// keys is held while a key is changed, so that none is registered after the owner has released it.
 	keys *sync.Mutex
 
@@ -81,33 +88,43 @@ type leg struct {
 	staying                     atomic.Pointer[stay]      // why it cannot have it
 	unwanted, dropped, obstacle atomic.Pointer[fault.Error]
 	claimed, stalled, reconnect atomic.Bool
+	// broken is set in a stall once the connection may have been replaced, and formatted once mkswap is done.
+	broken, aborting, formatted atomic.Bool
+	fate                        atomic.Int32              // of the queue
 	reconnectAt                 atomic.Pointer[time.Time] // no reconnect starts before it
-	stalls                      chan time.Time            // when each began
+	stalls, nudge               chan struct{}             // a stall has begun; a stamp is due
 	cancel                      context.CancelFunc
 
 	// The watch loop's own. provenAt is when the last heartbeat that was answered had been sent.
-	lastSign, stalledAt, resumedAt, provenAt time.Time
-	completed                                uint64
+	lastSign, stalledAt, resumedAt, provenAt, sweptAt time.Time
+	completed, writes                                 uint64
+	// quiet counts the ticks in which I/O has waited, and nothing has answered.
+	quiet int
+	// flushed is set in a stall once the disk has handed all its I/O back, and aborted once it was made to.
+	flushed, aborted bool
 	// clogged is set from a drop in a stall until the kernel has given up the I/O that the disk still had.
 	clogged bool
 }
 
 // openLeg opens all that the watch will need. The queue's session may be gone.
-func openLeg(queue dm.Map, destination string, keys *sync.Mutex) (*leg, error) {
-	control, err := dm.Open(queue.Name)
+func (r *replica) openLeg(queue dm.Map, destination string) (*leg, error) {
+	control, err := queue.Open()
 	if err != nil {
 		return nil, err
 	}
-	l := &leg{destination: destination, device: deviceOf(queue), queue: control, keys: keys}
+	l := &leg{
+		index: r.index, name: r.name, destination: destination, device: deviceOf(queue), queue: control,
+		keys: r.owner.keys[r.id], stamps: r.owner.stampsOf(r.id), stalls: make(chan struct{}, 1), nudge: make(chan struct{}, 1),
+	}
+	l.stamps.Follow(queue.Instance)
 	l.target, _ = netip.ParseAddrPort(destination) // a login by GID has none
 	l.setPlace(fixedPlace(md.Outside))
-	var errs [3]error
+	var errs [4]error
 	l.found, errs[0] = control.State()
 	l.backlog, errs[1] = queue.OpenBacklog()
 	if session, disk, found := diskUnder(queue); found {
 		if l.contact, errs[2] = openContact(session, disk); errs[2] == nil {
-			l.link = l.contact.link
-			l.abort = func(journal *systemd.Journal) { go l.resetHost(journal) }
+			l.link, l.sweep, l.abort, errs[3] = l.contact.link, l.startSweep, l.startAbort, disk.RetryNothing()
 		}
 	}
 	if err := errors.Join(errs[:]...); err != nil {
@@ -131,6 +148,9 @@ func diskUnder(queue dm.Map) (srp.Session, srp.Disk, bool) {
 func (l *leg) close() {
 	if l.claimed.Store(false); l.cancel != nil {
 		l.cancel()
+	}
+	for l.aborting.Load() {
+		time.Sleep(pollInterval)
 	}
 	l.contact.Close()
 	l.queue.Close()
@@ -167,19 +187,6 @@ func (l *leg) channels() int {
 }
 
 func (l *leg) fits(array size.Bytes) bool { return l.device.Size >= array }
-
-// sound counts finished I/O as a sign of life, since a heartbeat can wait long behind it.
-func (l *leg) sound(now time.Time) bool {
-	if l.link == nil {
-		return false
-	}
-	if completed := l.link.Completed(); completed != l.completed {
-		l.completed, l.lastSign = completed, now
-	}
-	running, _ := l.link.Running()
-	queueState, _ := l.queue.State()
-	return running && !queueState.Paused && now.Sub(l.lastSign) < silenceLimit
-}
 
 // removed reports whether the session has gone, so that no reconnect can help.
 func (l *leg) removed() bool {

@@ -2,6 +2,7 @@ package area
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -154,6 +155,10 @@ func (b *backOff) failed(err error) {
 	const longest = 30 * time.Second
 	if b.pause = min(max(2*b.pause, time.Second), longest); isLocal(fault.From(err).Cause) {
 		b.pause = time.Second
+	}
+	if fault.Is(err, fault.Twin) {
+		b.nextTry = time.Now().Add(math.MaxInt64) // each try would pause the other host
+		return
 	}
 	// Jitter keeps a cluster from logging in all at once.
 	b.nextTry = time.Now().Add(b.pause/2 + rand.N(b.pause/2))

@@ -18,7 +18,8 @@ const (
 	fillPatience = 10 * time.Second
 )
 
-// keep takes a mirror's copy out once the watcher has dropped it, and brings it back. Any step may block on swap.
+// keep replaces a session that has gone. It takes a mirror's copy out once the watcher has dropped it, and brings
+// it back. Any step may block on swap.
 func (r *replica) keep(ctx context.Context) {
 	w := r.crew.watcher
 	if r.err != nil {
@@ -28,6 +29,9 @@ func (r *replica) keep(ctx context.Context) {
 		var err error
 		switch l := r.leg; {
 		case w.verdict().state == Lost:
+		case l != nil && l.stalled.Load() && l.whole():
+			err = r.reattach(ctx)
+		case len(r.crew.replicas) == 1:
 		case l == nil && !tidy:
 			_, err = r.owner.disconnect(ctx, r.id)
 			tidy = err == nil
@@ -38,6 +42,7 @@ func (r *replica) keep(ctx context.Context) {
 				continue
 			}
 		case !slices.Contains(w.legs(), l):
+			l.formatted.Store(true)
 			w.add(l, time.Now())
 			continue
 		case w.verdict().state == Stalled:
@@ -95,7 +100,9 @@ func (r *replica) readConfig() error {
 // leave takes a dropped leg out of the array, which must come before its port is deleted.
 func (r *replica) leave() error {
 	l, c := r.leg, r.crew
-	if member := c.array.Member(l.device.Name); member.Standing() != md.Outside {
+	if member := c.array.Member(l.device.Name); member.Standing() == md.Unknown {
+		return errors.New("the array does not say whether it still has the copy on " + l.name)
+	} else if member.Standing() != md.Outside {
 		if !l.backlog.Empty() {
 			return nil // as in a stall
 		}
@@ -127,6 +134,9 @@ func (r *replica) tendPlace(ctx context.Context) error {
 	switch standing := l.standing(); {
 	case standing == md.Whole:
 		r.backOff = backOff{}
+		if !l.stamps.Begun() {
+			announce(l.nudge, struct{}{})
+		}
 	case standing == md.Spare && !filling:
 		l.unwanted.Store(errFillCutShort)
 	case standing != md.Outside || l.unwanted.Load() != nil:
@@ -148,7 +158,7 @@ func (r *replica) standBy() error {
 	}
 	l.obstacle.Store(fault.New(fault.UnequalDisks, "its disk has %s, and the swap was made with %s before it came", l.device.Size, r.crew.array.Size()).
 		WithFix("make the disk larger with `ramswap-target set` there; else the swap is made anew at the smaller size once its pages fit in memory with ease"))
-	return l.contact.releaseSoon(l.keys)
+	return l.contact.releaseSoon(l.keys, l.stamps)
 }
 
 // join runs under the rescue. Linux 6.12 stops all I/O to the array while it starts the thread that fills the spare,

@@ -13,6 +13,7 @@ import (
 	"ramswap/client/internal/config"
 	"ramswap/client/internal/guard"
 	"ramswap/client/internal/profile"
+	"ramswap/client/internal/stamp"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/runstate"
@@ -23,7 +24,11 @@ import (
 	"ramswap/internal/systemd"
 )
 
-const tendInterval = 2 * time.Second
+const (
+	tendInterval = 2 * time.Second
+	// recordRoom is set aside for the record, which must tell of an outage even when /run is full.
+	recordRoom = 32 << 10
+)
 
 // owner's loop reads the kernel and takes the next step, so it can be killed anywhere and run again.
 // Any step may block on swap. The watcher runs beside it, and never does.
@@ -44,6 +49,14 @@ type owner struct {
 	// keys has a lock for each copy ID; see leg.
 	keys      map[string]*sync.Mutex
 	addresses sync.Mutex
+	// exiting is held for reading during a step that an exit must not cut short.
+	exiting sync.RWMutex
+	// shuttingDown is set once the shutdown mark is known to be no stray one.
+	shuttingDown bool
+	// limitsBack is set while no memory limit is lifted for this area's sake.
+	limitsBack bool
+	// fitsSince is when the pages last came to fit in memory.
+	fitsSince time.Time
 	lastError string
 	vetoError string
 	lastSeen  swap.Area
@@ -59,6 +72,7 @@ type owner struct {
 
 	mutex  sync.Mutex
 	record Record
+	stamps map[string]*stamp.Ledger
 }
 
 // Own runs an area until SIGTERM or, with untilDown, until the area is down or has refused to go.
@@ -82,7 +96,7 @@ func Own(name string, untilDown bool) error {
 	}
 	defer unlock()
 
-	o := &owner{name: name, journal: systemd.NewJournal(os.Stderr), keys: map[string]*sync.Mutex{}}
+	o := &owner{name: name, journal: systemd.NewJournal(os.Stderr), keys: map[string]*sync.Mutex{}, stamps: map[string]*stamp.Ledger{}}
 	for _, id := range config.CopyIDs(name) {
 		o.keys[id] = new(sync.Mutex)
 	}
@@ -94,10 +108,13 @@ func Own(name string, untilDown bool) error {
 		return err
 	}
 	o.edit(func(r *Record) { r.PID = os.Getpid() })
+	o.logChange(&o.lastError, state.MakeRoom(name+recordSuffix, recordRoom))
 	defer o.edit(func(r *Record) { r.PID = 0 })
 
 	lastComplaint := ""
 	go o.rescue.Keep(func(err error) { o.logChange(&lastComplaint, err) })
+	shieldComplaint := ""
+	go guard.Shield(name, func(err error) { o.logChange(&shieldComplaint, err) })
 	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer cancel()
 	go func() {
@@ -113,6 +130,7 @@ func Own(name string, untilDown bool) error {
 		cancel()
 	}()
 	<-ctx.Done()
+	o.exiting.Lock() // and never unlocked
 	return nil
 }
 
@@ -133,15 +151,16 @@ func (o *owner) loadConfig() {
 
 // step reports whether the area is down.
 func (o *owner) step() bool {
-	stack := findStack(o.name)
-	areas, err := swap.List()
+	stack, badStack := findStack(o.name)
+	areas, badAreas := swap.List()
 	area, on := swap.Among(areas, stack.Head.Number)
+	err := errors.Join(badStack, badAreas, o.checkShutdownMark())
 	switch {
 	case err != nil:
 	case on:
-		err = o.tend(stack, area, len(areas))
+		err = o.tend(stack, area, areas)
 	case o.wasOn:
-		err = o.noteSwapoff()
+		err = o.noteSwapoff(stack, areas)
 	case o.crew != nil || !stack.Empty() || !o.loggedOut && o.hasSession():
 		err = o.dismantle(stack)
 	case MarkedDown(o.name):
@@ -168,6 +187,20 @@ func (o *owner) step() bool {
 	return false
 }
 
+// checkShutdownMark removes a mark that neither a running teardown nor PID 1 stands behind.
+func (o *owner) checkShutdownMark() (err error) {
+	if o.shuttingDown || !state.Has(shutdownMark) {
+		return nil
+	}
+	if o.shuttingDown = state.Held(shutdownMark); !o.shuttingDown {
+		o.shuttingDown, err = systemd.Stopping()
+	}
+	if o.shuttingDown || err != nil {
+		return err
+	}
+	return ClearShutdown()
+}
+
 func (o *owner) hasSession() bool {
 	var tags []srp.Tag
 	for id := range o.keys {
@@ -177,8 +210,8 @@ func (o *owner) hasSession() bool {
 	return found
 }
 
-// tend looks after live swap, which may be an earlier owner's. The host has so many areas on, whoever's they are.
-func (o *owner) tend(stack Stack, area swap.Area, areas int) error {
+// tend looks after live swap, which may be an earlier owner's. The areas are all the host's, whoever's they are.
+func (o *owner) tend(stack Stack, area swap.Area, areas []swap.Area) error {
 	o.wasOn, o.lastSeen = true, area
 	if o.watcher == nil {
 		if err := o.adopt(stack); err != nil {
@@ -187,7 +220,7 @@ func (o *owner) tend(stack Stack, area swap.Area, areas int) error {
 	}
 	verdict := o.watcher.verdict()
 	switch {
-	case verdict.state == Lost || MarkedDown(o.name):
+	case verdict.state == Lost || o.shuttingDown || state.Has(o.name+downSuffix):
 		return o.takeOff(stack.Head, area, verdict)
 	case o.justOn:
 		o.justOn = false
@@ -208,15 +241,16 @@ func (o *owner) tend(stack Stack, area swap.Area, areas int) error {
 	o.logChange(&o.vetoError, o.veto.Hold())
 	asked := o.watcher.lastIfAsked()
 	if verdict.state == Active {
-		if left, err := o.leaveIfDue(stack.Head, area, asked); left || err != nil {
+		if left, err := o.leaveIfDue(stack.Head, area, areas, asked); left || err != nil {
 			return err
 		}
 	}
 	o.leaving.Store(false)
 	o.publishVerdict(o.watcher)
 	if verdict.state == Active {
-		if areas != o.areasSeen {
-			o.areasSeen = areas
+		o.putLimitsBack()
+		if len(areas) != o.areasSeen {
+			o.areasSeen = len(areas)
 			o.applyProfile()
 		}
 		o.pins.Refresh()
@@ -291,6 +325,7 @@ func (o *owner) rest() error {
 		if err := o.rescue.Leave(); err != nil {
 			return err
 		}
+		o.putLimitsBack()
 		o.pins.Release()
 		o.veto.Release()
 		if o.leaveProfile(); !state.Has(shutdownMark) {
@@ -308,5 +343,5 @@ func (o *owner) rest() error {
 		o.publish(Down, why.WithFix("run `ramswap-client up`"))
 	}
 	time.Sleep(pollInterval)
-	return state.Remove(o.name + forceSuffix)
+	return nil
 }

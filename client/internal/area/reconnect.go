@@ -6,7 +6,6 @@ import (
 
 	"ramswap/internal/rdma"
 	"ramswap/internal/sabotage"
-	"ramswap/internal/srp"
 	"ramswap/internal/systemd"
 )
 
@@ -18,6 +17,8 @@ const (
 	lookInterval = 2 * pollInterval
 	// lookPatience lets a reconnect start if a look at the next hop is stuck behind a task that waits for swap.
 	lookPatience = 15 * time.Second
+	// pathQueryTime is how long an interrupted reconnect on InfiniBand still uses its session, which must outlive that.
+	pathQueryTime = 1500 * time.Millisecond
 )
 
 func (l *leg) postponeReconnect(now time.Time) {
@@ -37,30 +38,39 @@ func (l *leg) prepareReconnects(ctx context.Context, journal *systemd.Journal) {
 		select {
 		case <-ctx.Done():
 			return
-		case began := <-l.stalls:
-			// An older stall had its sweep from an earlier owner, and a second would keep the error handler waiting.
-			if time.Since(began) < 2*srp.SweepTime {
-				go l.sweep(ctx, journal)
-			}
+		case <-l.stalls:
 		}
 		if err := l.awaitNextHop(ctx); err != nil {
 			journal.Printf("reconnecting without knowing whether %s can be reached: %v", l.target.Addr(), err)
+		}
+		// A reconnect from a broken port would take over a minute to fail, and the mending would wait for it.
+		if l.stalled.Load() && l.broken.Load() {
+			_ = mendPort(journal) // the replica tries too, and logs a failure
 		}
 		l.reconnectAt.Store(nil)
 	}
 }
 
-// sweep ignores the answers, since the regular heartbeat brings the same.
-func (l *leg) sweep(ctx context.Context, journal *systemd.Journal) {
-	if err := l.contact.link.Sweep(func() { _, _ = l.contact.Heartbeat() }); err != nil && ctx.Err() == nil {
-		journal.Printf("sending a command down each channel: %v", err)
-	}
+// startSweep ignores the answers, since the regular heartbeat brings the same.
+func (l *leg) startSweep(journal *systemd.Journal) {
+	go func() {
+		if err := l.contact.link.Sweep(func() { _, _ = l.contact.Heartbeat() }); err != nil && !l.removed() {
+			journal.Printf("sending a command down each channel: %v", err)
+		}
+	}()
 }
 
-func (l *leg) resetHost(journal *systemd.Journal) {
-	if err := l.contact.link.Abort(l.contact.ResetHost); err != nil {
-		journal.Printf("the connection to %s was not reset, so paging waits for the kernel's timeout: %v", l.name, err)
-	}
+func (l *leg) startAbort(journal *systemd.Journal) {
+	l.aborting.Store(true)
+	go func() {
+		defer l.aborting.Store(false)
+		if err := l.contact.link.Abort(l.contact.ResetHost); err != nil {
+			journal.Printf("the connection to %s was not reset, so paging waits for the kernel's timeout: %v", l.name, err)
+		}
+		if !l.target.IsValid() {
+			time.Sleep(pathQueryTime)
+		}
+	}()
 }
 
 func (l *leg) awaitNextHop(ctx context.Context) error {

@@ -43,6 +43,7 @@ const (
 	downSuffix   = ".down"
 	forceSuffix  = ".force"
 	wakeSuffix   = ".wake"
+	stampSuffix  = ".stamp"
 	shutdownMark = "_shutdown"
 )
 
@@ -81,7 +82,7 @@ type Copy struct {
 	Drained bool `json:"drained"`
 }
 
-// Copies is empty until the first login, and for swap that version 0.1.0 brought up.
+// Copies is empty until the first login.
 func (r *Record) Copies() []Copy {
 	if end := slices.IndexFunc(r.Slots[:], func(c Copy) bool { return c.Name == "" }); end >= 0 {
 		return r.Slots[:end]
@@ -90,15 +91,6 @@ func (r *Record) Copies() []Copy {
 }
 
 func (r *Record) mirrored() bool { return len(r.Copies()) > 1 }
-
-// Loss is a time when pages were lost.
-type Loss struct {
-	Time   time.Time `json:"time"`
-	Bytes  int64     `json:"bytes"`
-	Cause  string    `json:"cause"`
-	Reason string    `json:"reason"`
-	Units  []string  `json:"units"`
-}
 
 // Snapshot is an area as the kernel and its owner describe it.
 type Snapshot struct {
@@ -120,8 +112,14 @@ func Look(name string) (Snapshot, error) {
 		return s, err
 	}
 	s.Owned = s.PID != 0 && sysfs.Dir("/proc").Sub(strconv.Itoa(s.PID)).Text("cmdline") != ""
-	s.Stack = findStack(name)
+	if s.Stack, err = findStack(name); err != nil {
+		return s, err
+	}
 	s.Swap, s.On, err = swap.Find(s.Stack.Head.Number)
+	// The kernel outranks a record that nobody has kept up.
+	if s.On && (s.State == Active || s.State == Degraded) && s.Stack.cutOff() {
+		s.set(Stalled, errLinkLost)
+	}
 	return s, err
 }
 
@@ -158,8 +156,11 @@ func MarkedDown(name string) bool { return state.Has(name+downSuffix) || state.H
 // Known lists the areas that have a map or have had an owner, whatever the config now says.
 func Known() []string {
 	var names []string
-	for _, m := range dm.Maps(sysfs.Sys) {
-		names = append(names, config.AreaOfCopy(m.Name))
+	maps, _ := dm.Maps(sysfs.Sys) // the records name the same areas, and Look then reports the error
+	for _, m := range maps {
+		if m.Name != "" {
+			names = append(names, config.AreaOfCopy(m.Name))
+		}
 	}
 	for _, record := range sysfs.Dir(state).Glob("[^_.]*" + recordSuffix) {
 		names = append(names, strings.TrimSuffix(record.Name(), recordSuffix))

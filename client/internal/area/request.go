@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"ramswap/client/internal/config"
 	"ramswap/internal/fault"
 	"ramswap/internal/size"
 	"ramswap/internal/systemd"
@@ -62,18 +63,14 @@ func ErrNoOwner(name string) error {
 		WithFix("run `ramswap-client up`; if that fails, see `journalctl -u %s`", Unit(name))
 }
 
-// RequestDown marks an area down. With force, pages that cannot come back are given up.
-func RequestDown(name string, force bool) error {
-	if force {
-		if err := state.Mark(name + forceSuffix); err != nil {
-			return err
-		}
-	}
-	return state.Mark(name + downSuffix)
-}
+// RequestDown marks an area down.
+func RequestDown(name string) error { return state.Mark(name + downSuffix) }
 
-// RequestShutdown marks every area down.
-func RequestShutdown() error { return state.Mark(shutdownMark) }
+// AllowLoss has a request to go down give up the pages that cannot come back, until it is withdrawn or this process ends.
+func AllowLoss(name string) (withdraw func(), err error) { return state.Hold(name + forceSuffix) }
+
+// RequestShutdown marks every area down, and allows a loss in the same way.
+func RequestShutdown() (withdraw func(), err error) { return state.Hold(shutdownMark) }
 
 // ClearShutdown is for a soft reboot, which keeps /run.
 func ClearShutdown() error { return state.Remove(shutdownMark) }
@@ -137,12 +134,19 @@ func startStandIn(name string) <-chan error {
 	return done
 }
 
-// Forget stops the owner of an area that is down, and deletes its files.
+// Forget stops the owner of an area that is down, and deletes its files. Its last loss is kept.
 func Forget(name string) error {
 	if err := systemd.Stop(Unit(name)); err != nil {
 		return err
 	}
-	return state.Remove(name+recordSuffix, name+downSuffix, name+forceSuffix, name+wakeSuffix)
+	if err := keepLoss(name); err != nil {
+		return err
+	}
+	files := []string{name + recordSuffix, name + downSuffix, name + forceSuffix, name + wakeSuffix}
+	for _, id := range config.CopyIDs(name) {
+		files = append(files, id+stampSuffix)
+	}
+	return state.Remove(files...)
 }
 
 // AwaitWoken gives an owner some time to act on Wake. One that is stuck in a login will do so later.

@@ -23,18 +23,28 @@ type Stack struct {
 
 func arrayOf(name string) md.Array { return md.Named(sysfs.Sys, uint32(srp.TagOf(name))) }
 
-func findStack(name string) Stack {
+// findStack knows a queue by the session under it, since anyone can rename a map. Only one whose session has gone
+// goes by its name.
+func findStack(name string) (Stack, error) {
 	s := Stack{Queues: map[string]dm.Map{}, Array: arrayOf(name)}
 	s.HasArray = s.Array.Exists()
-	for _, m := range dm.Maps(sysfs.Sys) {
+	all, err := dm.Maps(sysfs.Sys)
+	ids := config.CopyIDs(name)
+	for _, m := range all {
+		if tag := srp.TagUnder(sysfs.Sys, m.Below); m.Kind == dm.Queue && tag != 0 {
+			m.Name = ""
+			if i := slices.IndexFunc(ids, func(id string) bool { return srp.TagOf(id) == tag }); i >= 0 {
+				m.Name = ids[i]
+			}
+		}
 		if m.Name == name {
 			s.Head, s.HasHead = m, true
 		}
-		if m.Kind == dm.Queue && config.AreaOfCopy(m.Name) == name {
+		if m.Kind == dm.Queue && slices.Contains(ids, m.Name) {
 			s.Queues[m.Name] = m
 		}
 	}
-	return s
+	return s, err
 }
 
 // Empty reports whether the area has no device.
@@ -56,6 +66,16 @@ func (s Stack) claimed() (bool, error) {
 		}
 	}
 	return false, nil
+}
+
+// cutOff reports whether the kernel has no sound link to any copy.
+func (s Stack) cutOff() bool {
+	for _, queue := range s.Queues {
+		if session, _, found := diskUnder(queue); found && session.Running() {
+			return false
+		}
+	}
+	return true
 }
 
 // Path is one copy's way to its target.

@@ -3,6 +3,7 @@ package area
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -42,6 +43,9 @@ func (o *owner) bringUp() error {
 	if err := guard.Run(swap.FormatCommand(head.Node)); err != nil {
 		return err
 	}
+	if err := errors.Join(o.watcher.stampAll(ctx, founders), o.rescue.SwapsOn(head.Number)); err != nil {
+		return err
+	}
 	if err := o.watcher.awaitReserve(ctx); err != nil {
 		return err
 	}
@@ -57,6 +61,7 @@ func (o *owner) bringUp() error {
 		return err
 	}
 	o.wasOn, o.justOn, o.backOff, o.shrinkTo = true, true, backOff{}, 0
+	o.lastSeen = swap.Area{Number: head.Number}
 	o.watcher.hasPages.Store(true)
 	o.crew.handOver(o.watcher)
 	o.journal.Printf("swapon: %s, %s", dm.Path(o.name), strings.Join(logins, "; "))

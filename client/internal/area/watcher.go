@@ -2,29 +2,20 @@ package area
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"ramswap/internal/fault"
-	"ramswap/internal/sabotage"
-	"ramswap/internal/scsi"
 	"ramswap/internal/systemd"
 )
 
-const (
-	heartbeatInterval = 2 * time.Second
-	// silenceLimit is well under the 20 s at which the kernel would reconnect by itself, with no rescue.
-	silenceLimit = 8 * time.Second
-	// shutdownPatience is how long a stall may last once the host is shutting down.
-	shutdownPatience = 20 * time.Second
-	// roomDelay lets the rescue drop page cache, which it only starts.
-	roomDelay = 2 * pollInterval
-)
+const heartbeatInterval = 2 * time.Second
 
 type rescueControl interface {
+	Short() bool
+	Drifted() bool
 	BeginStall() error
 	DuringStall() (acted bool, err error)
 	Swapping() []string
@@ -61,20 +52,14 @@ type watcher struct {
 	done               chan struct{}
 
 	// The watch loop's own. rescuedAt is zero unless the rescue is under way.
-	stalledAt, rescuedAt time.Time
-	lastError            string
+	stalledAt, rescuedAt, checkedAt time.Time
+	lastError                       string
 
 	// The owner's own.
 	lossRecorded bool
 }
 
 var (
-	errLinkLost = fault.New(fault.LinkLost, "the target does not answer; nothing is lost, and programs that need swap wait").
-			WithFix("bring back the target, or the cable to the same port; `ramswap-client doctor` looks for the cause, and `ramswap-client down --force` gives the pages up")
-	errSessionRemoved = fault.New(fault.LinkLost, "the session was removed under live swap, so its pages cannot be reached").
-				WithFix("run `ramswap-client down --force`, then `ramswap-client up`")
-	errDiskGone = fault.New(fault.DiskGone, "the target restarted, or took the disk away").
-			WithFix("restart the programs that died of SIGBUS; fresh swap follows by itself")
 	errGivenUp   = fault.New(fault.Abandoned, "the swap was given up before this service restarted")
 	errNoneWhole = fault.New(fault.DiskGone, "no whole copy is left").WithFix("`journalctl -k` says why; fresh swap follows by itself")
 )
@@ -107,12 +92,13 @@ func (w *watcher) begin(legs []*leg, stalledFor time.Duration, now time.Time) {
 	w.roster.Store(&legs)
 	w.decide(Active, nil)
 	for _, l := range legs {
-		if l.stalls, l.lastSign = make(chan time.Time, 1), now; l.found.Failing {
+		if l.lastSign = now; l.found.Failing {
 			l.dropped.Store(errDroppedBefore)
 			l.clogged = true
+			w.sweep(l, now)
 		} else if l.found.Paused {
-			w.stall(l, now.Add(-stalledFor))
-			l.postponeReconnect(now)
+			w.stall(l, now, true)
+			w.stalledAt = now.Add(-stalledFor)
 		}
 	}
 	if !slices.ContainsFunc(legs, (*leg).whole) {
@@ -167,7 +153,7 @@ func (w *watcher) listen(l *leg) {
 
 // add watches a leg that has just logged in.
 func (w *watcher) add(l *leg, now time.Time) {
-	l.stalls, l.lastSign = make(chan time.Time, 1), now
+	l.lastSign = now
 	w.changeRoster(func(legs []*leg) []*leg { return append(legs, l) })
 	w.listen(l)
 }
@@ -220,22 +206,17 @@ func (w *watcher) try(err error) bool {
 }
 
 func (w *watcher) hear(answer heard, now time.Time) {
-	switch l := answer.from; {
-	case w.verdict().state == Lost || l.dropped.Load() != nil:
-	case errors.Is(answer.err, scsi.ErrNoSuchLUN) && w.isLast(l):
-		w.lose(errDiskGone)
-	case errors.Is(answer.err, scsi.ErrNoSuchLUN):
-		w.drop(l, errCopyGone)
+	switch l, ruined := answer.from, ruin(answer.err); {
+	case w.verdict().state == Lost || l.dropped.Load() != nil || l.fate.Load() == queueMoved:
+	case ruined != nil && w.isLast(l):
+		w.lose(ruined)
+	case ruined != nil:
+		w.drop(l, fault.New(ruined.Cause, "%s", ruined.Reason).WithFix(joinsByItself))
 	case answer.err != nil:
-	case !l.stalled.Load():
-		l.lastSign, l.provenAt = now, answer.sentAt
+	case l.stalled.Load():
+		w.resumeIfProven(answer, now)
 	default:
-		if running, _ := l.link.Running(); running && w.try(l.queue.Resume(l.found.DiskNumber)) {
-			w.try(l.link.StopReconnecting())
-			l.lastSign, l.provenAt, l.resumedAt = now, answer.sentAt, now
-			l.stalled.Store(false)
-			w.journal.Printf("the target %s answers again after a stall of %s", l.name, now.Sub(l.stalledAt).Round(time.Second))
-		}
+		l.lastSign, l.provenAt, l.quiet = now, answer.sentAt, 0
 	}
 }
 
@@ -249,18 +230,18 @@ func (w *watcher) tick(now time.Time) {
 	}
 	legs, waiting := w.legs(), false
 	for _, l := range legs {
-		if l.dropped.Load() == nil && !l.stalled.Load() && !l.sound(now) {
-			w.stall(l, now)
+		if l.dropped.Load() == nil && !l.stalled.Load() {
+			w.stallIfDue(l, now)
 		}
 	}
 	for _, l := range legs {
 		w.dropIfDue(l, now)
 	}
 	for _, l := range legs {
-		if l.clogged = l.clogged && !l.backlog.Empty(); l.clogged {
-			w.unclogIfDue(l, now)
+		if l.clogged = l.clogged && !l.backlog.Empty(); l.clogged || l.stalled.Load() {
+			w.flushIfDue(l, now)
+			waiting = true
 		}
-		waiting = waiting || l.clogged || l.stalled.Load()
 	}
 	switch {
 	case !slices.ContainsFunc(legs, (*leg).whole):
@@ -272,92 +253,8 @@ func (w *watcher) tick(now time.Time) {
 		w.makeRoom(now)
 	default:
 		w.decide(Active, nil)
-		w.recover()
+		w.recover(now)
 	}
-}
-
-// beginRescue must come before a queue is paused.
-func (w *watcher) beginRescue(now time.Time) {
-	if w.rescuedAt.IsZero() && !sabotage.NoRescue {
-		w.try(w.rescue.BeginStall())
-		w.rescuedAt = now
-	}
-	w.settled.Store(false)
-}
-
-func (w *watcher) makeRoom(now time.Time) {
-	if w.beginRescue(now); !sabotage.NoRescue {
-		acted, err := w.rescue.DuringStall()
-		if w.try(err); acted {
-			w.journal.Printf("memory is short: holding the workload and releasing the rescue reserve")
-		}
-	}
-	w.hasRoom.Store(now.Sub(w.rescuedAt) >= roomDelay)
-}
-
-func (w *watcher) recover() {
-	w.hasRoom.Store(false)
-	if w.rescuedAt = (time.Time{}); !w.settled.Load() {
-		done, err := w.rescue.Recover()
-		w.settled.Store(done)
-		w.try(err)
-	}
-}
-
-func (w *watcher) stall(l *leg, now time.Time) {
-	if w.beginRescue(now); !sabotage.NoRescue {
-		w.try(l.queue.Pause(l.found.DiskNumber))
-	}
-	if w.verdict().state != Stalled {
-		w.stalledAt = now
-	}
-	l.stalledAt = now
-	l.stalled.Store(true)
-	l.reconnect.Store(true)
-	l.postponeReconnect(now)
-	w.decide(Stalled, errLinkLost)
-	announce(l.stalls, now)
-}
-
-func (w *watcher) duringStall(now time.Time) {
-	// While a whole copy answers, dropping the others ends the stall, and nothing need be given up.
-	legs := w.legs()
-	if !slices.ContainsFunc(legs, func(l *leg) bool { return l.whole() && !l.stalled.Load() }) {
-		if why := w.reasonToGiveUp(now.Sub(w.stalledAt)); why != nil {
-			w.lose(why)
-			return
-		}
-	}
-	if sabotage.NoRescue {
-		return
-	}
-	w.makeRoom(now)
-	why := errSessionRemoved
-	for _, l := range legs {
-		if !l.whole() || l.removed() {
-			continue
-		}
-		// A try at a silent target would keep the disk's I/O from failing, and so hold up the drop.
-		if why = errLinkLost; l.stalled.Load() && len(w.standIns(l, now)) == 0 && l.mayReconnect(now) {
-			w.try(l.link.Reconnect())
-		}
-	}
-	w.decide(Stalled, why)
-}
-
-func (w *watcher) reasonToGiveUp(stalledFor time.Duration) error {
-	switch limit := time.Duration(w.giveUpAfter.Load()); {
-	case !w.hasPages.Load():
-		return fault.New(fault.LinkLost, "the link broke before swapon").WithFix("check the cable and the target")
-	case state.Has(w.name + forceSuffix):
-		return fault.New(fault.Abandoned, "down --force was run while the target did not answer")
-	case stalledFor >= shutdownPatience && (w.shuttingDown.Load() || state.Has(shutdownMark)):
-		w.try(RequestShutdown())
-		return fault.New(fault.Abandoned, "this host is shutting down, and the target does not answer")
-	case limit > 0 && stalledFor >= limit:
-		return fault.New(fault.Abandoned, "the target did not answer within give_up_after (%s)", limit)
-	}
-	return nil
 }
 
 // lose is final. If a queue cannot be failed, the next tick or heartbeat comes here again.
@@ -387,7 +284,7 @@ func (w *watcher) lose(why error) {
 
 // cutOff fails a leg's queue. No queue ever comes back from that, so a disk that has missed a write is never read.
 func (w *watcher) cutOff(l *leg) bool {
-	if !w.try(l.queue.Fail(l.found.DiskNumber)) {
+	if l.fate.CompareAndSwap(queueAsFound, queueFailed); l.fate.Load() != queueFailed || !w.try(l.queue.Fail(l.found.DiskNumber)) {
 		return false
 	}
 	if !l.removed() {

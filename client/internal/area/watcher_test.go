@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"ramswap/client/internal/stamp"
 	"ramswap/internal/dm"
 	"ramswap/internal/fault"
 	"ramswap/internal/md"
@@ -17,7 +18,10 @@ import (
 )
 
 // fakeKernel notes what the watcher does to it.
-type fakeKernel struct{ calls []string }
+type fakeKernel struct {
+	calls          []string
+	short, drifted bool
+}
 
 func (k *fakeKernel) note(call string) error {
 	if !slices.Contains(k.calls, call) {
@@ -26,6 +30,8 @@ func (k *fakeKernel) note(call string) error {
 	return nil
 }
 
+func (k *fakeKernel) Short() bool                { return k.short }
+func (k *fakeKernel) Drifted() bool              { return k.drifted }
 func (k *fakeKernel) BeginStall() error          { return k.note("ease") }
 func (k *fakeKernel) Swapping() []string         { _ = k.note("list"); return nil }
 func (k *fakeKernel) DuringStall() (bool, error) { return false, k.note("rescue") }
@@ -34,12 +40,13 @@ func (k *fakeKernel) Leave() error               { return k.note("leave") }
 
 // fakeDisk is all that lies under one leg.
 type fakeDisk struct {
-	kernel         *fakeKernel
-	leg            *leg
-	queue          dm.State
-	standing       md.Standing
-	linkDown, busy bool
-	completed      uint64
+	kernel   *fakeKernel
+	leg      *leg
+	queue    dm.State
+	standing md.Standing
+	// A link that is down is blocked for a second, and then fails its I/O.
+	linkDown, blocked, busy, deadChannel bool
+	completed                            uint64
 }
 
 func (d *fakeDisk) note(call string) error   { return d.kernel.note(call + d.leg.name) }
@@ -50,13 +57,16 @@ func (d *fakeDisk) Fail(string) error {
 	d.queue = dm.State{Paused: true, Failing: true}
 	return d.note("fail")
 }
-func (d *fakeDisk) Running() (bool, error)  { return !d.linkDown, nil }
-func (d *fakeDisk) Completed() uint64       { return d.completed }
-func (d *fakeDisk) Reconnect() error        { return d.note("reconnect") }
-func (d *fakeDisk) StopReconnecting() error { return d.note("disarm") }
-func (d *fakeDisk) Standing() md.Standing   { return d.standing }
-func (d *fakeDisk) Empty() bool             { return !d.busy }
-func (d *fakeDisk) Close()                  {}
+func (d *fakeDisk) Running() (bool, error)    { return !d.linkDown, nil }
+func (d *fakeDisk) Failing() bool             { return d.linkDown && !d.blocked }
+func (d *fakeDisk) Unanswered(time.Time) bool { return d.deadChannel }
+func (d *fakeDisk) Writes() uint64            { return d.completed }
+func (d *fakeDisk) Completed() uint64         { return d.completed }
+func (d *fakeDisk) Reconnect() error          { return d.note("reconnect") }
+func (d *fakeDisk) StopReconnecting() error   { return d.note("disarm") }
+func (d *fakeDisk) Standing() md.Standing     { return d.standing }
+func (d *fakeDisk) Empty() bool               { return !d.busy }
+func (d *fakeDisk) Close()                    {}
 
 type failer interface {
 	Helper()
@@ -84,7 +94,8 @@ func tellOf(t failer, stalledFor time.Duration, disks ...*fakeDisk) *story {
 	var legs []*leg
 	for index, d := range disks {
 		d.kernel, d.leg = k, &leg{index: index, queue: d, link: d, backlog: d, found: d.queue}
-		d.leg.abort = func(*systemd.Journal) { _ = d.note("abort") }
+		d.leg.abort = func(*systemd.Journal) { d.linkDown, _ = true, d.note("abort") }
+		d.leg.sweep = func(*systemd.Journal) {}
 		if d.leg.setPlace(d); len(disks) > 1 {
 			d.leg.name = string(rune('A' + index))
 		}
@@ -96,7 +107,9 @@ func tellOf(t failer, stalledFor time.Duration, disks ...*fakeDisk) *story {
 	return s
 }
 
-func (s *story) hear(from *fakeDisk, answer error) { s.w.hear(heard{from.leg, s.now, answer}, s.now) }
+func (s *story) hear(from *fakeDisk, answer error) {
+	s.w.hear(heard{from.leg, s.now, answer, true}, s.now)
+}
 
 func (s *story) after(wait time.Duration, state, calls string) {
 	s.t.Helper()
@@ -111,11 +124,82 @@ func (s *story) after(wait time.Duration, state, calls string) {
 func TestSilenceOnlyPausesAndTheRescueComesBeforeTheReconnect(t *testing.T) {
 	s := tell(t, dm.State{})
 	s.after(7*time.Second, Active, "")
-	s.after(time.Second, Stalled, "ease pause rescue reconnect")
+	s.after(time.Second, Stalled, "ease pause rescue")
+	s.after(abortDelay, Stalled, "abort rescue")
 	s.hear(s.fakeDisk, errors.New("transport failed"))
 	s.after(1000*time.Hour, Stalled, "rescue reconnect")
+	s.linkDown = false
 	s.hear(s.fakeDisk, nil)
 	s.after(time.Second, Active, "resume disarm recover")
+}
+
+func TestNoReconnectWhileTheDiskMayStillHaveIO(t *testing.T) {
+	s := tell(t, dm.State{})
+	s.linkDown, s.blocked = true, true
+	s.after(0, Stalled, "ease pause rescue")
+	s.after(time.Minute, Stalled, "rescue")
+	s.blocked = false
+	s.after(0, Stalled, "rescue reconnect")
+}
+
+func TestAfterABreakOnlyAFencedAnswerResumes(t *testing.T) {
+	s := tell(t, dm.State{})
+	early := heard{s.leg, s.now, nil, true}
+	s.linkDown = true
+	s.after(time.Second, Stalled, "ease pause rescue reconnect")
+	s.linkDown = false
+	s.w.hear(early, s.now)
+	s.w.hear(heard{s.leg, s.now, nil, false}, s.now)
+	s.after(time.Minute, Stalled, "rescue reconnect")
+	s.hear(s.fakeDisk, nil)
+	s.after(0, Active, "resume disarm recover")
+}
+
+func TestADiskThatFailsItsProofIsLost(t *testing.T) {
+	for _, proof := range []error{stamp.ErrOlder, stamp.ErrForeign, stamp.ErrNone} {
+		s := tell(t, dm.State{Paused: true})
+		s.hear(s.fakeDisk, proof)
+		s.hear(s.fakeDisk, nil)
+		if s.after(0, Lost, "ease pause list fail disarm leave"); !fault.Is(s.w.verdict().why, fault.DiskChanged) {
+			t.Errorf("%v gave %v", proof, s.w.verdict().why)
+		}
+	}
+}
+
+func TestOneDeadChannelIsAStall(t *testing.T) {
+	s := tell(t, dm.State{})
+	s.deadChannel, s.completed = true, 1
+	s.after(time.Second, Stalled, "ease pause rescue")
+	s.hear(s.fakeDisk, nil)
+	s.after(abortDelay, Stalled, "abort rescue")
+}
+
+func TestWithMemoryShortASecondOfSilenceBeginsTheRescue(t *testing.T) {
+	s := tell(t, dm.State{})
+	s.busy = true
+	for range 2 * quietTicks {
+		s.after(pollInterval, Active, "")
+	}
+	s.short = true
+	s.after(pollInterval, Stalled, "ease rescue pause")
+	s.w.hear(heard{s.leg, s.now, nil, false}, s.now)
+	s.after(pollInterval, Active, "resume disarm recover")
+}
+
+func TestAReserveThatWasRemovedIsTakenAgain(t *testing.T) {
+	s := tell(t, dm.State{})
+	s.after(0, Active, "")
+	s.drifted = true
+	s.after(driftInterval, Active, "recover")
+}
+
+func TestAQueueThatIsMovingIsNotFailed(t *testing.T) {
+	s := tell(t, dm.State{Paused: true})
+	s.leg.fate.Store(queueMoved)
+	s.w.abandon(errGivenUp)
+	s.after(0, Stalled, "ease pause list")
+	s.leg.fate.Store(queueAsFound)
+	s.after(0, Lost, "fail disarm leave")
 }
 
 func TestAReconnectByIPWaitsForTheNextHop(t *testing.T) {
@@ -159,7 +243,7 @@ func TestAnOldAnswerDoesNotResumeOnADeadLink(t *testing.T) {
 
 func TestALossIsFinal(t *testing.T) {
 	s := tell(t, dm.State{Paused: true})
-	s.after(0, Stalled, "ease pause rescue reconnect")
+	s.after(0, Stalled, "ease pause rescue")
 	s.hear(s.fakeDisk, scsi.ErrNoSuchLUN)
 	s.hear(s.fakeDisk, nil)
 	s.after(0, Lost, "list fail disarm leave")
@@ -172,7 +256,7 @@ func TestALossIsFinal(t *testing.T) {
 func TestGiveUpAfter(t *testing.T) {
 	s := tell(t, dm.State{Paused: true})
 	s.w.giveUpAfter.Store(int64(time.Minute))
-	s.after(59*time.Second, Stalled, "ease pause rescue reconnect")
+	s.after(59*time.Second, Stalled, "ease pause abort rescue")
 	s.after(time.Second, Lost, "list fail disarm leave")
 	if why := s.w.verdict().why; !fault.Is(why, fault.Abandoned) {
 		t.Errorf("got %v", why)

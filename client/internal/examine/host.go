@@ -1,6 +1,7 @@
 package examine
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -33,10 +34,11 @@ func Units(c config.Config) doctor.Check {
 	if len(c.Targets) == 0 {
 		return doctor.Units()
 	}
+	maps, _ := dm.Maps(sysfs.Sys) // the check of the swap areas reports the error
 	units := []doctor.Unit{
 		{Name: "ramswap-client-prepare.service", Enabled: true, Job: "load the modules and start Soft-RoCE"},
 		{Name: "ramswap-client.service", Job: "bring swap up when a port appears"},
-		{Name: "ramswap-teardown.service", Active: len(dm.Maps(sysfs.Sys)) > 0, Job: "take the pages back at shutdown"},
+		{Name: "ramswap-teardown.service", Active: len(maps) > 0, Job: "take the pages back at shutdown"},
 	}
 	for _, name := range c.Names() {
 		units = append(units, doctor.Unit{Name: "ramswap@" + name + ".service", Job: "look after that swap"})
@@ -47,7 +49,8 @@ func Units(c config.Config) doctor.Check {
 // areas tells ramswap's swap from the rest.
 func areas() (ours, others []swap.Area, err error) {
 	all, err := swap.List()
-	maps := dm.Maps(sysfs.Sys)
+	maps, badMaps := dm.Maps(sysfs.Sys)
+	err = errors.Join(err, badMaps)
 	for _, area := range all {
 		if slices.ContainsFunc(maps, func(m dm.Map) bool { return m.Number == area.Number }) {
 			ours = append(ours, area)

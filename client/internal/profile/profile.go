@@ -3,6 +3,7 @@ package profile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -41,7 +42,8 @@ type Host struct {
 // ThisHost is the running kernel.
 var ThisHost = Host{"/", runstate.Client, func() (string, error) {
 	areas, err := swap.List()
-	maps := dm.Maps(sysfs.Sys)
+	maps, badMaps := dm.Maps(sysfs.Sys)
+	err = errors.Join(err, badMaps)
 	for _, area := range areas {
 		if !slices.ContainsFunc(maps, func(m dm.Map) bool { return m.Number == area.Number }) {
 			return area.Path, err
