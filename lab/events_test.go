@@ -41,7 +41,7 @@ func (p pair) pagesOverTheirLimit() *rig.Witness {
 
 // pagesThatDoNotFit is pagesInSwap with no room on the host, until the ballast stops.
 func (p pair) pagesThatDoNotFit() (witness, ballast *rig.Witness) {
-	witness = p.node.StartWitness(112, 24)
+	witness = p.node.StartWitness(96, 24)
 	witness.AwaitFilled(0)
 	witness.LiftLimit()
 	ballast = p.ballast(32)

@@ -50,7 +50,7 @@ func (p *trio) relayout(t *testing.T) {
 	t.Log(expect(t, p.node, "ramswap-client status && ramswap-client doctor && lsblk", 0, "safe +mirror +active"))
 
 	witness, same = p.pagesInSwap(), p.sameMirror(t)
-	expect(t, p.node, mirrorSection(true)+" | ramswap-client add -", 0, "pending: the config of safe has changed")
+	expect(t, p.node, mirrorSection(true)+" | ramswap-client add -", 0, "pending: safe is to be encrypted")
 	expect(t, p.node, "rm "+mirrorFile+"; ramswap-client apply", 0, "pending: store1 is to take the place of safe", "pending: store2 is")
 	same()
 	p.node.Run("ramswap-client apply --force")
@@ -72,7 +72,7 @@ func (p *trio) marked(witness *rig.Witness, area string) int {
 func (p *trio) marker(t *testing.T) {
 	search := func(area string, copies int, encrypted bool) {
 		t.Helper()
-		witness := p.pagesThatDoNotFit()
+		witness := p.pagesOverTheirLimit()
 		found := p.marked(witness, area)
 		if t.Logf("%s, encrypted %t: the marker is on the disks %d times", area, encrypted, found); encrypted && found > 0 || !encrypted && found < copies*swappedMiB*256 {
 			t.Error("that is wrong")
@@ -93,7 +93,7 @@ func (p *trio) marker(t *testing.T) {
 	}
 
 	p.node.Run("ramswap-client remove safe")
-	p.node.Run(fmt.Sprintf("ramswap-client add - <<END\n%s\nEND", p.store.Run("ramswap-target client-config node1 --encrypt")))
+	p.node.Run(fmt.Sprintf("ramswap-client add - <<END\n%s\nEND", p.store.Run("ramswap-target client-config node1")))
 	p.node.Run("ramswap-client down store2")
 	search("store1", 1, true)
 	witness := p.pagesInSwap()
@@ -104,12 +104,13 @@ func (p *trio) marker(t *testing.T) {
 	p.node.AwaitState("store1", "active")
 	t.Log(expect(t, p.node, "ramswap-client status || true; ramswap-client down", 0, "encrypted +active"))
 	intact(t, witness)
-	expect(t, p.node, "sed -i /encrypt/d /etc/ramswap/client.d/store1.toml; "+layersLeft, 0, "^$")
+	expect(t, p.node, "echo 'encrypt = false' >>/etc/ramswap/client.d/store1.toml; "+layersLeft, 0, "^$")
 }
 
 func (p *trio) drainCopies(t *testing.T) {
 	p.mirror(true)
-	witness, same := p.pagesThatDoNotFit(), p.sameMirror(t)
+	witness, ballast := p.pagesThatDoNotFit()
+	same := p.sameMirror(t)
 	expect(t, p.store, "ramswap-target drain", 0, "node1: has left")
 	p.awaitCopies("missing whole")
 	t.Log(expect(t, p.node, "! ramswap-client status; ramswap-client doctor; ramswap-client metrics | grep copy_", 0,
@@ -123,7 +124,7 @@ func (p *trio) drainCopies(t *testing.T) {
 	same()
 
 	// With no other copy to be had, pages that fit go home.
-	witness.LiftLimit()
+	ballast.Stop()
 	expect(t, p.store, "ramswap-target drain", 0, "node1: has left")
 	intact(t, witness)
 	p.store2.Run("ramswap-target resume")
@@ -169,7 +170,7 @@ func (p *trio) secondCrash(t *testing.T) {
 
 func (p *trio) upgradeMirror(t *testing.T) {
 	p.mirror(true)
-	witness, same := p.pagesThatDoNotFit(), p.sameMirror(t)
+	witness, same := p.pagesOverTheirLimit(), p.sameMirror(t)
 	p.node.Install("ramswap-client")
 	p.store.Install("ramswap-target")
 	p.awaitCopies("whole whole")
@@ -243,11 +244,12 @@ func (p *trio) unequalDisks(t *testing.T) {
 	p.node.Run("ramswap-client down")
 	p.store2.Run("ramswap-target drain")
 	p.node.Run("ramswap-client up")
-	witness, same := p.pagesThatDoNotFit(), p.sameMirror(t)
+	witness, ballast := p.pagesThatDoNotFit()
+	same := p.sameMirror(t)
 	p.store2.Run("ramswap-target resume")
 	p.awaitOutput(p.node, "{ ramswap-client status || true; } | grep -c 'its disk has 64 MiB, and the swap was made with 96 MiB'", "1")
 	same()
-	witness.LiftLimit()
+	ballast.Stop()
 	if swap := p.awaitCopies("whole whole"); swap.Mirror.Copies[0].SizeBytes != 64<<20 {
 		t.Errorf("got %+v", swap.Mirror)
 	}
@@ -277,7 +279,7 @@ func (p *trio) bootMirror(t *testing.T) {
 	p.awaitCopies("whole whole")
 	intact(t, p.pagesInSwap())
 
-	witness = p.pagesThatDoNotFit()
+	witness = p.pagesOverTheirLimit()
 	p.store.PullCable()
 	p.store2.PullCable()
 	p.powerOffInTime(t)
