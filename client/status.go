@@ -23,6 +23,8 @@ type Report struct {
 	Held []string `json:"held"`
 	// Problems are about the host, and not about one swap.
 	Problems []Note `json:"problems"`
+	// Losses are those of swaps that have been removed since.
+	Losses []PastLoss `json:"losses"`
 }
 
 // Status needs no root, and answers during a stall.
@@ -60,5 +62,6 @@ func status(self config.Self) (Report, error) {
 		swap := describe(name, c, badConfig == nil, s, len(rdma.Ports(sysfs.Sys)) > 0)
 		r.Swaps, r.Healthy = append(r.Swaps, swap), r.Healthy && swap.State == area.Active && s.Owned
 	}
-	return r, nil
+	r.Losses, err = pastLosses()
+	return r, err
 }

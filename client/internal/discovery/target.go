@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -127,6 +128,11 @@ func (t Target) Places() []string {
 
 // Name is for a target that the user has not named.
 func (t Target) Name() string {
+	// A name shows in status and the metrics, and a secret must not.
+	if t.Extension.MayBeSecret() && !slices.ContainsFunc(t.Ports, func(port address.GID) bool { return uint64(port.GUID) == uint64(t.Extension) }) {
+		hash := sha256.Sum256([]byte(t.Extension.String()))
+		return fmt.Sprintf("srp-%s-%x", t.Service.Hex(), hash[:2])
+	}
 	if t.Extension != 0 {
 		return fmt.Sprintf("srp-%s-%x", t.Service.Hex(), uint64(t.Extension))
 	}
