@@ -33,6 +33,7 @@ func TestMainJob(t *testing.T) {
 		// From here to "look-alikes", these pages stay in swap, whatever else happens on either host.
 		witness := p.fillOverASlowLink()
 		p.chapter(t, "large writes", p.largeWrites)
+		p.chapter(t, "a pulled cable", func(t *testing.T) { p.pulledCable(t, witness) })
 		p.chapter(t, "a second client", func(t *testing.T) { p.secondClient(t, other) })
 		p.chapter(t, "a disk in use stays", p.diskInUse)
 		p.chapter(t, "replays never format", p.replays)
@@ -70,6 +71,7 @@ func (p pair) setUp(t *testing.T) {
 	expect(t, p.node, "cat /proc/swaps", 0, `/dev/dm-\d+\s+partition\s+131068\s+\d+\s+50`)
 	expect(t, p.node, "cd /sys/fs/cgroup; cat init.scope/memory.swap.max system.slice/{ssh,systemd-journald,systemd-networkd}.service/memory.swap.max",
 		0, `^(0\s*){4}$`)
+	expect(t, p.node, "ramswap-client status", 0, "encrypted +active")
 	p.node.Run("test -e /run/systemd/network/20-node1.network.d/ramswap.conf")
 	expect(t, p.store, "ramswap-target apply --json", 0, `"changed": false`)
 	expect(t, p.node, "ramswap-client apply --json", 0, `"changed": false`)
@@ -120,9 +122,24 @@ func (p pair) largeWrites(t *testing.T) {
 	}
 }
 
+// pulledCable has the witness read its pages while they are out of reach.
+func (p pair) pulledCable(t *testing.T, witness *rig.Witness) {
+	same := p.sameSwap(t)
+	p.node.PullCable()
+	witness.StartCheck()
+	p.node.AwaitState("store1", "stalled")
+	time.Sleep(15 * time.Second)
+	p.node.PlugCable()
+	found := witness.AwaitCheck()
+	if t.Log(found); found.Intact != 112*256 || found.PagesIn < 48*256 {
+		t.Error("every page must come back")
+	}
+	same()
+}
+
 func (p pair) downAndUp(t *testing.T) {
 	const hostState = "cat /proc/sys/vm/min_free_kbytes /sys/fs/cgroup/{init.scope,system.slice/ssh.service}/memory.swap.max"
-	whileOn := p.node.Run(hostState)
+	whileOn, reserve := p.node.Run(hostState), int(p.node.ClientStatus().ReserveBytes)
 	var minFree int
 	if _, err := fmt.Sscan(whileOn, &minFree); err != nil {
 		t.Fatal(err)
@@ -135,7 +152,7 @@ func (p pair) downAndUp(t *testing.T) {
 	p.node.Run("systemctl stop ramswap@store1; ramswap-client down")
 	witness.RequireIntact(32)
 	witness.Stop()
-	expect(t, p.node, hostState+"; tail -n +2 /proc/swaps; ls /sys/class/srp_remote_ports", 0, fmt.Sprintf(`^%d\nmax\nmax$`, minFree-28*1024))
+	expect(t, p.node, hostState+"; tail -n +2 /proc/swaps; ls /sys/class/srp_remote_ports", 0, fmt.Sprintf(`^%d\nmax\nmax$`, minFree-reserve>>10))
 	expect(t, p.node, "ramswap-client status", 1, "store1 .* down", "ramswap-client up")
 	p.awaitLogout()
 	p.node.Run("ramswap-client up")

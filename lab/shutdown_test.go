@@ -75,7 +75,7 @@ func TestHostsThatLendToEachOther(t *testing.T) {
 }
 
 func (p pair) shutDownTogether(t *testing.T) {
-	p.node.Run("ramswap-target add store1 " + store1Port + " 64MiB; ramswap-target client-config store1 | ssh store1 ramswap-client add -")
+	p.node.Run("ramswap-target add store1 " + store1Port + " 64MiB; ramswap-target client-config store1 --encrypt=false | ssh store1 ramswap-client add -")
 	// If each waited for the other, this would outlast the lab's wait for a power-off.
 	for _, host := range []*rig.Guest{p.node, p.store} {
 		host.Run(`echo 'drain_limit = "25min"' >/etc/ramswap/target.toml; ramswap-target apply`)

@@ -55,7 +55,7 @@ func (p pair) overrides(t *testing.T) {
 		dd if=/dev/zero bs=4k count=100 oflag=direct status=none >&3; read -r _ after _ <kprobe_profile; exec 3>&-
 		echo 0 >events/kprobes/r/enable; echo $(((after - before) / 100)); ramswap-client down &>/dev/null`
 	expect(t, p.node, show, 0, "^mq-deadline 16 512 128 0 1 0 8 127 12$")
-	expect(t, p.node, registrations, 0, "^0$")
+	expect(t, p.node, registrations, 0, "^1$")
 	p.node.Run("ramswap-client up; cp " + file + " /root/usual.toml")
 	expect(t, p.node, "echo 'max_sect = 4096' >>"+file+"; ramswap-client apply", 2, "from 128 to 2048")
 	expect(t, p.node, "cat /root/usual.toml - >"+file+` <<END
@@ -63,7 +63,7 @@ queue_size = 64
 max_cmd_per_lun = 3
 max_sect = 2048
 cmd_sg_entries = 128
-immediate_data = false
+immediate_data = true
 scheduler = "none"
 in_flight = "6MiB"
 nomerges = 1
@@ -85,7 +85,7 @@ END
 	intact(t, witness)
 	expect(t, p.node, show, 0, overridden)
 	expect(t, p.node, "ramswap-client bench", 0, "likely limit +settings: .* 3 at a time")
-	expect(t, p.node, registrations, 0, "^1$")
+	expect(t, p.node, registrations, 0, "^0$")
 	p.node.Run("mv /root/usual.toml " + file + "; ramswap-client up")
 }
 
@@ -150,7 +150,7 @@ func TestPlacement(t *testing.T) {
 			}
 			store.Run("rm /etc/ramswap/target.toml")
 			if taken := add(3, 0, 700); taken[1] < 200 || taken[0] < 150 {
-				t.Error("the disk did not fill the card's node and then the other")
+				t.Error("the disk is not spread over both nodes")
 			}
 		})
 	}

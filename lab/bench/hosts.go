@@ -54,7 +54,7 @@ func (b *bench) add(name string, memoryMiB int) *rig.Guest {
 // boot leaves swap of that size on.
 func (b *bench) boot(size string) {
 	b.store, b.node = b.add("store1", 2048), b.add("node1", nodeMiB)
-	b.FollowREADME(b.store, b.node, size, func(string, string, string) {})
+	b.FollowREADME(b.store, b.node, size, func(string, string, string) {}, "--encrypt=false")
 	b.store.Run("systemctl stop redis-server")
 	b.node.Run("systemctl stop redis-server")
 	b.node.InstallWitness()

@@ -15,10 +15,10 @@ func measureLayers(b *bench) {
 	second := b.add("store2", 1280)
 	b.boot(fmt.Sprint(mirrorMiB, "MiB"))
 	second.Run(fmt.Sprintf("systemctl stop redis-server; ramswap-target init --soft-roce eth1; ramswap-target add node1 %s %dMiB", node1Port, mirrorMiB))
-	one := b.store.Run("ramswap-target client-config node1")
+	one := b.store.Run("ramswap-target client-config node1 --encrypt=false")
 	layouts := map[string]string{
-		figures.Plain: one, figures.Encrypted: one + "\nencrypt = true",
-		figures.Mirror: one + "\n" + second.Run("ramswap-target client-config node1") + "\n[[mirror]]\nname = 'safe'\ntargets = ['store1', 'store2']\nfill_speed = '2MiB'",
+		figures.Plain: one, figures.Encrypted: b.store.Run("ramswap-target client-config node1"),
+		figures.Mirror: one + "\n" + second.Run("ramswap-target client-config node1 --encrypt=false") + "\n[[mirror]]\nname = 'safe'\ntargets = ['store1', 'store2']\nfill_speed = '2MiB'",
 	}
 	profiled := false
 	b.interleave([]string{figures.Plain, figures.Encrypted, figures.Mirror}, func(row string) {

@@ -12,7 +12,7 @@ func measureSharing(b *bench) {
 	other := b.Add(rig.Spec{Name: "node2", Release: rig.Debian12, MemoryMiB: nodeMiB})
 	b.boot("256MiB")
 	b.store.Run("ramswap-target add node2 " + node2Port + " 256MiB")
-	other.Run(fmt.Sprintf("ramswap-client init --soft-roce eth1; ramswap-client add - <<END\n%s\nEND", b.store.Run("ramswap-target client-config node2")))
+	other.Run(fmt.Sprintf("ramswap-client init --soft-roce eth1; ramswap-client add - <<END\n%s\nEND", b.store.Run("ramswap-target client-config node2 --encrypt=false")))
 	other.InstallWitness()
 	disk := b.diskUnder(b.node, "store1")
 	b.interleave([]string{figures.Alone, figures.Beside, figures.Debian12}, func(row string) {

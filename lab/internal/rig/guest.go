@@ -228,7 +228,9 @@ func (g *Guest) PullCable() { g.monitor("set_link cable off") }
 func (g *Guest) PlugCable() { g.monitor("set_link cable on") }
 
 // ThrottleDisk holds the guest's writes to its own disk to so many bytes a second, or frees them for 0.
-func (g *Guest) ThrottleDisk(bytes int) { g.monitor(fmt.Sprintf("block_set_io_throttle root 0 0 %d 0 0 0", bytes)) }
+func (g *Guest) ThrottleDisk(bytes int) {
+	g.monitor(fmt.Sprintf("block_set_io_throttle root 0 0 %d 0 0 0", bytes))
+}
 
 // BlockedTasks has the kernel print the stacks of its blocked tasks, which works even when all else is frozen.
 func (g *Guest) BlockedTasks() string {
