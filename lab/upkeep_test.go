@@ -67,15 +67,15 @@ func (p pair) pendingChanges(t *testing.T) {
 		expect(t, p.store, "ramswap-target set node1 --size 320MiB --port "+node2Port, 0, "pending: node1 is to get a new disk")
 		expect(t, p.store, "ramswap-target remove node1", 0, "pending: node1 is no longer declared")
 	}
-	const restore = "ramswap-target add node1 " + node1Port + " 320MiB"
+	add := "ramswap-target add node1 --initiator-ext " + p.node1ACL()[:18] + " " + node1Port
 	changeAll()
-	p.store.Run(restore)
+	p.store.Run(add + " 320MiB")
 	p.node.PullCable()
 	p.node.AwaitState("store1", "stalled")
 	changeAll()
 	p.awaitOutput(p.store, "ramswap-target status | grep -c silent", "1")
 	t.Log(expect(t, p.store, "ramswap-target status", 0, "node1 +pending", "has been silent for 1m", "`ramswap-target remove --force node1`"))
-	p.store.Run("ramswap-target add node1 " + node1Port + " 200MiB")
+	p.store.Run(add + " 200MiB")
 	expect(t, p.store, "ramswap-target status", 0, "`ramswap-target set --force node1`")
 	p.node.PlugCable()
 	same()

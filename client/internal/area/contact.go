@@ -60,7 +60,7 @@ func within(ctx context.Context, commands func() error) error {
 // register returns the key of some other host, or 0.
 func (c *contact) register() (stranger address.GUID, err error) {
 	if err := c.Register(c.key); err != nil {
-		return 0, fmt.Errorf("registering with the target: %w", err)
+		return 0, fmt.Errorf("registering with the target: %w; run `ramswap-target doctor` there", err)
 	}
 	keys, err := c.Keys()
 	ports := rdma.Ports(sysfs.Sys)
