@@ -63,7 +63,8 @@ func (p pair) doctorNamesABrokenPort(t *testing.T) {
 
 func (p pair) targetGetsANewMAC(t *testing.T) {
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
-	p.store.Run("ip link set eth1 address 52:54:00:00:01:77; sleep 5")
+	// The lab's networkd goes by the MAC, and would take the address away.
+	p.store.Run("systemctl stop systemd-networkd.socket systemd-networkd; ip link set eth1 address 52:54:00:00:01:77; sleep 5")
 	expect(t, p.store, "ramswap-target id; ramswap-target apply; ramswap-target status; "+exportedPorts, 0,
 		"^5054:00ff:fe00:0177", "nothing to change", `on 5054:00ff:fe00:0177\n0xfe80000000000000505400fffe000101$`)
 	p.awaitRead(t)
