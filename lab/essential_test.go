@@ -38,7 +38,8 @@ func TestClusterNode(t *testing.T) {
 		node:    rig.Spec{MemoryMiB: 576, Extras: []string{"watchdog", "corosync", "systemd-oomd"}},
 		lentMiB: 256, encrypt: true,
 		prepare: func(p pair) {
-			p.node.Run("systemctl start corosync systemd-oomd")
+			// As it comes, the watchdog daemon runs with no device, and hands over to wd_keepalive when it stops.
+			p.node.Run(`echo run_wd_keepalive=0 >>/etc/default/watchdog; systemctl stop watchdog; systemctl start corosync systemd-oomd`)
 			startScript(p.node, "clock-early", clocks["clock-early"])
 		},
 	}.meet(t, event{"daemons run through an outage", pair.daemonsRunThroughOutage})
@@ -55,7 +56,7 @@ func (p pair) exhaust() (ballast, witness *rig.Witness) {
 
 func (p pair) daemonsRunThroughOutage(t *testing.T) {
 	p.node.Run(`printf 'watchdog-device = /dev/watchdog\nwatchdog-timeout = 10\n' >>/etc/watchdog.conf
-		` + loadSoftdog + `; systemctl restart watchdog; ls -l /proc/$(pidof watchdog)/fd | grep /dev/watchdog`)
+		` + loadSoftdog + `; systemctl start watchdog; ls -l /proc/$(pidof watchdog)/fd | grep /dev/watchdog`)
 	startScript(p.node, "clock-journal", clocks["clock-journal"])
 	startScript(p.node, "clock-forking", clocks["clock-forking"])
 	const processes = "systemctl show -p Id,MainPID,ActiveState watchdog corosync systemd-oomd clock-{early,journal,forking}"
