@@ -62,6 +62,7 @@ func status(self config.Self) (Report, error) {
 		swap := describe(name, c, badConfig == nil, s, len(rdma.Ports(sysfs.Sys)) > 0)
 		r.Swaps, r.Healthy = append(r.Swaps, swap), r.Healthy && swap.State == area.Active && s.Owned
 	}
+	var err error
 	r.Losses, err = pastLosses()
 	return r, err
 }
