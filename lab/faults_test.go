@@ -67,7 +67,7 @@ func TestOutageOnALargerHost(t *testing.T) {
 	witness := p.pullWhileFilling(t, 928, func(*rig.Witness) {})
 	witness.AwaitFilled(0)
 	t.Log(p.node.Run("journalctl -u ramswap@store1 -o short-monotonic --no-hostname"))
-	expect(t, p.node, "ramswap-client status; sysctl vm.watermark_scale_factor", 0, "rescue reserve: 32 MiB\n", "= 700")
+	expect(t, p.node, "ramswap-client status; sysctl vm.watermark_scale_factor", 0, "rescue reserve: 34 MiB\n", "= 700")
 }
 
 // The same outage must freeze a client that has no rescue, or the tests above would prove nothing.
@@ -92,12 +92,13 @@ func TestOutageFreezesWithoutRescue(t *testing.T) {
 	t.Error("no task has the stack of the reconnect deadlock")
 }
 
-// With a fixed LUN the reset of TestMainJob must corrupt memory, or that test would prove nothing.
+// With a fixed LUN and no stamps the reset of TestMainJob must corrupt memory, or that test would prove nothing.
 func TestResetCorruptsWithFixedLUN(t *testing.T) {
 	inBothPairings(t, func(t *testing.T, releases pairing) {
 		p := boot(t, releases)
 		p.node.MayCrash = true
 		p.store.Put(p.Build("cmd/ramswap-target", "sabotage_fixedlun"), "/usr/sbin/ramswap-target")
+		p.node.Put(p.Build("cmd/ramswap-client", "sabotage_fixedlun"), "/usr/sbin/ramswap-client")
 		p.store.Run("systemctl restart ramswap-target")
 		p.lend("128MiB")
 		_, found := p.readAcrossReset()
