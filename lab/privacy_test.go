@@ -9,6 +9,10 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
+// takeNode1sPort gives node2 the MAC of node1, and leaves it its own IP address.
+const takeNode1sPort = `cd /etc/systemd/network; rm 20-node1.network; sed -i s/01:03/01:02/ 20-node2.network
+	ip link set eth1 address 52:54:00:00:01:02; systemctl restart systemd-networkd; ramswap-client init --soft-roce eth1`
+
 func TestPrivacy(t *testing.T) {
 	hosts{only: serves12, encrypt: true}.meet(t, event{"the README's swap is the client's own", pair.keepsItsPages})
 }
@@ -26,9 +30,7 @@ func (p pair) keepsItsPages(t *testing.T) {
 
 	// The other host has the client's MAC, and so its port, and all of its config but the secret.
 	log := logSince(p.node)
-	other.Run(`systemctl stop systemd-networkd.socket systemd-networkd
-		ip link set eth1 address 52:54:00:00:01:02 up; ip address replace 192.0.2.3/24 dev eth1`)
-	expect(t, other, "ramswap-client init --soft-roce eth1", 0, node1Port)
+	expect(t, other, takeNode1sPort, 0, node1Port)
 	output, code := other.Try("ramswap-client add --timeout 12s - <<END\n" + p.store.Run("ramswap-target client-config node1 | grep -v initiator_ext") + "\nEND")
 	if t.Log(output); code != 1 || !strings.Contains(output, "has no disk for port "+node1Port) || len(remoteDisks(other)) != 0 {
 		t.Errorf("the other host must be refused, and has the disks %v", remoteDisks(other))

@@ -52,7 +52,7 @@ func (p pair) clientRollback(t *testing.T) {
 	p.node.Snapshot()
 	// The same swapon goes on, and gives the same slots to other pages.
 	witness.Stop()
-	p.node.StartWitness(150, 32).AwaitFilled(0)
+	p.node.StartWitness(120, 16).AwaitFilled(0)
 	p.node.Rollback()
 	p.neverWrong(t, witness)
 	p.node.AwaitState("store1", "active")
@@ -72,8 +72,8 @@ func (p pair) harmlessRollback(t *testing.T) {
 func (p pair) clone(t *testing.T) {
 	twin := p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB})
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
-	twin.Run("systemctl stop systemd-networkd.socket systemd-networkd; ip link set eth1 address 52:54:00:00:01:02; ramswap-client init --soft-roce eth1")
-	p.store.Run("ramswap-target client-config --encrypt=false node1 | ssh node2 ramswap-client add --timeout 0 - || true")
+	expect(t, twin, takeNode1sPort, 0, node1Port)
+	twin.Try("ramswap-client add --timeout 0 - <<END\n" + p.store.Run("ramswap-target client-config --encrypt=false node1") + "\nEND")
 	swap := twin.AwaitSwap("store1", "kept out", func(s client.Swap) bool { return s.Cause == "identity-shared" || s.State == "active" })
 	if t.Log(swap.Reason); swap.State == "active" {
 		twin.StartWitness(64, 24).AwaitFilled(0)

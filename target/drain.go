@@ -129,7 +129,7 @@ func whyStaying(disk lio.Disk, silence time.Duration) *fault.Error {
 			WithFix("stop programs there, and it leaves by itself; "+orForce, disk.Name)
 	}
 	return fault.New(fault.DiskInUse, "%s is asked to leave, and has not yet", disk.Name).
-		WithFix("`ramswap-client status` there shows how far it is; before version 0.2.0 it needs `ramswap-client down`")
+		WithFix("`ramswap-client status` there shows how far it is")
 }
 
 // knownNames checks names against the config, the disks and the drain, since any of them may be all that has one.

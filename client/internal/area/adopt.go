@@ -10,7 +10,7 @@ import (
 )
 
 // adopt takes over the live swap of an earlier owner.
-func (o *owner) adopt(stack Stack) error {
+func (o *owner) adopt(stack Stack, priority int) error {
 	names := []string{o.name}
 	if stack.HasArray {
 		names = make([]string, min(stack.Array.Copies(), config.MostCopies))
@@ -32,7 +32,7 @@ func (o *owner) adopt(stack Stack) error {
 		return err
 	}
 	o.crew = c
-	o.logChange(&o.lastError, o.rescue.SwapsOn(stack.Head.Number))
+	o.logChange(&o.lastError, o.rescue.SwapsAt(priority))
 	c.handOver(o.watcher)
 	c.start(func(context.Context, *replica) {})
 	return nil

@@ -98,8 +98,7 @@ type leg struct {
 	// The watch loop's own. provenAt is when the last heartbeat that was answered had been sent.
 	lastSign, stalledAt, resumedAt, provenAt, sweptAt time.Time
 	completed, writes                                 uint64
-	// quiet counts the ticks in which I/O has waited, and nothing has answered.
-	quiet int
+	lull                                              lull
 	// flushed is set in a stall once the disk has handed all its I/O back, and aborted once it was made to.
 	flushed, aborted bool
 	// clogged is set from a drop in a stall until the kernel has given up the I/O that the disk still had.

@@ -214,7 +214,7 @@ func (o *owner) hasSession() bool {
 func (o *owner) tend(stack Stack, area swap.Area, areas []swap.Area) error {
 	o.wasOn, o.lastSeen = true, area
 	if o.watcher == nil {
-		if err := o.adopt(stack); err != nil {
+		if err := o.adopt(stack, area.Priority); err != nil {
 			return err
 		}
 	}

@@ -14,8 +14,6 @@ const (
 	silenceLimit = 8 * time.Second
 	// channelSilenceLimit is the same for one channel, while others answer.
 	channelSilenceLimit = 14 * time.Second
-	// quietTicks is a second. With memory short, whoever allocates after that would soon wait for the swap too.
-	quietTicks = 4
 	// abortDelay leaves a stall's sweep the time to show a dead connection for what it is.
 	abortDelay = srp.SweepTime + pollInterval
 	// shutdownPatience is how long a stall may last once the host is shutting down.
@@ -40,9 +38,10 @@ func (w *watcher) stallIfDue(l *leg, now time.Time) {
 		return
 	}
 	if completed := l.link.Completed(); completed != l.completed {
-		l.completed, l.lastSign, l.quiet = completed, now, 0
-	} else if l.quiet++; l.backlog.Empty() {
-		l.quiet = 0
+		l.completed, l.lastSign = completed, now
+		l.lull.answered(now)
+	} else if l.lull.ticks++; l.backlog.Empty() {
+		l.lull.ticks = 0
 	}
 	if writes := l.link.Writes(); writes != l.writes {
 		l.writes = writes
@@ -54,7 +53,7 @@ func (w *watcher) stallIfDue(l *leg, now time.Time) {
 		w.stall(l, now, true)
 	case now.Sub(l.lastSign) >= silenceLimit || l.link.Unanswered(now.Add(-channelSilenceLimit)):
 		w.stall(l, now, false)
-	case l.quiet >= quietTicks && w.hasPages.Load() && w.rescue.Short():
+	case l.lull.tooLong() && w.hasPages.Load() && w.rescue.Short():
 		w.stall(l, now, false)
 	}
 }
@@ -70,7 +69,7 @@ func (w *watcher) stall(l *leg, now time.Time, broken bool) {
 	if w.verdict().state != Stalled {
 		w.stalledAt = now
 	}
-	l.stalledAt, l.flushed, l.aborted, l.quiet = now, false, false, 0
+	l.stalledAt, l.flushed, l.aborted = now, false, false
 	l.broken.Store(broken)
 	l.stalled.Store(true)
 	l.reconnect.Store(true)
@@ -118,6 +117,11 @@ func (w *watcher) resumeIfProven(answer heard, now time.Time) {
 	if w.try(l.queue.Resume(l.found.DiskNumber)) {
 		w.try(l.link.StopReconnecting())
 		l.lastSign, l.provenAt, l.resumedAt = now, answer.sentAt, now
+		if l.broken.Load() {
+			l.lull.ticks = 0
+		} else {
+			l.lull.answered(now) // the link was only slow
+		}
 		l.stalled.Store(false)
 		w.journal.Printf("the target %s answers again after a stall of %s", l.name, now.Sub(l.stalledAt).Round(time.Second))
 	}

@@ -43,7 +43,7 @@ func (o *owner) bringUp() error {
 	if err := guard.Run(swap.FormatCommand(head.Node)); err != nil {
 		return err
 	}
-	if err := errors.Join(o.watcher.stampAll(ctx, founders), o.rescue.SwapsOn(head.Number)); err != nil {
+	if err := errors.Join(o.watcher.stampAll(ctx, founders), o.rescue.SwapsAt(declared.Priority)); err != nil {
 		return err
 	}
 	if err := o.watcher.awaitReserve(ctx); err != nil {

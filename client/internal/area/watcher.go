@@ -216,7 +216,7 @@ func (w *watcher) hear(answer heard, now time.Time) {
 	case l.stalled.Load():
 		w.resumeIfProven(answer, now)
 	default:
-		l.lastSign, l.provenAt, l.quiet = now, answer.sentAt, 0
+		l.lastSign, l.provenAt, l.lull.ticks = now, answer.sentAt, 0
 	}
 }
 

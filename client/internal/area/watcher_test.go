@@ -186,6 +186,26 @@ func TestWithMemoryShortASecondOfSilenceBeginsTheRescue(t *testing.T) {
 	s.after(pollInterval, Active, "resume disarm recover")
 }
 
+func TestASlowLinkIsGivenLonger(t *testing.T) {
+	s := tell(t, dm.State{})
+	s.busy, s.short = true, true
+	answerAfter := func(ticks int) {
+		for range ticks {
+			s.after(pollInterval, Active, "")
+		}
+		s.completed++
+		s.after(pollInterval, Active, "")
+	}
+	answerAfter(quietTicks - 1)
+	answerAfter(2 * quietTicks)
+	s.now = s.now.Add(lullMemory)
+	answerAfter(0)
+	for range quietTicks - 1 {
+		s.after(pollInterval, Active, "")
+	}
+	s.after(pollInterval, Stalled, "ease rescue pause")
+}
+
 func TestAReserveThatWasRemovedIsTakenAgain(t *testing.T) {
 	s := tell(t, dm.State{})
 	s.after(0, Active, "")

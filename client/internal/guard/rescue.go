@@ -106,16 +106,8 @@ func (r *Rescue) Join(channels int) error {
 	})
 }
 
-// SwapsOn notes the priority of the area's swap, which says whether other swap can stand in for it.
-func (r *Rescue) SwapsOn(deviceNumber string) error {
-	area, on, err := swap.Find(deviceNumber)
-	if err != nil || !on {
-		return err
-	}
-	return r.swapsAt(area.Priority)
-}
-
-func (r *Rescue) swapsAt(priority int) error {
+// SwapsAt notes the priority of the area's swap, which says whether other swap can stand in for it.
+func (r *Rescue) SwapsAt(priority int) error {
 	return r.hurry(func(shared *Shared) error {
 		shared.Priorities[r.area] = priority
 		return nil

@@ -31,8 +31,9 @@ func (l *Lab) Restore() {
 	l.fabric.muted.Store(true)
 	time.Sleep(500 * time.Millisecond)
 	for _, g := range l.saved {
-		g.disconnect()
-		g.EnsureOn()
+		// An emulator's clock never goes back, so in the old one the guest would find that minutes have passed.
+		g.Crash()
+		g.PowerOn()
 		g.monitor("stop")
 		g.MayCrash, g.consoleFrom = false, g.consoleFrom+len(g.Console())
 	}
