@@ -17,6 +17,7 @@ var fedDevices = []string{"/dev/watchdog*", "/dev/infiniband/issm*"}
 // findFeeders lists the processes that have one of them open. It goes by name, as a look at the file itself could hang.
 func findFeeders(proc sysfs.Dir) []int {
 	var pids []int
+	pace := newPace()
 	for _, name := range namesIn(proc) {
 		pid, err := strconv.Atoi(name)
 		if err != nil {
@@ -24,6 +25,7 @@ func findFeeders(proc sysfs.Dir) []int {
 		}
 		fds := proc.Sub(name, "fd")
 		if slices.ContainsFunc(namesIn(fds), func(fd string) bool {
+			pace()
 			link, _ := os.Readlink(fds.Path(fd)) // files come and go
 			return slices.ContainsFunc(fedDevices, func(pattern string) bool {
 				matched, _ := path.Match(pattern, link)

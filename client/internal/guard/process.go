@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -78,6 +79,19 @@ func reexecuteAsFlusher() error {
 
 func setThread(flusher uintptr, scheduling unix.SchedAttr) error {
 	return errors.Join(unix.Prctl(unix.PR_SET_IO_FLUSHER, flusher, 0, 0, 0), unix.SchedSetAttr(0, &scheduling, 0))
+}
+
+// newPace returns what a long job calls at each step, to leave half the CPU to others. An ordinary thread would not do:
+// the real-time collector spins while it waits for one that is running Go code, and so keeps it and the host from the CPU.
+func newPace() func() {
+	const turn = 5 * time.Millisecond
+	start := time.Now()
+	return func() {
+		if time.Since(start) >= turn {
+			time.Sleep(turn)
+			start = time.Now()
+		}
+	}
 }
 
 // ordinarily works on a thread that is not real-time and may start swap I/O.

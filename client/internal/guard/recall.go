@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +20,6 @@ const widestRecall = 1 << 22
 // recallForEver brings back the swapped pages of the groups that it is sent. It may wait for swap, but only inside a
 // system call, where that stops no other goroutine.
 func recallForEver(requests <-chan []cgroup.Group) {
-	runtime.LockOSThread()
-	_ = setThread(1, unix.SchedAttr{Policy: unix.SCHED_NORMAL}) // the shield has tried the same, and complains
 	var lastGroups []cgroup.Group
 	var lastCount string
 	for groups := range requests {
@@ -48,8 +45,10 @@ func swapOuts() (counters string) {
 
 // recallGroups gives up at a stall, when memory is dear and no page would come.
 func recallGroups(groups []cgroup.Group) (finished bool) {
+	pace := newPace()
 	for _, group := range groups {
 		for _, pid := range cgroup.Host.Processes(group) {
+			pace()
 			dir := proc.Sub(strconv.Itoa(pid))
 			if _, rest, found := strings.Cut(dir.Text("status"), "\nVmSwap:"); !found || isZero(rest) {
 				continue
@@ -60,6 +59,7 @@ func recallGroups(groups []cgroup.Group) (finished bool) {
 				}
 				// A read is the one way that also serves a program's data segment, which MADV_WILLNEED takes for a file.
 				for _, address := range swappedPages(dir, mapping) {
+					pace()
 					touch(pid, address)
 				}
 			}

@@ -4,13 +4,10 @@ import (
 	"errors"
 	"maps"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"ramswap/internal/cgroup"
 	"ramswap/internal/memory"
@@ -43,9 +40,6 @@ type shield struct {
 
 // Shield runs for ever, and acts while Protect is in force for the area.
 func Shield(area string, complain func(error)) {
-	// A scan must not take the CPU from the link. Nor may it wait for swap, which would stop the whole process.
-	runtime.LockOSThread()
-	complain(setThread(1, unix.SchedAttr{Policy: unix.SCHED_NORMAL}))
 	changes, err := watchChanges()
 	complain(err)
 	s := &shield{area: area, cgroups: cgroup.Host, changes: changes, recalls: make(chan []cgroup.Group)}
@@ -140,7 +134,9 @@ func (s *shield) find(named []string) []cgroup.Group {
 // survey reads each leaf that has the memory controller, and the groups above it.
 func (s *shield) survey(record essentials, small size.Bytes) map[cgroup.Group]standing {
 	groups := map[cgroup.Group]standing{}
+	pace := newPace()
 	for _, leaf := range s.cgroups.Leaves("", func(g cgroup.Group) bool { return g.Unit() == slice }) {
+		pace()
 		usage, known := s.cgroups.Usage(leaf)
 		if !known {
 			continue
