@@ -30,7 +30,7 @@ func bootTrio(t *testing.T, releases pairing, node rig.Spec, lentMiB int) *trio 
 	for _, store := range p.stores() {
 		store.Run(`mkdir -p /etc/ramswap; echo 'drain_limit = "25min"' >/etc/ramswap/target.toml`) // a fill is slow under emulation
 		store.Run(fmt.Sprintf("ramswap-target init --soft-roce eth1; ramswap-target add node1 %s %dMiB", node1Port, lentMiB))
-		p.node.Run(fmt.Sprintf("cat >/etc/ramswap/client.d/%s.toml <<END\n%s\nEND", store.Name, store.Run("ramswap-target client-config node1; sync")))
+		p.node.Run(fmt.Sprintf("cat >/etc/ramswap/client.d/%s.toml <<END\n%s\nEND", store.Name, store.Run("ramswap-target client-config --encrypt=false node1; sync")))
 	}
 	return p
 }
