@@ -4,6 +4,7 @@ package lab
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -62,20 +63,16 @@ func (p pair) daemonsRunThroughOutage(t *testing.T) {
 	const processes = "systemctl show -p Id,MainPID,ActiveState watchdog corosync systemd-oomd clock-{early,journal,forking}"
 	before, log := p.node.Run(processes), logSince(p.node)
 	ballast, witness := p.exhaust()
-	t.Log(p.node.Run("head -n 3 /proc/meminfo; cd /sys/fs/cgroup; grep -r '^[1-9]' --include=memory.min --include=memory.swap.current ."))
-	from, _ := strconv.ParseFloat(p.node.Run("echo $EPOCHREALTIME"), 64)
-	pulses := witness.Pulses()
+	t.Log(p.node.Run("head -n 3 /proc/meminfo; cd /sys/fs/cgroup; grep -r '^[1-9]' --include=memory.swap.current ."))
+	guestTime, _ := strconv.ParseFloat(p.node.Run("echo $EPOCHREALTIME"), 64)
+	asked, pulses := time.Now(), witness.Pulses()
 	p.Await("the witness to page", time.Minute, func() bool { return witness.Pulses() > pulses+2 })
 
 	p.node.PullCable()
 	pulled := time.Now()
-	time.Sleep(35 * time.Second)
+	time.Sleep(20 * time.Second)
 	p.node.LogInAgain()
-	if !strings.Contains(p.node.Console(), "softdog: Triggered") {
-		status, _ := p.node.Try(`ramswap-client status || true; head -n 3 /proc/meminfo
-			for pid in $(ps -eo pid,stat | sed -nE 's/^ *([0-9]+) D.*/\1/p'); do echo $(cat /proc/$pid/{comm,cgroup}; cut -d ' ' -f 2 /proc/$pid/stack | cut -d + -f 1); done`)
-		t.Log(status)
-	}
+	t.Log(expect(t, p.node, "ramswap-client status", 1, "stalled", "released", "held: .*"+witness.Unit()))
 	time.Sleep(time.Until(pulled.Add(time.Minute)))
 	p.goOn(t, p.node, witness)
 	ballast.Stop()
@@ -87,29 +84,41 @@ func (p pair) daemonsRunThroughOutage(t *testing.T) {
 	if after := p.node.Run(processes); after != before || strings.Count(after, "=active") != 6 {
 		t.Errorf("the services were\n%s\nand are\n%s", before, after)
 	}
+	p.requireSteadyClocks(t, guestTime+pulled.Sub(asked).Seconds())
+	t.Log(p.node.Run(log + " -u ramswap@store1 -u corosync -o short-monotonic --no-hostname"))
+	expect(t, p.node, log+" | grep -iE 'oom-kill|out of memory|Killed /|not scheduled for' || true", 0, "^$")
+}
+
+// requireSteadyClocks takes the guest's time of the pull.
+func (p pair) requireSteadyClocks(t *testing.T, pull float64) {
 	for clock := range clocks {
 		read := "cat /var/log/" + clock
 		if clock == "clock-journal" {
 			read = "journalctl -q -o cat -t bash -u " + clock
 		}
-		gap, at := widestGap(t, p.node.Run(read+"; echo $EPOCHREALTIME"), from)
-		if t.Logf("%s: the longest gap was %s, from %.0f s on", clock, gap, at-from); gap > longestGap {
+		log := p.node.Run(read + "; echo $EPOCHREALTIME")
+		gap, at := widestGap(t, log, pull, math.Inf(1))
+		t.Logf("%s: the longest gap was %s, from %.0f s after the pull", clock, gap, at-pull)
+		// A new process needs more memory, so it waits for the link like any other until the reserve is released.
+		if clock == "clock-forking" {
+			gap, _ = widestGap(t, log, pull+15, pull+55)
+			t.Logf("%s: in the hold it was %s", clock, gap)
+		}
+		if gap > longestGap {
 			t.Errorf("that is over %s", longestGap)
 		}
 	}
-	t.Log(p.node.Run(log + " -u ramswap@store1 -u corosync -o short-monotonic --no-hostname"))
-	expect(t, p.node, log+" | grep -iE 'oom-kill|out of memory|Killed /|not scheduled for' || true", 0, "^$")
 }
 
-// widestGap finds the longest wait between two times of a log that ends after from.
-func widestGap(t *testing.T, log string, from float64) (gap time.Duration, at float64) {
+// widestGap finds the longest wait between two times of a log that falls, at least in part, between from and to.
+func widestGap(t *testing.T, log string, from, to float64) (gap time.Duration, at float64) {
 	var last float64
 	for line := range strings.FieldsSeq(log) {
 		now, err := strconv.ParseFloat(line, 64)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if wait := time.Duration((now - last) * float64(time.Second)); now > from && wait > gap {
+		if wait := time.Duration((now - last) * float64(time.Second)); now > from && last < to && wait > gap {
 			gap, at = wait, last
 		}
 		last = now
