@@ -37,7 +37,7 @@ func startScript(g *rig.Guest, unit, script string, properties ...string) {
 func TestClusterNode(t *testing.T) {
 	hosts{
 		node:    rig.Spec{MemoryMiB: 576, Extras: []string{"watchdog", "corosync", "systemd-oomd"}},
-		lentMiB: 256, encrypt: true,
+		lentMiB: 256,
 		prepare: func(p pair) {
 			// As it comes, the watchdog daemon runs with no device, and hands over to wd_keepalive when it stops.
 			p.node.Run(`echo run_wd_keepalive=0 >>/etc/default/watchdog; systemctl stop watchdog; systemctl start corosync systemd-oomd`)

@@ -111,7 +111,7 @@ func (p pair) fillOverASlowLink() *rig.Witness {
 
 func (p pair) largeWrites(t *testing.T) {
 	var writes, sectors, other int
-	if _, err := fmt.Sscan(p.node.Run("cat /sys/block/"+diskOf(p.node, "store1")+"/stat"),
+	if _, err := fmt.Sscan(p.node.Run("cat /sys/block/"+swapDisk(p.node)+"/stat"),
 		&other, &other, &other, &other, &writes, &other, &sectors); err != nil {
 		t.Fatal(err)
 	}

@@ -86,9 +86,9 @@ func expect(t *testing.T, g *rig.Guest, command string, code int, patterns ...st
 	return output
 }
 
-// diskOf returns the sdX under a swap area of one copy.
-func diskOf(g *rig.Guest, area string) string {
-	return g.Run("disk=$(basename $(readlink -e /dev/mapper/ramswap-" + area + `))
+// swapDisk returns the sdX under the swap on store1.
+func swapDisk(g *rig.Guest) string {
+	return g.Run(`disk=$(basename $(readlink -e /dev/mapper/ramswap-store1))
 		while [[ $disk = dm-* ]]; do disk=$(ls /sys/block/$disk/slaves); done; echo $disk`)
 }
 

@@ -23,22 +23,31 @@ func (p pair) keepsItsPages(t *testing.T) {
 	found := func(device string) string {
 		return p.node.Run("dd if=" + device + " bs=1M count=48 iflag=direct status=none | { grep -aoF " + witness.Marker() + " || true; } | wc -l")
 	}
-	above, below := found("/dev/mapper/ramswap-store1"), found("/dev/"+diskOf(p.node, "store1"))
+	above, below := found("/dev/mapper/ramswap-store1"), found("/dev/"+swapDisk(p.node))
 	if t.Logf("the witness's marker is %s times in the swap, and %s times on the disk", above, below); above == "0" || below != "0" {
 		t.Error("the pages must be in the swap, and unreadable on the disk")
 	}
 
 	// The other host has the client's MAC, and so its port, and all of its config but the secret.
-	log := logSince(p.node)
-	expect(t, other, takeNode1sPort, 0, node1Port)
-	output, code := other.Try("ramswap-client add --timeout 12s - <<END\n" + p.store.Run("ramswap-target client-config node1 | grep -v initiator_ext") + "\nEND")
-	if t.Log(output); code != 1 || !strings.Contains(output, "has no disk for port "+node1Port) || len(remoteDisks(other)) != 0 {
-		t.Errorf("the other host must be refused, and has the disks %v", remoteDisks(other))
+	refused := func() {
+		output, code := other.Try("ramswap-client add --timeout 12s - <<END\n" + p.store.Run("ramswap-target client-config node1 | grep -v initiator_ext") + "\nEND")
+		if t.Log(output); code != 1 || !strings.Contains(output, "has no disk for port "+node1Port) || len(remoteDisks(other)) != 0 {
+			t.Errorf("the other host must be refused, and has the disks %v", remoteDisks(other))
+		}
+		other.Run("ramswap-client remove store1")
+		expect(t, p.store, "dmesg | grep -c Relogin || true", 0, "^0$")
 	}
-	expect(t, p.store, "dmesg | grep -c Relogin || true", 0, "^0$")
-	t.Log(expect(t, p.store, "ramswap-target doctor", 0, "another host claims its port"))
-	other.Run("ramswap-client remove store1")
+	log := logSince(p.node)
+	expect(t, other, "ramswap-client init --soft-roce eth1; "+takeNode1sPort, 0, node1Port)
+	refused()
+	expect(t, p.store, "ramswap-target doctor", 0, "another host claims its port")
 	expect(t, p.node, log+" -u ramswap@store1 | grep -i stall || true", 0, "^$")
+
+	// A new device also has the client's node GUID and queue pair number. The target's kernel then takes the client's
+	// connection for a stale one, before SRP sees the login.
+	other.Run(removeDevice + "; ramswap-client init --soft-roce eth1")
+	refused()
+	t.Log(p.node.Run(log + " -u ramswap@store1"))
 	same()
 	intact(t, witness)
 

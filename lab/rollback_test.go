@@ -85,7 +85,7 @@ func (p pair) clone(t *testing.T) {
 
 // lateWrite has a write wait on the target, behind a key that its frozen root cannot record, until after a reconnect.
 func (p pair) lateWrite(t *testing.T) {
-	witness, disk := p.pagesInSwap(), diskOf(p.node, "store1")
+	witness, disk := p.pagesInSwap(), swapDisk(p.node)
 	lastPage := fmt.Sprintf("of=/dev/%s bs=4096 seek=%d conv=sync oflag=direct status=none", disk, lentMiB<<8-1)
 	log := logSince(p.node)
 	p.store.Run("fsfreeze --freeze /")

@@ -129,7 +129,7 @@ func (p pair) hibernation(t *testing.T) {
 		// Linux 6.1 goes ahead, and can hang or crash if it swaps out to make room for the image. So that is done first.
 		const swapLimits = " | tee /sys/fs/cgroup/{system,user}.slice/memory.swap.max"
 		p.node.Run("echo 1G >/sys/fs/cgroup/system.slice/memory.reclaim || true; echo 0" + swapLimits)
-		p.awaitOutput(p.node, "xargs </sys/block/"+diskOf(p.node, "store1")+"/inflight", "0 0")
+		p.awaitOutput(p.node, "xargs </sys/block/"+swapDisk(p.node)+"/inflight", "0 0")
 		p.node.Run("sync; echo 3 >/proc/sys/vm/drop_caches; echo $((1<<30)) >/sys/power/image_size")
 		// In this mode the kernel would write the image, and not power off.
 		p.node.Run("echo test_resume >/sys/power/disk; ! echo disk >/sys/power/state")

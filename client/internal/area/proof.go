@@ -66,7 +66,8 @@ func (o *owner) awaitTwin(ctx context.Context, id string, session srp.Session, c
 			return err
 		}
 		o.journal.Printf("the disk was left in use under this host's name; waiting %s to see that no clone of this host is using it", twinPatience)
-		for start := time.Now(); time.Since(start) < twinPatience && session.Running() && sleep(ctx, pollInterval); {
+		for start := time.Now(); time.Since(start) < twinPatience && session.Running() && ctx.Err() == nil; {
+			time.Sleep(pollInterval)
 		}
 		if !session.Running() {
 			return errTwin

@@ -74,7 +74,7 @@ func (t Target) Fingerprint() string {
 // Logins lists the ways to reach the target, in the order to try them.
 func (t Target) Logins(cpus int) []srp.Login {
 	common := srp.Login{Service: t.Service, PKey: t.PKey, Extension: t.Extension, Tag: srp.TagOf(t.Copy), Tuning: t.Tuning.ForHost(cpus)}
-	common.Tuning.NoImmediateData = !t.ImmediateData
+	common.NoImmediateData = !t.ImmediateData
 	var logins []srp.Login
 	for _, common.Port = range t.Ports {
 		logins = append(logins, common)

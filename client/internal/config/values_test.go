@@ -3,13 +3,13 @@ package config
 import "testing"
 
 var groupPaths = map[string]string{
-	"/lxc/101": "/lxc/101", " /lxc//101/ ": "/lxc/101", "/sys/fs/cgroup/lxc/101": "/lxc/101", "/sys/fs/cgroups": "/sys/fs/cgroups",
+	"/lxc/101": "/lxc/101", "/lxc//101/": "/lxc/101", "/sys/fs/cgroup/lxc/101": "/lxc/101", "/sys/fs/cgroups": "/sys/fs/cgroups",
 	"/": "", "/sys/fs/cgroup": "", "/lxc/../..": "", "/lxc/*": "", "lxc/101": "",
 }
 
 func TestEssentialTakesPaths(t *testing.T) {
 	for text, want := range groupPaths {
-		if got, err := parseUnit(text); got != want || (err == nil) != (want != "") {
+		if got, err := parseUnit(" " + text + " "); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}
 	}
