@@ -78,10 +78,12 @@ func (d Dir) Number(name string) int64 {
 // Write sets an attribute that exists.
 func (d Dir) Write(name string, value any) error {
 	sabotage.Step("writing " + d.Path(name))
-	file, err := os.OpenFile(d.Path(name), os.O_WRONLY|os.O_TRUNC, 0)
+	// Go would poll a file that it opened itself, and so wait for ever after the EAGAIN of memory.reclaim.
+	fd, err := syscall.Open(d.Path(name), os.O_WRONLY|os.O_TRUNC|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return err
+		return &fs.PathError{Op: "open", Path: d.Path(name), Err: err}
 	}
+	file := os.NewFile(uintptr(fd), d.Path(name))
 	_, err = fmt.Fprint(file, value)
 	return errors.Join(err, file.Close())
 }

@@ -61,6 +61,8 @@ func (s *Shared) calm() bool { return len(s.Stalled) == 0 && len(s.Lifting) == 0
 // tendLimits keeps the limits eased for as long as that is needed, and then puts back each that does no harm.
 // It never forces one on a group that is over it. It may wait for swap.
 func (r *Rescue) tendLimits() error {
+	r.tending.Lock()
+	defer r.tending.Unlock()
 	shared, _ := r.read()
 	if len(shared.Eased) == 0 && len(shared.Lifting) == 0 {
 		return nil

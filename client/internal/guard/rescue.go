@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +55,8 @@ type Rescue struct {
 	small, hostReserve size.Bytes
 
 	wakeWatchdogs, wakeLimits chan struct{}
+	// tending keeps two callers from each paging out a group's excess.
+	tending sync.Mutex
 	// silenced stands in for watchdogMark where that cannot be made.
 	silenced atomic.Bool
 
