@@ -127,8 +127,9 @@ func (p pair) pulledCable(t *testing.T, witness *rig.Witness) {
 	same := p.sameSwap(t)
 	p.node.PullCable()
 	witness.StartCheck()
-	p.node.AwaitState("store1", "stalled")
 	time.Sleep(15 * time.Second)
+	p.node.LogInAgain()
+	p.node.AwaitState("store1", "stalled")
 	p.node.PlugCable()
 	found := witness.AwaitCheck()
 	if t.Log(found); found.Intact != 112*256 || found.PagesIn < 48*256 {
