@@ -75,8 +75,12 @@ func (o *owner) forecast(area swap.Area, areas []swap.Area, asked *leg, relief b
 		refusal.answer = scsi.OnlyCopy
 	}
 	for _, l := range o.watcher.legs() {
-		switch {
+		switch staying := l.staying.Load(); {
 		case l == asked:
+			// A mirror answers only after reliefPatience, and the target would take the forecast for that answer.
+			if staying != nil && staying.why == nil && staying.answer == scsi.OnlyCopy {
+				l.staying.Store(nil)
+			}
 		case time.Since(o.fitsSince) < forecastCalm && !relief && o.watcher.isLast(l):
 			l.staying.Store(refusal)
 		default:
