@@ -1,9 +1,10 @@
 #!/bin/sh
 # Builds a stock Debian guest without ramswap. Needs root.
 # Usage: base.sh SUITE DIR
-# Leaves rootfs.tar, disk.img, vmlinuz and initrd.img in DIR. The guests' ssh key lies beside DIR.
+# SUITE-backports gives SUITE with the newest kernel of its backports.
+# Leaves rootfs.tar, vmlinuz and initrd.img in DIR. The guests' ssh key lies beside DIR.
 set -eu
-suite=$1
+suite=${1%-backports}
 out=$2
 here=$(dirname "$(readlink -f "$0")")
 key=$(dirname "$out")/id_ed25519
@@ -13,19 +14,22 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 root=$work/root
 
 # The cloud kernel has no SRP, so the guests run the generic one.
-packages=linux-image-amd64,initramfs-tools,zstd,systemd,systemd-sysv,udev,dbus,libpam-systemd
+packages=initramfs-tools,cpio,xz-utils,systemd,systemd-sysv,udev,dbus,libpam-systemd
 packages=$packages,openssh-server,openssh-client,iproute2,kmod,procps,dmsetup
+if [ "$1" = "$suite" ]; then
+	packages=linux-image-amd64,$packages backports=true
+else
+	packages=linux-image-amd64/$1,$packages
+	backports="echo 'deb ${DEBIAN_MIRROR:-http://deb.debian.org/debian} $1 main' >\"\$1/etc/apt/sources.list.d/backports.list\""
+fi
 
-# shellcheck disable=SC2016 # mmdebstrap expands $1 in its hooks
-mmdebstrap --quiet --mode=root --variant=apt --architectures=amd64 --include="$packages" \
+INITRD=No mmdebstrap --quiet --mode=root --variant=apt --architectures=amd64 --include="$packages" \
 	--dpkgopt='path-exclude=*/lib/modules/*/kernel/drivers/gpu/*' \
 	--dpkgopt='path-exclude=*/lib/modules/*/kernel/drivers/media/*' \
 	--dpkgopt='path-exclude=*/lib/modules/*/kernel/drivers/net/wireless/*' \
 	--dpkgopt='path-exclude=*/lib/modules/*/kernel/drivers/net/ethernet/*' \
 	--dpkgopt='path-exclude=*/lib/modules/*/kernel/sound/*' \
-	--setup-hook='mkdir -p "$1/etc/initramfs-tools"' \
-	--setup-hook="sync-in '$here/files/etc/initramfs-tools' /etc/initramfs-tools" \
-	--dpkgopt=force-confold \
+	--setup-hook="$backports" \
 	"$suite" "$root" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
 
 cp -r "$here/files/." "$root"
@@ -54,9 +58,9 @@ chroot "$root" apt-get clean
 
 mkdir "$work/out"
 mv "$root"/boot/vmlinuz-* "$work/out/vmlinuz"
-mv "$root"/boot/initrd.img-* "$work/out/initrd.img"
+rm -f "$root"/boot/initrd.img-*
+chroot "$root" sh <"$here/initrd.sh" >"$work/out/initrd.img"
 tar -C "$root" -cf "$work/out/rootfs.tar" .
-mke2fs -q -t ext4 -E lazy_itable_init=0 -d "$root" "$work/out/disk.img" 2G
 chmod -R a+rX "$work/out"
 chown -R --reference="$key" "$work/out"
 mv -T "$work/out" "$out"

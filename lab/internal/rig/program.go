@@ -30,7 +30,7 @@ func (s *stage) Fatalf(format string, args ...any) {
 }
 
 // Play gives a program that is no test a lab, and reports whether all went well in it.
-func Play(name string, play func(*Lab)) bool {
+func Play(name string, fabric Fabric, play func(*Lab)) bool {
 	s, ended := &stage{name: name}, make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -39,7 +39,7 @@ func Play(name string, play func(*Lab)) bool {
 				cleanup()
 			}
 		}()
-		play(New(s))
+		play(New(s, fabric))
 	}()
 	<-ended
 	return !s.failed

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -29,6 +30,14 @@ func (g *Guest) InstallFile(path string) {
 	g.Run("apt-get install -qq -y --reinstall /var/tmp/package.deb")
 }
 
+// Init is the command that gives one of ramswap's programs a port. An InfiniBand host has only to wait for its own.
+func (g *Guest) Init(program string) string {
+	if len(g.Ports) > 0 {
+		return "timeout 2m sh -c 'until grep -qs ACTIVE /sys/class/infiniband/*/ports/*/state; do sleep 1; done'"
+	}
+	return program + " init --soft-roce " + cmp.Or(g.Interface, "eth1")
+}
+
 // FollowREADME types the set-up as the README has it, but with the client's real port and a size that the
 // lab can spare. It shows each command and its output. Any flags are added to client-config.
 func (l *Lab) FollowREADME(store, node *Guest, size string, show func(host, command, output string), flags ...string) {
@@ -41,8 +50,13 @@ func (l *Lab) FollowREADME(store, node *Guest, size string, show func(host, comm
 		show(g.Name, command, output)
 		return output
 	}
-	typeIn(store, "ramswap-target init --soft-roce eth1")
-	typeIn(node, "ramswap-client init --soft-roce eth1")
+	if l.Fabric == SoftRoCE {
+		typeIn(store, store.Init("ramswap-target"))
+		typeIn(node, node.Init("ramswap-client"))
+	} else {
+		store.Run(store.Init("ramswap-target"))
+		node.Run(node.Init("ramswap-client"))
+	}
 	const commands = 4
 	lines := regexp.MustCompile(`(?m)^(store1|node1)# +(.*)$`).FindAllStringSubmatch(string(readme), commands)
 	if len(lines) != commands {
@@ -73,7 +87,7 @@ func (g *Guest) ClientStatus() (status client.Report) {
 }
 
 // Breather comes between polls that run a command, since each takes the CPU from what is waited for.
-const Breather = 2 * time.Second
+const Breather = time.Second
 
 // AwaitSwap returns once the named swap meets a condition.
 func (g *Guest) AwaitSwap(name, what string, met func(client.Swap) bool) (last client.Swap) {
@@ -83,7 +97,7 @@ func (g *Guest) AwaitSwap(name, what string, met func(client.Swap) bool) (last c
 			g.lab.T.Logf("%s last showed %+v", g.Name, last)
 		}
 	}()
-	g.lab.Await(g.Name+"'s swap to be "+what, 4*time.Minute, func() bool {
+	g.lab.Await(g.Name+"'s swap to be "+what, 2*time.Minute, func() bool {
 		for _, swap := range g.ClientStatus().Swaps {
 			if swap.Name == name {
 				last = swap

@@ -1,13 +1,17 @@
-// Package rig runs stock Debian guests under QEMU, joined by one Ethernet.
+// Package rig runs stock Debian guests under QEMU, joined by an Ethernet and, if asked, by InfiniBand.
 package rig
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"ramswap/lab/internal/ibswitch"
 )
 
 // T is the part of testing.T that the rig needs. Play has its own.
@@ -25,35 +29,63 @@ type T interface {
 const (
 	Debian12 = "bookworm"
 	Debian13 = "trixie"
+	// Backports is Debian 13 with the newest kernel that Debian has for it.
+	Backports = "trixie-backports"
 )
+
+// Fabric is what carries the paging.
+type Fabric string
+
+// The fabrics, by the names that FABRIC takes.
+const (
+	SoftRoCE   Fabric = "roce"
+	InfiniBand Fabric = "infiniband"
+)
+
+// InfiniBandLayer is the extra that every guest with a card gets.
+const InfiniBandLayer = "infiniband"
+
+// Set makes Fabric a flag.
+func (f *Fabric) Set(name string) error {
+	if *f = Fabric(name); *f != SoftRoCE && *f != InfiniBand {
+		return fmt.Errorf("the fabrics are %s and %s", SoftRoCE, InfiniBand)
+	}
+	return nil
+}
+
+func (f *Fabric) String() string { return string(*f) }
 
 // Lab is a fabric and the guests on it. None outlives T.
 type Lab struct {
 	// T may be pointed at a subtest for as long as that runs.
-	T      T
-	source string
-	dir    string
-	fabric *fabric
-	guests []*Guest
-	// saved are the guests that Restore brings back.
-	saved  []*Guest
-	closed bool
+	T           T
+	Fabric      Fabric
+	Guests      []*Guest
+	source, dir string
+	ethernet    *ethernet
+	subnets     map[int]*subnet
+	cables      []*cable
+	cpuTime     atomic.Int64
+	closed      bool
 }
 
 // New makes a lab with no guests yet.
-func New(t T) *Lab {
-	l := &Lab{T: t}
+func New(t T, fabric Fabric) *Lab {
+	l := &Lab{T: t, Fabric: fabric, ethernet: &ethernet{senders: map[*cable]map[string]bool{}}}
+	l.subnets = map[int]*subnet{1: {state: ibswitch.New(0x505400fffe0000f1)}, 2: {state: ibswitch.New(0x505400fffe0000f2)}}
 	l.source = filepath.Dir(l.host(nil, "go", "env", "GOMOD"))
 	var err error
 	l.dir, err = os.MkdirTemp("", "ramswap-lab-")
 	l.must(err)
-	l.fabric = &fabric{}
 	t.Cleanup(func() {
 		l.T = t
 		l.Close()
 	})
 	return l
 }
+
+// CPUTime is what the guests that have ended took of this machine.
+func (l *Lab) CPUTime() time.Duration { return time.Duration(l.cpuTime.Load()) }
 
 func (l *Lab) must(err error) {
 	l.T.Helper()
@@ -87,6 +119,14 @@ func (l *Lab) Packages() []string {
 	return packages
 }
 
+func (l *Lab) image(spec Spec) string {
+	args := append([]string{spec.Release}, spec.Extras...)
+	if !spec.Bare {
+		args = append(args, l.Packages()...)
+	}
+	return l.host(nil, l.Source("lab/image/image.sh"), args...)
+}
+
 // PreviousPackage builds one package of the release before this one, from the git history.
 func (l *Lab) PreviousPackage(name string) string {
 	paths, _ := filepath.Glob(filepath.Join(l.host(nil, l.Source("lab/previous.sh")), name+"_*.deb"))
@@ -106,42 +146,46 @@ func (l *Lab) Build(program, tags string) string {
 // Await polls until done says so.
 func (l *Lab) Await(what string, limit time.Duration, done func() bool) {
 	l.T.Helper()
-	for start := time.Now(); !done(); time.Sleep(time.Second) {
+	for start := time.Now(); !done(); time.Sleep(200 * time.Millisecond) {
 		if time.Since(start) > limit {
 			l.T.Fatalf("waited %s for %s", limit, what)
 		}
 	}
 }
 
-// Inspect fails T over anything alarming in the guests' logs. If T has failed, it keeps them.
-func (l *Lab) Inspect() {
+// inspect fails T over anything alarming in the guests' logs. If T has failed, it keeps them.
+func (l *Lab) inspect() {
 	logs := l.Source(filepath.Join("build/lab", strings.ReplaceAll(l.T.Name(), "/", "-")))
 	_ = os.RemoveAll(logs)
-	journals := map[string]string{}
-	for _, guest := range l.guests {
-		journals[guest.Name] = guest.inspect()
+	for _, guest := range l.Guests {
+		guest.inspect()
 	}
-	if l.T.Failed() && os.MkdirAll(logs, 0o755) == nil {
-		for _, guest := range l.guests {
-			_ = os.WriteFile(filepath.Join(logs, guest.Name+".console"), []byte(guest.Console()), 0o644)
-			_ = os.WriteFile(filepath.Join(logs, guest.Name+".journal"), []byte(journals[guest.Name]), 0o644)
-		}
-		l.T.Logf("the guests' consoles and journals are in %s", logs)
+	if !l.T.Failed() || os.MkdirAll(logs, 0o755) != nil {
+		return
 	}
+	for _, guest := range l.Guests {
+		journal, _ := guest.journal("")
+		_ = os.WriteFile(filepath.Join(logs, guest.Name+".console"), []byte(guest.Console()), 0o644)
+		_ = os.WriteFile(filepath.Join(logs, guest.Name+".journal"), []byte(journal), 0o644)
+	}
+	l.T.Logf("the guests' consoles and journals are in %s", logs)
 }
 
-// Close ends the guests. It inspects them first, unless they were saved: then that is done before each Restore.
+// Close inspects the guests, and ends them.
 func (l *Lab) Close() {
 	if l.closed {
 		return
 	}
-	if l.closed = true; l.saved == nil {
-		l.Inspect()
-	}
-	// Only now, since a client's open login may have pages on the target.
-	for _, guest := range l.guests {
-		guest.Crash()
-	}
-	l.fabric.close()
-	_ = os.RemoveAll(l.dir)
+	l.closed = true
+	// Only at the end, since a client's open login may have pages on the target.
+	defer func() {
+		for _, guest := range l.Guests {
+			guest.Crash()
+		}
+		for _, c := range l.cables {
+			c.close()
+		}
+		_ = os.RemoveAll(l.dir)
+	}()
+	l.inspect()
 }

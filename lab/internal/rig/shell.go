@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	bootLimit    = 10 * time.Minute
-	commandLimit = 6 * time.Minute
+	bootLimit    = 5 * time.Minute
+	commandLimit = 4 * time.Minute
 )
 
-func (g *Guest) dial() (*ssh.Client, error) {
+func (g *Guest) dial(limit time.Duration) (*ssh.Client, error) {
 	key, err := os.ReadFile(filepath.Join(filepath.Dir(g.image), "id_ed25519"))
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (g *Guest) dial() (*ssh.Client, error) {
 		return nil, err
 	}
 	// QEMU accepts the connection long before the guest does.
-	_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
+	_ = conn.SetDeadline(time.Now().Add(limit))
 	link, channels, requests, err := ssh.NewClientConn(conn, address, &ssh.ClientConfig{
 		User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)},
 		HostKeyCallback: ssh.InsecureIgnoreHostKey(), //nolint:gosec // our own guest, on loopback
@@ -48,12 +48,15 @@ func (g *Guest) dial() (*ssh.Client, error) {
 // connect waits for the boot if need be.
 func (g *Guest) connect() {
 	g.lab.T.Helper()
+	patience := 6 * time.Second
 	g.lab.Await("ssh on "+g.Name, bootLimit, func() bool {
 		if g.isOff() {
 			g.lab.T.Fatalf("%s is off", g.Name)
 		}
 		if g.client == nil {
-			g.client, _ = g.dial()
+			// A try that is given up has cost the guest as much as a login, so later ones get longer.
+			g.client, _ = g.dial(patience)
+			patience = min(patience+2*time.Second, 20*time.Second)
 		}
 		return g.client != nil
 	})
@@ -64,6 +67,12 @@ func (g *Guest) disconnect() {
 		_ = g.client.Close()
 		g.client = nil
 	}
+}
+
+// logOut returns once the guest has seen the login end.
+func (g *Guest) logOut() {
+	g.disconnect()
+	time.Sleep(time.Second)
 }
 
 // LogInAgain makes the next command a new login, as one that was open before a hold is held too.

@@ -43,8 +43,10 @@ type Load struct {
 	// ThrashOn has it page again after each check.
 	ThrashOn bool
 	// InSession runs it in the present ssh login, and not as a service with these further Properties.
-	InSession  bool
-	Properties []string
+	InSession bool
+	// InContainer runs it in an LXC container, which then has the limit.
+	InContainer bool
+	Properties  []string
 }
 
 // StartWitness begins to fill memory, under a cgroup limit unless limitMiB is 0.
@@ -71,6 +73,12 @@ func (g *Guest) Start(load Load) *Witness {
 		load.MiB, load.MoreMiB, load.Thrash, load.ThrashOn, load.CheckAtStop, w.seed)
 	if load.InSession {
 		w.unit = g.Run("setsid -f " + command + " </dev/null &>/dev/null; basename $(cat /proc/self/cgroup)")
+		return w
+	}
+	if load.InContainer {
+		w.unit = fmt.Sprint("lxc.payload.", w.seed)
+		g.Run(fmt.Sprintf("systemd-run -q lxc-execute -n %d -s lxc.net.0.type=none -s lxc.autodev=0 -s lxc.apparmor.profile=unchanged -s lxc.cgroup2.memory.max=%dM -- %s",
+			w.seed, load.LimitMiB, command))
 		return w
 	}
 	properties := append([]string{"TimeoutStopSec=10min"}, load.Properties...)
@@ -133,7 +141,7 @@ func (w *Witness) lastReport(pattern string) []int {
 func (w *Witness) FilledMiB() int { return append(w.lastReport(`filled (\d+) MiB`), 0)[0] }
 
 // patience allows for paging at under 0.5 MiB/s.
-func (w *Witness) patience() time.Duration { return 6*time.Minute + 2*time.Duration(w.mib)*time.Second }
+func (w *Witness) patience() time.Duration { return 2*time.Minute + 2*time.Duration(w.mib)*time.Second }
 
 // AwaitFilled returns once the witness has filled that much, or all for 0.
 func (w *Witness) AwaitFilled(mib int) {
@@ -142,15 +150,26 @@ func (w *Witness) AwaitFilled(mib int) {
 		mib = w.mib
 	}
 	w.guest.lab.Await(fmt.Sprintf("the witness to fill %d MiB", mib), w.patience(), func() bool {
-		if regexp.MustCompile(`Killed process \d+ \(witness\)`).MatchString(w.guest.Console()[w.consoleAt:]) {
-			w.guest.lab.T.Fatalf("a witness was OOM-killed")
-		}
+		w.requireNoKill()
 		return w.FilledMiB() >= mib
 	})
 }
 
+var killed = regexp.MustCompile(`Killed process \d+ \(witness\)`)
+
+func (w *Witness) requireNoKill() {
+	w.guest.lab.T.Helper()
+	if killed.MatchString(w.guest.Console()[w.consoleAt:]) {
+		w.guest.lab.T.Fatalf("a witness was OOM-killed")
+	}
+}
+
 // LiftLimit lets the witness read its pages back without writing others out.
 func (w *Witness) LiftLimit() {
+	if w.load.InContainer {
+		w.guest.Run(fmt.Sprintf("lxc-cgroup -n %d memory.max max", w.seed))
+		return
+	}
 	w.guest.Run("systemctl set-property --runtime " + w.Unit() + " MemoryMax=infinity")
 }
 
@@ -164,6 +183,7 @@ func (w *Witness) awaitCounts() Findings {
 	w.guest.lab.T.Helper()
 	var counts []int
 	w.guest.lab.Await("the witness's check", w.patience(), func() bool {
+		w.requireNoKill()
 		counts = w.lastReport(fmt.Sprintf(`check %d: intact=(\d+) sigbus=(\d+) wrong=(\d+)\.`, w.checks))
 		return counts != nil
 	})
@@ -201,7 +221,7 @@ func (w *Witness) RequireIntact(swappedMiB int) Findings {
 
 // Stop ends the witness.
 func (w *Witness) Stop() {
-	if w.load.InSession {
+	if w.load.InSession || w.load.InContainer {
 		w.guest.signal("TERM", w)
 	} else {
 		w.guest.Run("systemctl stop " + w.Unit())

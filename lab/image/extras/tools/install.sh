@@ -1,0 +1,7 @@
+#!/bin/sh
+# Programs that scenarios use. None runs until its scenario starts it.
+apt-get install -qq -y ibverbs-providers ibverbs-utils mdadm perftest prometheus-node-exporter sg3-utils srptools systemd-oomd targetcli-fb
+systemctl disable prometheus-node-exporter.service rtslib-fb-targetctl.service srp_daemon.service systemd-oomd.service systemd-oomd.socket
+# It takes over the commands that reboot, so its scenario installs it.
+apt-get download molly-guard
+mv molly-guard_*.deb /var/cache/molly-guard.deb

@@ -1,0 +1,123 @@
+package rig
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// quickBoot leaves out the drivers and self-tests that no scenario needs. Under emulation each costs up to seconds.
+const quickBoot = "cryptomgr.notests lsm=landlock,lockdown,yama,apparmor systemd.ssh_auto=no audit=0 init_on_alloc=0 modprobe.blacklist=" +
+	"kvm_amd,kvm_intel,ccp,cfg80211,ata_generic,ata_piix,floppy,pcspkr,psmouse,serio_raw,evdev,i2c_piix4,qemu_fw_cfg," +
+	"efi_pstore,fuse,vsock,vsock_loopback,vmw_vsock_vmci_transport,vmw_vmci,button"
+
+// fixedAddresses lets the emulator reuse its translations, which QEMU 7.2 keeps by virtual address.
+// With random addresses it translates each program anew at every start.
+const fixedAddresses = "norandmaps nokaslr"
+
+func (g *Guest) machineArguments() []string {
+	// QEMU 7.2 emulates cmpxchg16b with stale flags, and an interrupt right after it can panic the guest.
+	accelerator, cpu := "tcg", "qemu64,-cx16,+aes"
+	if os.Getenv("RAMSWAP_LAB_KVM") == "1" {
+		accelerator, cpu = "kvm", "qemu64,+aes"
+	}
+	args := []string{
+		"-accel", accelerator, "-cpu", cpu, "-nodefaults", "-display", "none",
+		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
+		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
+		"-append", strings.Join([]string{
+			"rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled printk.devkmsg=on tsc=reliable no_timer_check",
+			"systemd.show_status=0 systemd.hostname=" + g.Name, clockOption(), quickBoot, fixedAddresses, g.KernelOptions,
+		}, " "),
+		"-drive", "if=none,id=root,cache=unsafe,file=" + g.file("disk"), "-device", "virtio-blk-pci,drive=root",
+		"-chardev", "file,id=console,append=on,path=" + g.file("console"), "-serial", "chardev:console",
+		"-qmp", "unix:" + g.file("monitor") + ",server=on,wait=off",
+		"-device", "virtio-rng-pci",
+	}
+	if g.TwoNodes {
+		// The kernel warns of CPUs that share a socket but not a node.
+		args = append(args, "-smp", "sockets=2", "-device", "pxb,id=second,bus_nr=8,numa_node=1,addr=0x10")
+		for node := range 2 {
+			args = append(args, "-object", fmt.Sprintf("memory-backend-ram,id=ram%d,size=%dM", node, g.MemoryMiB/2),
+				"-numa", fmt.Sprintf("node,nodeid=%d,cpus=%[1]d,memdev=ram%[1]d", node))
+		}
+	}
+	if g.LookAlikeDisk != "" {
+		args = append(args, "-drive", "if=none,id=local,format=raw,file="+g.LookAlikeDisk,
+			"-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=local,vendor=LIO-ORG,product=ramswap")
+	}
+	return append(args, g.QEMU...)
+}
+
+// networkArguments gives eth0 for ssh, eth1 on the Ethernet, and the wires of the InfiniBand ports.
+func (g *Guest) networkArguments() []string {
+	args := []string{
+		// With restrict=on the guest reaches nothing outside.
+		"-netdev", fmt.Sprintf("user,id=control,restrict=on,hostfwd=tcp:127.0.0.1:%d-:22", g.sshPort),
+		"-device", "virtio-net-pci,netdev=control,romfile=",
+	}
+	slot := 0
+	add := func(name string, mac net.HardwareAddr, mtu int) {
+		device := fmt.Sprintf("virtio-net-pci,id=%[1]s,netdev=to-%[1]s,host_mtu=%d,romfile=,mac=%s", name, mtu, mac)
+		if slot++; g.TwoNodes {
+			device += fmt.Sprint(",bus=second,addr=", slot)
+		}
+		args = append(args, "-device", device, "-netdev",
+			fmt.Sprintf("dgram,id=to-%s,local.type=unix,local.path=%[2]s.nic,remote.type=unix,remote.path=%[2]s.switch", name, g.file(name)))
+	}
+	// Frames of half a page halve the packets, and still need no allocation of more than a page.
+	add("eth1", g.mac(), 2200)
+	for _, p := range g.Ports {
+		add(p.Wire, p.mac, 4400)
+	}
+	return args
+}
+
+func (g *Guest) start(more ...string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	g.lab.must(err)
+	g.sshPort = listener.Addr().(*net.TCPAddr).Port
+	g.lab.must(listener.Close())
+	qemu, exited := exec.Command("qemu-system-x86_64", append(append(g.machineArguments(), g.networkArguments()...), more...)...), make(chan struct{})
+	qemu.Stderr, qemu.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	g.lab.must(qemu.Start())
+	g.qemu, g.exited = qemu, exited
+	go func() {
+		_ = qemu.Wait()
+		g.lab.cpuTime.Add(int64(qemu.ProcessState.UserTime() + qemu.ProcessState.SystemTime()))
+		g.dropLinks()
+		close(exited)
+	}()
+}
+
+// monitor sends QEMU one command of its human monitor.
+func (g *Guest) monitor(line string) {
+	g.lab.T.Helper()
+	var conn net.Conn
+	g.lab.Await("the monitor of "+g.Name, time.Minute, func() bool {
+		conn, _ = net.Dial("unix", g.file("monitor"))
+		return conn != nil
+	})
+	defer conn.Close()
+	_, err := fmt.Fprintf(conn, `{"execute":"qmp_capabilities"}{"execute":"human-monitor-command","id":"ours","arguments":{"command-line":%q}}`, line)
+	g.lab.must(err)
+	for decoder := json.NewDecoder(conn); ; {
+		var reply struct {
+			ID     string
+			Return any
+		}
+		if g.lab.must(decoder.Decode(&reply)); reply.ID == "ours" {
+			if reply.Return != "" {
+				g.lab.T.Fatalf("%s: %s: %v", g.Name, line, reply.Return)
+			}
+			return
+		}
+	}
+}
