@@ -9,14 +9,6 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// TestTheClientsPortGoes has two channels and the cipher, so that the whole stack moves to the new session.
-func TestTheClientsPortGoes(t *testing.T) {
-	hosts{encrypt: true, node: rig.Spec{CPUs: 2}}.meet(t,
-		event{"the interface is bounced with no memory free", pair.bounceUnderPressure},
-		event{"the device is removed and added", pair.deviceRemovedAndAdded},
-		event{"it returns to a target that was rolled back", pair.portReturnsToOtherPages})
-}
-
 func (p pair) ownersLog(t *testing.T) {
 	t.Log(p.node.Run("journalctl -u ramswap@store1 -o short-monotonic --no-hostname"))
 }

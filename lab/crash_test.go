@@ -11,13 +11,6 @@ import (
 
 const powerOffWithin = 2 * time.Minute
 
-var crashes = []event{
-	{"crash: the target comes back", pair.targetComesBack},
-	{"crash: the client is reset", pair.clientReset},
-	{"crash: down --force with the target away", pair.forceDownAlone},
-	{"crash: shutdown with the target away", pair.shutDownAlone},
-}
-
 func (p pair) targetComesBack(t *testing.T) {
 	witness := p.pagesInSwap()
 	p.store.Run("sync")
@@ -48,10 +41,8 @@ func (p pair) clientReset(t *testing.T) {
 // crashUnderPressure ends the target while the whole client thrashes, and logs in afresh.
 func (p pair) crashUnderPressure(t *testing.T) *rig.Witness {
 	// At worst the target's hardware address is still cached when the kernel reconnects.
-	p.node.Run("sysctl net.ipv4.neigh.eth1.base_reachable_time_ms=1800000")
-	p.ballast(64).AwaitFilled(0)
-	witness := p.node.Start(rig.Load{MiB: 160, Thrash: true})
-	witness.AwaitFilled(0)
+	p.node.Run("echo 1800000 | tee /proc/sys/net/ipv4/neigh/*/base_reachable_time_ms")
+	_, witness := p.exhaust()
 	p.store.Run("sync")
 	p.store.Crash()
 	time.Sleep(15 * time.Second)

@@ -10,13 +10,6 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-var devices = []event{
-	{"devices: renamed", pair.deviceRenamed},
-	{"devices: removed and added", pair.deviceReplaced},
-	{"devices: targetcli", pair.besideTargetcli},
-	{"devices: a minute late", pair.deviceLate},
-}
-
 const (
 	removeDevice = "rdma link delete $(ls /sys/class/infiniband)"
 	addDevice    = "modprobe rdma_rxe; rdma link add card0 type rxe netdev eth1"
@@ -58,14 +51,18 @@ func (p pair) deviceReplaced(t *testing.T) {
 	p.node.PlugCable()
 	same()
 	p.awaitOutput(p.store, keys, "1")
-	expect(t, p.store, fmt.Sprintf("ramswap-target set node1 --size %dMiB; ramswap-target init --soft-roce eth1", eventsMiB), 0)
+	expect(t, p.store, fmt.Sprintf("ramswap-target set node1 --size %dMiB; ramswap-target init --soft-roce eth1", usualLentMiB), 0)
 	intact(t, witness)
 }
 
+// startRtslib does what installing targetcli would.
+const startRtslib = "systemctl enable --now rtslib-fb-targetctl"
+
 func (p pair) besideTargetcli(t *testing.T) {
 	witness, same, log := p.pagesInSwap(), p.sameSwap(t), logSince(p.node)
+	p.store.Run(startRtslib)
 	const port = "ib.fe80000000000000505400fffe000109"
-	p.store.Run("echo 'ports = [\"" + store1Port + `"]' >/etc/ramswap/target.toml; ramswap-target apply
+	p.store.Run("echo 'ports = [\"" + p.port("store1") + `"]' >/etc/ramswap/target.toml; ramswap-target apply
 		ip link add other0 address 52:54:00:00:01:09 up type dummy; rdma link add other type rxe netdev other0
 		targetcli <<-END
 			/backstores/ramdisk create theirs 8M
@@ -77,7 +74,7 @@ func (p pair) besideTargetcli(t *testing.T) {
 	const theirs = `cd /sys/kernel/config/target; cat core/*/theirs/wwn/vpd_unit_serial srpt/*0109/*/enable
 		ls -di core/*/theirs srpt/*0109/* srpt/*0109/*/{lun/*,acls/*,acls/*/lun_*}`
 	before := p.store.Run(theirs)
-	expect(t, p.store, "ramswap-target add node2 "+node2Port+" 8MiB; ramswap-target drain node2; ramswap-target resume; ramswap-target remove node2", 0)
+	expect(t, p.store, "ramswap-target add node2 "+p.port("node2")+" 8MiB; ramswap-target drain node2; ramswap-target resume; ramswap-target remove node2", 0)
 	if after := p.store.Run(theirs); after != before {
 		t.Errorf("targetcli's objects went from\n%s\nto\n%s", before, after)
 	}
@@ -112,8 +109,8 @@ func (p pair) besideTargetcli(t *testing.T) {
 
 // addSecondArea lends node1 a second, small disk, which its programs do not use while the first has room.
 func (p pair) addSecondArea() {
-	p.store.Run(`ramswap-target add second ` + node1Port + ` 8MiB --initiator-ext 1
-		ramswap-target client-config second --via eth1 --priority 1 --encrypt=false | sed 's/"store1"/"second"/' | ssh node1 ramswap-client add -`)
+	p.store.Run(`ramswap-target add second ` + p.port("node1") + ` 8MiB --initiator-ext 1
+		ramswap-target client-config second --via ` + p.port("store1") + ` --priority 1 --encrypt=false | sed 's/"store1"/"second"/' | ssh node1 ramswap-client add -`)
 }
 
 func (p pair) removeSecondArea() {
@@ -131,11 +128,9 @@ func (p pair) deviceLate(t *testing.T) {
 	p.node.PowerOn()
 	expect(t, p.node, "systemctl is-system-running --wait; ramswap-client status", 1, "^running", "waiting", "no RDMA port")
 	expect(t, p.store, "systemctl is-system-running --wait; ramswap-target status", 1, "^running", "no RDMA port")
-	time.Sleep(time.Minute)
+	time.Sleep(20 * time.Second)
 	p.node.Run(addDevice)
 	p.store.Run(addDevice)
 	p.node.AwaitState("store1", "active")
 	intact(t, p.pagesInSwap())
-	p.node.Run("ramswap-client init --soft-roce eth1")
-	p.store.Run("ramswap-target init --soft-roce eth1")
 }

@@ -14,37 +14,16 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// TestDoctor plants one fault at a time. Each must be named first, and leave no trace once it is mended.
-func TestDoctor(t *testing.T) {
-	faults := []event{
-		{"healthy", pair.healthyPair},
-		{"no ACL", pair.noACL},
-		{"fe80 ACL", pair.fe80ACL},
-		{"wrong service GUID", pair.wrongServiceGUID},
-		{"disabled port", pair.disabledPort},
-		{"no listener", pair.noListener},
-		{"cable out", pair.cableOut},
-		{"ib_srp missing", pair.moduleMissing},
-		{"too little RAM", pair.tooLittleRAM},
-		{"srp_daemon", pair.srpDaemonEnabled},
-		{"undeclared", pair.undeclaredClient},
-		{"host settings", pair.hostSettings},
+// planted checks that a fault leaves no trace once its scenario has mended it.
+func planted(plant func(pair, *testing.T)) func(pair, *testing.T) {
+	return func(p pair, t *testing.T) {
+		plant(p, t)
+		p.store.Run("systemctl start ramswap-target; ramswap-target apply")
+		p.node.Run("ramswap-client up")
+		p.node.AwaitState("store1", "active")
+		clean(t, p.store)
+		clean(t, p.node)
 	}
-	for i, planted := range faults {
-		faults[i].run = func(p pair, t *testing.T) {
-			planted.run(p, t)
-			p.store.Run("systemctl start ramswap-target; ramswap-target apply")
-			p.node.Run("ramswap-client up")
-			p.node.AwaitState("store1", "active")
-			clean(t, p.store)
-			clean(t, p.node)
-		}
-	}
-	hosts{
-		store:   rig.Spec{Extras: []string{"perftest"}},
-		node:    rig.Spec{Extras: []string{"ibverbs-utils", "perftest", "srptools"}},
-		prepare: func(p pair) { p.node.Run("systemctl disable --now srp_daemon") },
-	}.meet(t, faults...)
 }
 
 const (
@@ -124,23 +103,24 @@ func (p pair) noACL(t *testing.T) {
 	p.node.Run("ramswap-client down")
 	p.store.Run(stopService + removeACL)
 	p.refused("acl-mismatch")
-	first(t, p.node, report.Error, "acl-mismatch", "ramswap-target add node1 "+node1Port)
-	first(t, p.store, report.Error, "acl-mismatch", "no ACL that maps the disk of node1 to "+node1Port)
+	first(t, p.node, report.Error, "acl-mismatch", "ramswap-target add node1 "+p.port("node1"))
+	first(t, p.store, report.Error, "acl-mismatch", "no ACL that maps the disk of node1 to "+p.port("node1"))
 	expect(t, p.store, "ramswap-target status --json", 1, `"cause": *"acl-mismatch"`)
 
+	p.store.Run("ssh node1 dmesg >/root/clients.log")
 	for _, log := range []string{
 		"dmesg", "dmesg -T", "dmesg -t", "dmesg -x", "dmesg --time-format iso", "dmesg -e --color=always", "dmesg -r", "dmesg -d",
 		"journalctl -k", "journalctl -o short-iso-precise", "journalctl -k -o short-monotonic", "journalctl -k -o cat", "dmesg | fold -sw 60 | sed 's/^/> > /'",
 	} {
-		got := diagnose(t, p.store, "{ "+log+"; ssh node1 dmesg; } | ramswap-target explain")
-		if len(got) != 1 || got[0].Cause != "acl-mismatch" || got[0].ACL != node1ACL || got[0].Client != node1Port || got[0].Target != store1Port {
+		got := diagnose(t, p.store, "{ "+log+"; cat /root/clients.log; } | ramswap-target explain")
+		if len(got) != 1 || got[0].Cause != "acl-mismatch" || got[0].ACL != node1ACL || got[0].Client != p.port("node1") || got[0].Target != p.port("store1") {
 			t.Errorf("%s gives %+v", log, got)
 		}
 	}
 }
 
 func (p pair) fe80ACL(t *testing.T) {
-	const wrong = "0xfe80000000000000505400fffe000102"
+	wrong := "0xfe80000000000000" + hex(p.port("node1"))
 	node1ACL := p.node1ACL()
 	p.node.Run("ramswap-client down")
 	p.store.Run(stopService + removeACL + fmt.Sprintf("mkdir -p acls/%[1]s/lun_0; ln -s $PWD/lun/lun_* acls/%[1]s/lun_0/mine", wrong))
@@ -158,7 +138,10 @@ func (p pair) wrongServiceGUID(t *testing.T) {
 	p.node.Run(`ramswap-client down; sed -i.right 's/^service_guid.*/service_guid = "5054:00ff:fe00:0777"/' ` + file)
 	p.refused("wrong-service-guid")
 	first(t, p.node, report.Error, "wrong-service-guid", "5054:00ff:fe00:0777")
-	first(t, p.store, report.Warning, "wrong-service-guid", "5054:00ff:fe00:0777.*node1")
+	// On InfiniBand the service GUID is also what the target listens on, so ib_srpt never sees the login.
+	if !p.onInfiniBand() {
+		first(t, p.store, report.Warning, "wrong-service-guid", "5054:00ff:fe00:0777.*node1")
+	}
 	p.node.Run("mv " + file + ".right " + file)
 }
 
@@ -166,7 +149,7 @@ func (p pair) wrongServiceGUID(t *testing.T) {
 func (p pair) disabledPort(t *testing.T) {
 	witness := p.pagesInSwap()
 	p.store.Run(stopService + inTPG + "echo 0 >enable")
-	first(t, p.store, report.Error, "port-not-enabled", store1Port)
+	first(t, p.store, report.Error, "port-not-enabled", p.port("store1"))
 	p.node.AwaitState("store1", "stalled")
 	p.awaitOutput(p.node, "dmesg | grep -c -m1 'reason 0x00010001' || true", "1")
 	first(t, p.node, report.Error, "port-not-enabled", "the reconnect is refused")
@@ -225,7 +208,7 @@ func (p pair) moduleMissing(t *testing.T) {
 
 func (p pair) tooLittleRAM(t *testing.T) {
 	declare := func(size string) {
-		p.store.Run(`printf '[[client]]\nname="node2"\nport="` + node2Port + `"\nsize="` + size + `"\n' >/etc/ramswap/target.d/node2.toml`)
+		p.store.Run(`printf '[[client]]\nname="node2"\nport="` + p.port("node2") + `"\nsize="` + size + `"\n' >/etc/ramswap/target.d/node2.toml`)
 	}
 	declare("4GiB")
 	first(t, p.store, report.Error, "not-enough-memory", "may be lent")
@@ -238,19 +221,17 @@ func (p pair) tooLittleRAM(t *testing.T) {
 	p.store.Run("umount /mnt; rm /etc/ramswap/target.d/node2.toml")
 }
 
-func (p pair) srpDaemonEnabled(t *testing.T) {
-	p.node.Run("echo 'a queue_size=64' >/etc/srp_daemon.conf; systemctl enable --now srp_daemon")
-	const rule = "d ioc_guid=505400fffe000101"
-	first(t, p.node, report.Warning, "srp-daemon-running", rule)
-	t.Log(expect(t, p.node, "ramswap-client doctor --fix", 0, "added rules"))
-	expect(t, p.node, "ramswap-client doctor --fix >/dev/null; cat /etc/srp_daemon.conf /etc/srp_daemon.conf?*", 0, "^"+rule+"\na queue_size=64\na queue_size=64$")
+// srpDaemonOnRoCE can find nothing, as there is no subnet manager to ask.
+func (p pair) srpDaemonOnRoCE(t *testing.T) {
+	p.node.Run("systemctl enable --now srp_daemon")
+	clean(t, p.node)
 }
 
 func (p pair) undeclaredClient(t *testing.T) {
 	p.node.Run("ramswap-client down")
-	p.store.Run("mv /etc/ramswap/target.d/node1.toml /root; ramswap-target add node2 " + node2Port + " 32MiB")
+	p.store.Run("mv /etc/ramswap/target.d/node1.toml /root; ramswap-target add node2 " + p.port("node2") + " 32MiB")
 	p.refused("acl-mismatch")
-	fix := first(t, p.store, report.Warning, "acl-mismatch", node1Port+" is not declared").Fix
+	fix := first(t, p.store, report.Warning, "acl-mismatch", p.port("node1")+" is not declared").Fix
 	p.store.Run(strings.Split(fix, "`")[1])
 	p.node.Run("ramswap-client up")
 	clean(t, p.store)

@@ -11,16 +11,6 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-var drains = []event{
-	{"drain: and resume", pair.drainAndResume},
-	{"drain: pages that do not fit", pair.drainWithNoRoom},
-	{"drain: force", pair.drainByForce},
-	{"drain: refuse_reboot", pair.refuseReboot},
-	{"drain: an ordinary reboot", pair.ordinaryReboot},
-	{"drain: a shutdown ends at drain_limit", pair.shutdownWithAClientThatStays},
-	{"drain: a shutdown does not wait for silence", pair.shutdownWithASilentClient},
-}
-
 const inhibitors = "systemd-inhibit --list --no-legend | grep ^ramswap-target | grep -ow -e sleep -e shutdown | sort"
 
 func (p pair) drainAndResume(t *testing.T) {
@@ -78,7 +68,7 @@ func (p pair) drainByForce(t *testing.T) {
 
 func (p pair) refuseReboot(t *testing.T) {
 	witness := p.pagesInSwap()
-	p.store.Run("echo 'refuse_reboot = true' >/etc/ramswap/target.toml; ramswap-target apply")
+	p.store.Run("dpkg -i /var/cache/molly-guard.deb; echo 'refuse_reboot = true' >/etc/ramswap/target.toml; ramswap-target apply")
 	p.awaitOutput(p.store, inhibitors, "shutdown\nsleep")
 	// molly-guard has taken over this command.
 	t.Log(expect(t, p.store, "! reboot </dev/null", 0, "refuse_reboot is set; run `ramswap-target drain` first"))
@@ -88,6 +78,12 @@ func (p pair) refuseReboot(t *testing.T) {
 	expect(t, p.store, "ramswap-target drain; "+inhibitors+" || true", 0, "came back$")
 	p.store.Run("/etc/molly-guard/run.d/20-ramswap; rm /etc/ramswap/target.toml; ramswap-target resume")
 	intact(t, witness)
+}
+
+// rebootBesideTargetcli has its service, which clears every export as it stops.
+func (p pair) rebootBesideTargetcli(t *testing.T) {
+	p.store.Run(startRtslib)
+	p.ordinaryReboot(t)
 }
 
 func (p pair) ordinaryReboot(t *testing.T) {

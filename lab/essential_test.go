@@ -33,17 +33,10 @@ func startScript(g *rig.Guest, unit, script string, properties ...string) {
 		unit, script, strings.Join(properties, " ")))
 }
 
-// TestClusterNode has a client that runs what a cluster's node does. Some of it starts before swapon, and some after.
-func TestClusterNode(t *testing.T) {
-	hosts{
-		node:    rig.Spec{MemoryMiB: 576, Extras: []string{"watchdog", "corosync", "systemd-oomd"}},
-		lentMiB: 256,
-		prepare: func(p pair) {
-			// As it comes, the watchdog daemon runs with no device, and hands over to wd_keepalive when it stops.
-			p.node.Run(`echo run_wd_keepalive=0 >>/etc/default/watchdog; systemctl stop watchdog; systemctl start corosync systemd-oomd`)
-			startScript(p.node, "clock-early", clocks["clock-early"])
-		},
-	}.meet(t, event{"daemons run through an outage", pair.daemonsRunThroughOutage})
+// startClusterDaemons comes before swapon. daemonsRunThroughOutage starts others after it.
+func (p pair) startClusterDaemons() {
+	p.node.Run("systemctl start corosync systemd-oomd")
+	startScript(p.node, "clock-early", clocks["clock-early"])
 }
 
 // exhaust leaves the client with no free memory, and a witness with no limit that keeps paging.
@@ -56,8 +49,7 @@ func (p pair) exhaust() (ballast, witness *rig.Witness) {
 }
 
 func (p pair) daemonsRunThroughOutage(t *testing.T) {
-	p.node.Run(`printf 'watchdog-device = /dev/watchdog\nwatchdog-timeout = 10\n' >>/etc/watchdog.conf
-		` + loadSoftdog + `; systemctl start watchdog; ls -l /proc/$(pidof watchdog)/fd | grep /dev/watchdog`)
+	p.node.Run("systemctl restart watchdog; ls -l /proc/$(pidof watchdog)/fd | grep /dev/watchdog")
 	startScript(p.node, "clock-journal", clocks["clock-journal"])
 	startScript(p.node, "clock-forking", clocks["clock-forking"])
 	const processes = "systemctl show -p Id,MainPID,ActiveState watchdog corosync systemd-oomd clock-{early,journal,forking}"
@@ -124,14 +116,6 @@ func widestGap(t *testing.T, log string, from, to float64) (gap time.Duration, a
 		last = now
 	}
 	return gap.Round(100 * time.Millisecond), at
-}
-
-func TestEssential(t *testing.T) {
-	hosts{lentMiB: 256}.meet(t,
-		event{"a feeder of any name", pair.feederOfAnyName},
-		event{"a name that matches nothing", pair.misspeltEssential},
-		event{"claims come and go", pair.claimsComeAndGo},
-	)
 }
 
 // feederOfAnyName has a feeder that locks nothing, starts after swapon, and is too large to count as small.

@@ -4,7 +4,6 @@ package lab
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,15 +12,6 @@ import (
 	"ramswap/client"
 	"ramswap/lab/internal/rig"
 )
-
-// eventsMiB is what store1 lends in TestEvents.
-const eventsMiB = 320
-
-// TestEvents has all the events that the usual hosts can meet, because boots are what the lab's time goes on.
-func TestEvents(t *testing.T) {
-	hosts{store: rig.Spec{Extras: []string{"molly-guard", "targetcli-fb"}}, lentMiB: eventsMiB}.
-		meet(t, slices.Concat(drains, outages, longOutages, upkeep, kills, devices, crashes)...)
-}
 
 const swappedMiB = 16
 
@@ -41,7 +31,7 @@ func (p pair) pagesOverTheirLimit() *rig.Witness {
 
 // pagesThatDoNotFit is pagesInSwap with no room on the host, until the ballast stops.
 func (p pair) pagesThatDoNotFit() (witness, ballast *rig.Witness) {
-	witness = p.node.StartWitness(96, 24)
+	witness = p.node.StartWitness(80, 24)
 	witness.AwaitFilled(0)
 	witness.LiftLimit()
 	ballast = p.ballast(32)
@@ -53,7 +43,13 @@ func (p pair) pagesThatDoNotFit() (witness, ballast *rig.Witness) {
 // with little paging, and once it has gone the other witnesses can be checked without thrashing.
 func (p pair) ballast(leftMiB int) *rig.Witness {
 	available, _ := strconv.Atoi(p.node.Run(`sed -nE 's/MemAvailable: *([0-9]+).*/\1/p' /proc/meminfo`))
-	return p.node.Start(rig.Load{MiB: available>>10 - leftMiB, Properties: []string{"MemorySwapMax=0"}})
+	return p.node.Start(rig.Load{MiB: available>>10 - leftMiB, Blank: true, Properties: []string{"MemorySwapMax=0"}})
+}
+
+// shrink takes all but some of the client's memory away until its next boot, and returns how many MiB are left.
+func (p pair) shrink(leftMiB int) int {
+	const available = `$(sed -nE 's/MemAvailable: *([0-9]+).*/\1/p' /proc/meminfo) / 1024`
+	return p.number(fmt.Sprintf("sysctl -q vm.nr_hugepages=$(((%[1]s - %d) / 2)); echo $((%[1]s))", available, leftMiB))
 }
 
 // intact checks a witness from pagesInSwap, and stops it.
@@ -106,7 +102,7 @@ func (p pair) awaitOutput(g *rig.Guest, command, want string) {
 			p.T.Logf("%s# %s\n%s", g.Name, command, last)
 		}
 	}()
-	p.Await(fmt.Sprintf("%q on %s", want, g.Name), 2*time.Minute, func() bool {
+	p.Await(fmt.Sprintf("%q on %s", want, g.Name), 90*time.Second, func() bool {
 		if last, _ = g.Try(command); last != want {
 			time.Sleep(rig.Breather)
 		}

@@ -7,15 +7,6 @@ import (
 	"time"
 )
 
-// TestNoGuesses has what the client once took for a swapoff or for an order to give the pages up, and the losses that it caused.
-func TestNoGuesses(t *testing.T) {
-	hosts{only: serves12}.meet(t,
-		event{"the map is renamed and hidden", pair.mapRenamedAndHidden},
-		event{"stray marks", pair.strayMarks},
-		event{"down by force prints its loss", pair.forcedDownTells},
-		event{"a loss outlasts remove", pair.lossOutlastsRemove})
-}
-
 // pullBriefly shows that an outage only pauses.
 func (p pair) pullBriefly() {
 	p.T.Helper()

@@ -13,28 +13,6 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// TestHolds has the outages in which the rescue could do more harm than the outage. The cipher is on.
-func TestHolds(t *testing.T) {
-	hosts{node: rig.Spec{Extras: []string{"systemd-oomd"}}, lentMiB: 256, encrypt: true}.meet(t,
-		event{"the admin sets sysctls", pair.adminSetsSysctls},
-		event{"other swap has room", pair.outageWithOtherSwap},
-		event{"run is full", pair.outageWithFullRun},
-		event{"oomd is watching", pair.outageUnderOomd},
-		event{"a login while the last one ends", pair.loginWhileTheLastEnds},
-		event{"small services go on", pair.smallServicesGoOn},
-		event{"reclaim gets past the cipher", pair.reclaimPastTheCipher},
-	)
-}
-
-// TestUnevenMemory has a client with two NUMA nodes and, like any large host, memory on both sides of 4 GiB.
-func TestUnevenMemory(t *testing.T) {
-	node := rig.Spec{MemoryMiB: 640, CPUs: 2, TwoNodes: true, QEMU: []string{"-machine", "max-ram-below-4g=160M"}}
-	hosts{node: node, lentMiB: 256, only: serves13}.meet(t,
-		event{"a job is bound to one node", pair.outageOfABoundJob},
-		event{"free memory that is kept for devices", pair.outageWithKeptMemory},
-	)
-}
-
 func (p pair) number(command string) int {
 	p.T.Helper()
 	number, err := strconv.Atoi(p.node.Run(command))

@@ -3,82 +3,122 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
-	"testing"
 
 	"ramswap/lab/internal/rig"
 )
 
-// event is a scenario that starts with active swap and no witness. It need not clean up, and may leave guests off.
-type event struct {
-	name string
-	run  func(pair, *testing.T)
-}
+const (
+	nodeMiB, storeMiB = 384, 1024
+	usualLentMiB      = 320
+)
 
-// hosts says how a pair differs from the usual one.
+// tools has the programs of all scenarios. One image for both fabrics is quicker to make than two.
+var tools = []string{rig.InfiniBandLayer, "tools"}
+
+// hosts describes the guests that scenarios start with. Unless it says otherwise, they have followed the README.
 type hosts struct {
+	name   string
+	fabric rig.Fabric
+	// client is node1's release, and that of store2. store1 runs the other.
+	client string
+	// store and node say how store1 and node1 differ from the usual ones.
 	store, node rig.Spec
-	lentMiB     int
-	// only, if set, is the one pairing to run.
-	only pairing
 	// encrypt leaves the cipher on, as the README's commands do.
 	encrypt bool
 	// prepare, if set, runs before the README's commands.
 	prepare func(pair)
+	// unlent leaves the README's commands out.
+	unlent bool
+	// store2, if set, adds a second target. Both are stored on the client, and no swap is on.
+	store2 *rig.Spec
 }
 
-func (h hosts) boot(p *pair, releases pairing) {
-	h.store.Name, h.store.Release, h.store.MemoryMiB = "store1", releases.target, max(h.store.MemoryMiB, 1024)
-	if h.node.Name, h.node.Release = "node1", releases.client; h.node.MemoryMiB == 0 {
-		h.node.MemoryMiB = nodeMiB
+// meet makes scenarios that can run on either fabric.
+func (h *hosts) meet(events ...event) []scenario {
+	scenarios := h.only(events...)
+	for i := range scenarios {
+		scenarios[i].anyFabric = true
 	}
-	p.releases, p.store, p.node = releases, p.Add(h.store), p.Add(h.node)
+	return scenarios
+}
+
+// only makes scenarios that need these hosts' own fabric.
+func (h *hosts) only(events ...event) (scenarios []scenario) {
+	for _, e := range events {
+		scenarios = append(scenarios, scenario{event: e, hosts: h})
+	}
+	return scenarios
+}
+
+func (h *hosts) chosenFabric() rig.Fabric { return cmp.Or(chosenFabric, h.fabric) }
+
+func (h *hosts) releases() pairing {
+	if h.client == rig.Debian12 {
+		return pairing{target: rig.Debian13, client: h.client}
+	}
+	return pairing{target: rig.Debian12, client: h.client}
+}
+
+func (h *hosts) boot(lab *rig.Lab) pair {
+	add := func(spec rig.Spec, name, release string, memoryMiB int) {
+		spec.Name, spec.Release, spec.MemoryMiB = name, cmp.Or(spec.Release, release), cmp.Or(spec.MemoryMiB, memoryMiB)
+		if spec.Extras == nil && !spec.Bare {
+			spec.Extras = tools
+		}
+		lab.Add(spec)
+	}
+	add(h.store, "store1", h.releases().target, storeMiB)
+	add(h.node, "node1", h.client, nodeMiB)
+	if h.store2 != nil {
+		add(*h.store2, "store2", h.client, storeMiB)
+	}
+	p := h.in(lab)
+	if p.onInfiniBand() {
+		p.store.Ports[0].RunManager()
+	}
 	if h.prepare != nil {
-		h.prepare(*p)
+		h.prepare(p)
 	}
-	if size := fmt.Sprintf("%dMiB", max(h.lentMiB, lentMiB)); h.encrypt {
-		p.lendWith(size)
-	} else {
-		p.lend(size)
+	switch {
+	case h.store2 != nil:
+		p.storeBothTargets()
+	case !h.unlent:
+		p.lend(usualLentMiB, h.encrypt)
 	}
 	p.node.InstallWitness()
+	return p
+}
+
+func (h *hosts) in(lab *rig.Lab) pair {
+	p := pair{Lab: lab, releases: h.releases(), store: lab.Guests[0], node: lab.Guests[1]}
+	if h.store2 != nil {
+		p.store2 = lab.Guests[2]
+	}
+	return p
+}
+
+// lend follows the README.
+func (p pair) lend(mib int, encrypt bool) {
+	p.T.Helper()
+	var flags []string
+	if !encrypt {
+		flags = []string{"--encrypt=false"}
+	}
+	p.FollowREADME(p.store, p.node, fmt.Sprintf("%dMiB", mib), func(string, string, string) {}, flags...)
 	p.node.AwaitState("store1", "active")
 }
 
-// meet runs events in both pairings. It boots a pair once, and each event starts from the same saved state.
-func (h hosts) meet(t *testing.T, events ...event) {
-	if h.only != (pairing{}) {
-		t.Run(h.only.String(), func(t *testing.T) { h.meetAs(t, h.only, events) })
-		return
-	}
-	inBothPairings(t, func(t *testing.T, releases pairing) { h.meetAs(t, releases, events) })
+// unlend undoes lend.
+func (p pair) unlend() {
+	p.T.Helper()
+	p.node.Run("ramswap-client remove store1")
+	p.store.Run("ramswap-target remove node1")
+	p.awaitOutput(p.store, targetDisks, "")
 }
 
-func (h hosts) meetAs(story *testing.T, releases pairing, events []event) {
-	var p pair
-	saved := false
-	for _, e := range events {
-		story.Run(e.name, func(t *testing.T) {
-			if !saved {
-				p.Lab = rig.New(story)
-			}
-			p.T = t
-			defer func() {
-				if saved {
-					p.Inspect()
-				} else {
-					p.Close()
-				}
-			}()
-			if saved {
-				p.Restore()
-			} else {
-				h.boot(&p, releases)
-				p.Save()
-				saved = true
-			}
-			t.Log("the hosts are ready")
-			e.run(p, t)
-		})
-	}
+// addClient boots node2, with no swap yet.
+func (p pair) addClient() *rig.Guest {
+	return p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB, Extras: p.node.Extras})
 }

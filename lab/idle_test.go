@@ -17,8 +17,7 @@ import (
 func BenchmarkIdle(b *testing.B) {
 	const window = 2 * time.Minute
 	const look = "sleep 1; cat /proc/swaps"
-	p := pair{Lab: rig.New(b)}
-	hosts{}.boot(&p, pairing{rig.Debian12, rig.Debian13})
+	p := (&hosts{client: rig.Debian13, store: stock, node: stock}).boot(rig.New(b, rig.SoftRoCE))
 	residents := map[*rig.Guest]string{p.store: "ramswap-target", p.node: "ramswap@store1"}
 	cpu := func(g *rig.Guest, unit string) (nanoseconds float64) {
 		if _, err := fmt.Sscan(g.Run("systemctl show -P CPUUsageNSec "+unit), &nanoseconds); err != nil {

@@ -11,34 +11,45 @@ import (
 )
 
 // The target's part of a swap made by hand. targetcli saves neither the Soft-RoCE link nor the listener.
-const exportWithTargetcli = `cat >/etc/systemd/system/fabric.service <<'END'
+func (p pair) exportWithTargetcli() string {
+	link := "ExecStart=modprobe rdma_rxe\nExecStart=rdma link add rxe0 type rxe netdev eth1"
+	if p.onInfiniBand() {
+		link = ""
+	}
+	return strings.NewReplacer("LINK", link, "TARGET", hex(p.port("store1")), "CLIENT", hex(p.port("node1"))).Replace(`cat >/etc/systemd/system/fabric.service <<'END'
 [Unit]
 After=network.target sys-kernel-config.mount
 Before=rtslib-fb-targetctl.service
 [Service]
 Type=oneshot
-ExecStart=modprobe -a rdma_rxe ib_srpt
-ExecStart=rdma link add rxe0 type rxe netdev eth1
+LINK
+ExecStart=modprobe ib_srpt
 ExecStart=mkdir -p /sys/kernel/config/target/srpt
 ExecStart=sh -c 'echo 5999 >/sys/kernel/config/target/srpt/discovery_auth/rdma_cm_port'
 END
-systemctl start fabric rtslib-fb-targetctl
+systemctl start fabric; systemctl enable --now rtslib-fb-targetctl
 targetcli <<END
 /backstores/ramdisk create swap0 96M
-/srpt create ib.fe80000000000000505400fffe000101
-/srpt/ib.fe80000000000000505400fffe000101/luns create /backstores/ramdisk/swap0
-/srpt/ib.fe80000000000000505400fffe000101/acls create ib.0000000000000000505400fffe000102
+/srpt create ib.fe80000000000000TARGET
+/srpt/ib.fe80000000000000TARGET/luns create /backstores/ramdisk/swap0
+/srpt/ib.fe80000000000000TARGET/acls create ib.0000000000000000CLIENT
 saveconfig
 exit
 END
-grep -q swap0 /etc/rtslib-fb-target/saveconfig.json; systemctl is-enabled rtslib-fb-targetctl`
+grep -q swap0 /etc/rtslib-fb-target/saveconfig.json; systemctl is-enabled rtslib-fb-targetctl`)
+}
 
 // The client's part. The unit's stop action would end any session, ramswap's too.
-const logInByHand = `cat >/usr/local/sbin/old-swap <<'END'
+func (p pair) logInByHand() string {
+	link := "modprobe rdma_rxe; [ -e /sys/class/infiniband/rxe0 ] || rdma link add rxe0 type rxe netdev eth1"
+	if p.onInfiniBand() {
+		link = p.node.Init("")
+	}
+	return `cat >/usr/local/sbin/old-swap <<'END'
 #!/bin/sh -e
-modprobe -a rdma_rxe ib_srp
-[ -e /sys/class/infiniband/rxe0 ] || rdma link add rxe0 type rxe netdev eth1
-echo id_ext=505400fffe000101,ioc_guid=505400fffe000101,dest=192.0.2.1:5999,ch_count=1 >/sys/class/infiniband_srp/srp-rxe0-1/add_target
+modprobe ib_srp
+` + link + `
+echo ` + p.loginLine(p.store, serviceGUID(p.store), 5999) + `,ch_count=1` + addTarget + `
 END
 cat >/etc/systemd/system/old-swap.service <<'END'
 [Service]
@@ -52,6 +63,7 @@ END
 chmod +x /usr/local/sbin/old-swap; systemctl enable --now old-swap
 udevadm wait -t 120 /dev/sda; disk=$(ls /dev/disk/by-id/wwn-0x6001405*)
 mkswap $disk; echo "$disk none swap nofail 0 0" >>/etc/fstab; swapon -a`
+}
 
 type importStep struct {
 	host    *rig.Guest
@@ -65,7 +77,7 @@ func (p pair) importSteps() (steps []importStep) {
 	for _, text := range strings.Split(output, "\n\n# Step ")[1:] {
 		title, command, _ := strings.Cut(text, "\n")
 		step := importStep{p.store, command}
-		if strings.HasSuffix(title, node1Port) {
+		if strings.HasSuffix(title, p.port("node1")) {
 			step.host = p.node
 		}
 		steps = append(steps, step)
@@ -89,21 +101,20 @@ func (p pair) follow(steps []importStep) {
 	}
 }
 
-func TestImport(t *testing.T) {
-	inBothPairings(t, func(t *testing.T, releases pairing) {
-		p := pair{Lab: rig.New(t), releases: releases}
-		p.store = p.Add(rig.Spec{Name: "store1", Release: releases.target, MemoryMiB: 1024, Extras: []string{"targetcli-fb"}})
-		p.node = p.Add(rig.Spec{Name: "node1", Release: releases.client, MemoryMiB: nodeMiB})
-		p.chapter(t, "from targetcli", p.importFromTargetcli)
-		p.chapter(t, "both reboot", p.rebootAfterImport)
-		p.chapter(t, "from configfs", p.importFromConfigfs)
-	})
+func (p pair) importAndReboot(t *testing.T) {
+	p.chapter(t, "from targetcli", p.importFromTargetcli)
+	p.chapter(t, "both reboot", p.rebootAfterImport)
+}
+
+func (p pair) importEachKind(t *testing.T) {
+	p.chapter(t, "from targetcli", p.importFromTargetcli)
+	p.chapter(t, "from configfs", p.importFromConfigfs)
 }
 
 func (p pair) importFromTargetcli(t *testing.T) {
 	expect(t, p.store, "ramswap-target import", 0, "^nothing to import")
-	p.store.Run(exportWithTargetcli)
-	p.node.Run(logInByHand)
+	p.store.Run(p.exportWithTargetcli())
+	p.node.Run(p.logInByHand())
 	witness := p.node.StartWitness(48, 32)
 	witness.AwaitFilled(0)
 

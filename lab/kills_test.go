@@ -14,12 +14,6 @@ import (
 // A build with sabotage_kill counts its changes to the host in this file, and kills itself at zero.
 const countdown = "/run/kill-at"
 
-var kills = []event{
-	{"kills: every step of apply", pair.killApply},
-	{"kills: every step of up and down", pair.killUpAndDown},
-	{"kills: at random moments", pair.killAtRandom},
-}
-
 // killedAt runs a command with a kill due at a step, then the rest. It returns where the kill fell, or "".
 func killedAt(g *rig.Guest, step int, command, rest string) (where, output string) {
 	output = g.Run(fmt.Sprintf("echo %d >%[2]s; (RAMSWAP_KILL_AT=%[2]s %[3]s; true) &>/dev/null || true; where=$(cat %[2]s); rm %[2]s; echo \"$where\"; %[4]s",
@@ -45,8 +39,8 @@ func (p pair) killApply(t *testing.T) {
 		return fmt.Sprintf(`printf '[[client]]\nname="node2"\nsize="%s"\nport=["%s"]' >/etc/ramswap/target.d/node2.toml`, size, strings.Join(ports, `","`))
 	}
 	edits := []string{
-		declare("2MiB", node2Port), declare("2MiB", node2Port, "5054:00ff:fe00:0104"),
-		declare("4MiB", node2Port), "rm /etc/ramswap/target.d/node2.toml",
+		declare("2MiB", p.port("node2")), declare("2MiB", p.port("node2"), "5054:00ff:fe00:0104"),
+		declare("4MiB", p.port("node2")), "rm /etc/ramswap/target.d/node2.toml",
 	}
 	const apply = "ramswap-target apply &>/dev/null; "
 	var want []string

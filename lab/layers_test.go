@@ -11,26 +11,7 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-const layersMiB = 96
-
-// TestLayers has the events of mirrored and encrypted swap that need no large witness. Any can be run alone.
-func TestLayers(t *testing.T) {
-	inBothPairings(t, func(t *testing.T, releases pairing) {
-		p := bootTrio(t, releases, rig.Spec{MemoryMiB: nodeMiB, Extras: []string{"mdadm"}}, layersMiB)
-		p.event(t, "a change of layout waits", p.relayout)
-		p.event(t, "the marker", p.marker)
-		p.event(t, "drains", p.drainCopies)
-		p.event(t, "pulls under paging", p.pullCopies)
-		p.event(t, "a second crash during the fill", p.secondCrash)
-		p.event(t, "restarts and upgrades", p.upgradeMirror)
-		p.event(t, "mdadm", p.besideMdadm)
-		p.event(t, "unequal disks", p.unequalDisks)
-		p.event(t, "boot and shutdown", p.bootMirror)
-		p.event(t, "kills", p.killMirror)
-	})
-}
-
-func (p *trio) relayout(t *testing.T) {
+func (p pair) relayout(t *testing.T) {
 	expect(t, p.node, "ramswap-client check; ramswap-client up", 0, "store1 and store2 are not mirrored.*doubles the risk")
 	witness, same := p.pagesInSwap(), p.sameMirror(t)
 	const pending = "safe is to take the place of store1 and store2, whose swap is in use"
@@ -60,7 +41,7 @@ func (p *trio) relayout(t *testing.T) {
 }
 
 // marked counts the witness's pages that can be recognised on the raw disks.
-func (p *trio) marked(witness *rig.Witness, area string) int {
+func (p pair) marked(witness *rig.Witness, area string) int {
 	count, err := strconv.Atoi(p.node.Run(fmt.Sprintf(`for disk in /dev/disk/by-id/ramswap-%s*; do dd if=$disk bs=1M iflag=direct status=none; done |
 		{ LC_ALL=C grep -zaoF %s || true; } | tr -dc '\0' | wc -c`, area, witness.Marker())))
 	if err != nil {
@@ -69,7 +50,7 @@ func (p *trio) marked(witness *rig.Witness, area string) int {
 	return count
 }
 
-func (p *trio) marker(t *testing.T) {
+func (p pair) marker(t *testing.T) {
 	search := func(area string, copies int, encrypted bool) {
 		t.Helper()
 		witness := p.pagesOverTheirLimit()
@@ -107,7 +88,7 @@ func (p *trio) marker(t *testing.T) {
 	expect(t, p.node, "echo 'encrypt = false' >>/etc/ramswap/client.d/store1.toml; "+layersLeft, 0, "^$")
 }
 
-func (p *trio) drainCopies(t *testing.T) {
+func (p pair) drainCopies(t *testing.T) {
 	p.mirror(true)
 	witness, ballast := p.pagesThatDoNotFit()
 	same := p.sameMirror(t)
@@ -134,7 +115,7 @@ func (p *trio) drainCopies(t *testing.T) {
 }
 
 // pullCopies has I/O under way, with which a Soft-RoCE connection on Linux 6.1 mostly dies with no error.
-func (p *trio) pullCopies(t *testing.T) {
+func (p pair) pullCopies(t *testing.T) {
 	p.mirror(false)
 	same, log := p.sameMirror(t), logSince(p.node)
 	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true})
@@ -144,8 +125,9 @@ func (p *trio) pullCopies(t *testing.T) {
 	p.awaitCopies("whole whole")
 
 	// As behind a router, nothing tells the client that a connect is in vain.
-	p.node.Run("ip neighbour change 192.0.2.1 dev eth1 nud permanent")
-	defer p.node.Run("ip neighbour delete 192.0.2.1 dev eth1")
+	if !p.onInfiniBand() {
+		p.node.Run("ip neighbour change 192.0.2.1 dev eth1 nud permanent")
+	}
 	p.requireDrop(t, witness, "store1's cable, with its hardware address fixed", p.store.PullCable)
 	p.store.PlugCable()
 	witness.LiftLimit()
@@ -155,7 +137,7 @@ func (p *trio) pullCopies(t *testing.T) {
 	same()
 }
 
-func (p *trio) secondCrash(t *testing.T) {
+func (p pair) secondCrash(t *testing.T) {
 	p.mirror(false)
 	survivor, victim, same := p.pagesInSwap(), p.pagesInSwap(), p.sameMirror(t)
 	p.paceFills(200)
@@ -168,7 +150,7 @@ func (p *trio) secondCrash(t *testing.T) {
 	p.awaitLostMirror(t, victim)
 }
 
-func (p *trio) upgradeMirror(t *testing.T) {
+func (p pair) upgradeMirror(t *testing.T) {
 	p.mirror(true)
 	witness, same := p.pagesOverTheirLimit(), p.sameMirror(t)
 	p.node.Install("ramswap-client")
@@ -203,7 +185,7 @@ func (p *trio) upgradeMirror(t *testing.T) {
 	}
 }
 
-func (p *trio) besideMdadm(t *testing.T) {
+func (p pair) besideMdadm(t *testing.T) {
 	p.node.Run("ramswap-client down; systemctl stop mdmonitor")
 	log := logSince(p.node)
 	p.mirror(false)
@@ -231,10 +213,9 @@ func (p *trio) besideMdadm(t *testing.T) {
 	if after := p.node.Run(theirs); after != before {
 		t.Errorf("the host's array was\n%s\nand is\n%s", before, after)
 	}
-	p.node.Run("mdadm --stop /dev/md0; losetup -D")
 }
 
-func (p *trio) unequalDisks(t *testing.T) {
+func (p pair) unequalDisks(t *testing.T) {
 	p.node.Run("ramswap-client down")
 	p.store2.Run("ramswap-target set node1 --size 64MiB")
 	p.mirror(false)
@@ -254,11 +235,9 @@ func (p *trio) unequalDisks(t *testing.T) {
 		t.Errorf("got %+v", swap.Mirror)
 	}
 	intact(t, witness)
-	p.node.Run("ramswap-client down")
-	p.store2.Run(fmt.Sprintf("ramswap-target set node1 --size %dMiB; sync", layersMiB))
 }
 
-func (p *trio) bootMirror(t *testing.T) {
+func (p pair) bootMirror(t *testing.T) {
 	p.mirror(true)
 	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true})
 	witness.AwaitFilled(0)
@@ -292,7 +271,7 @@ func (p *trio) bootMirror(t *testing.T) {
 	p.awaitCopies("whole whole")
 }
 
-func (p *trio) killMirror(t *testing.T) {
+func (p pair) killMirror(t *testing.T) {
 	p.mirror(true)
 	p.node.Put(p.Build("cmd/ramswap-client", "sabotage_kill"), "/usr/local/bin/doomed")
 	const dropIn = "/run/systemd/system/ramswap@safe.service.d"

@@ -8,13 +8,6 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// TestLeaving has the ways off the swap that a unit's own memory limit could turn into a kill.
-func TestLeaving(t *testing.T) {
-	hosts{}.meet(t,
-		event{"down into slower swap", pair.downIntoSlowerSwap},
-		event{"the target reboots under a unit that is over its limit", pair.rebootOverALimit})
-}
-
 const noKills = "journalctl -k -o cat | grep -ci 'out of memory' || true"
 
 func (p pair) limitsOf(witness *rig.Witness) string {

@@ -10,19 +10,6 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// TestLending has what can befall the target's ports, disks and settings.
-func TestLending(t *testing.T) {
-	hosts{only: serves12}.meet(t,
-		event{"the interface goes down and up", pair.targetInterfaceBounces},
-		event{"doctor names a broken port", pair.doctorNamesABrokenPort},
-		event{"the MAC changes", pair.targetGetsANewMAC},
-		event{"a second Soft-RoCE interface", pair.secondSoftRoCE},
-		event{"a forced loss is told", pair.forcedLossIsTold},
-		event{"a reserve that is not kept", pair.reserveNotKept},
-		event{"the root is full or read-only", pair.rootNotWritable},
-	)
-}
-
 // awaitRead returns once the client can read its swap, whatever its status says.
 func (p pair) awaitRead(t *testing.T) {
 	t.Helper()

@@ -12,60 +12,54 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-const mirrorMiB = 448
-
-// TestMirror is one story, since a witness of twice the client's RAM takes minutes to fill.
-// The Debian 13 client encrypts too.
-func TestMirror(t *testing.T) {
-	inBothPairings(t, func(t *testing.T, releases pairing) {
-		p := bootTrio(t, releases, rig.Spec{MemoryMiB: smallMiB}, mirrorMiB)
-		p.mirror(releases.client == rig.Debian13)
-		ram, _ := strconv.Atoi(p.node.Run(`sed -nE 's/MemTotal: *([0-9]+).*/\1/p' /proc/meminfo`))
-		s := mirrorStory{trio: p, mib: 2 * (ram>>10 + 1)}
-		t.Logf("the client has %d MiB, and the witness takes %d", ram>>10, s.mib)
-		s.witness = p.node.Start(rig.Load{MiB: s.mib, Thrash: true, ThrashOn: true})
-		p.chapter(t, "both cables are pulled", s.bothCables)
-		s.witness.AwaitFilled(0)
-		p.chapter(t, "each target is reset", s.resets)
-		p.chapter(t, "each target is rebooted", s.reboots)
-		p.chapter(t, "the only whole copy is lost", s.lastCopyLost)
-	})
+// starvedMirror is a mirror under a witness that keeps the whole client short of memory.
+type starvedMirror struct {
+	pair
+	ballast, witness *rig.Witness
 }
 
-type mirrorStory struct {
-	*trio
-	witness *rig.Witness
-	mib     int
+const starvedMirrorMiB = 72
+
+// starveMirror has the witness keep paging, unless some of it is left for Grow. It encrypts on a Debian 13 client.
+func (p pair) starveMirror(moreMiB int) starvedMirror {
+	p.mirror(p.releases.client == rig.Debian13)
+	s := starvedMirror{pair: p, ballast: p.ballast(40)}
+	s.ballast.AwaitFilled(0)
+	s.witness = p.node.Start(rig.Load{MiB: starvedMirrorMiB, MoreMiB: moreMiB, Thrash: moreMiB == 0})
+	s.witness.AwaitFilled(0)
+	return s
 }
 
-func (s mirrorStory) intact(t *testing.T) {
+func (s starvedMirror) intact(t *testing.T) {
 	t.Helper()
-	t.Log(s.witness.RequireIntact(s.mib / 2))
+	s.ballast.Stop()
+	t.Log(s.witness.RequireIntact(swappedMiB))
 }
 
-func (s mirrorStory) bothCables(t *testing.T) {
+func (p pair) bothCablesOfAMirror(t *testing.T) {
+	s := p.starveMirror(32)
 	same := s.sameMirror(t)
-	s.witness.AwaitFilled(s.mib / 2)
 	s.store.PullCable()
 	s.store2.PullCable()
-	time.Sleep(time.Minute)
-	if s.witness.FilledMiB() == s.mib {
+	s.node.Grow(s.witness)
+	time.Sleep(40 * time.Second) // well past the time in which one copy would be dropped
+	if s.witness.Full() {
 		t.Fatal("the witness was not allocating")
 	}
 	s.store.PlugCable()
 	s.store2.PlugCable()
-	start, before := time.Now(), s.witness.Pulses()
-	s.Await("paging to go on", 4*time.Minute, func() bool { return s.witness.Pulses() > before+2 })
-	t.Logf("paging went on %s after the cables were back", time.Since(start).Round(time.Second))
-	t.Log(expect(t, s.node, "journalctl -o cat -u ramswap@safe | cut -c -120", 0, "stalled", "answers again"))
+	start := time.Now()
 	s.witness.AwaitFilled(0)
-	s.awaitCopies("whole whole")
+	t.Logf("the witness had filled all %s after the cables were back", time.Since(start).Round(time.Second))
+	s.node.LogInAgain()
+	t.Log(expect(t, s.node, "journalctl -o cat -u ramswap@safe | cut -c -120", 0, "stalled", "answers again"))
 	s.intact(t)
+	s.awaitCopies("whole whole")
 	same()
 }
 
 // crash ends a target, and returns once md goes on without it.
-func (s mirrorStory) crash(t *testing.T, store *rig.Guest, states string) {
+func (s starvedMirror) crash(t *testing.T, store *rig.Guest, states string) {
 	t.Helper()
 	s.awaitPaging(s.witness)
 	s.awaitCopies("whole whole") // a Soft-RoCE connection can die by itself
@@ -74,7 +68,7 @@ func (s mirrorStory) crash(t *testing.T, store *rig.Guest, states string) {
 }
 
 // readForFills is what the copies have given beyond what the swap asked for. It waits for a quiet moment.
-func (s mirrorStory) readForFills() int64 {
+func (s starvedMirror) readForFills() int64 {
 	sectors, _ := strconv.ParseInt(s.node.Run(`pkill -STOP witness; cd /dev/mapper; shopt -s nullglob
 		stats=(); for map in ramswap-safe ramswap-safe@*; do stats+=(/sys/block/$(basename $(readlink $map))/stat); done
 		last=; while sleep 2; now=$(awk '{ sum += NR == 1 ? -$3 : $3 } END { print sum }' ${stats[@]}); [ "$now" != "$last" ]; do last=$now; done
@@ -82,17 +76,20 @@ func (s mirrorStory) readForFills() int64 {
 	return sectors * 512
 }
 
-func (s mirrorStory) resets(t *testing.T) {
+func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
+	s := p.starveMirror(0)
 	same := s.sameMirror(t)
 	s.crash(t, s.store, "missing whole")
 	t.Log(expect(t, s.node, "ramswap-client status", 1, "safe .* degraded", "store1 .* missing", "store2 .* whole"))
 	before := s.readForFills()
+	s.paceFills(1500)
 	s.store.PowerOn()
 	s.awaitCopies("filling whole")
 	start, pulses := time.Now(), s.witness.Pulses()
 	s.node.AwaitSwap("safe", "an eighth filled", func(swap client.Swap) bool { return swap.Mirror.Copies[0].FilledBytes >= mirrorMiB<<20/8 })
 	t.Log(expect(t, s.node, `awk '{ print "read from store1:", $3 }' /sys/block/$(basename $(readlink /dev/mapper/ramswap-safe@1))/stat; ramswap-client status`,
 		1, "read from store1: 0\n", "degraded", `filling, [1-9]\d%`))
+	s.paceFills(20000)
 	s.awaitCopies("whole whole")
 	if t.Logf("the fill took %s, with %d pulses of the witness", time.Since(start).Round(time.Second), s.witness.Pulses()-pulses); s.witness.Pulses() < pulses+3 {
 		t.Error("paging must go on meanwhile")
@@ -104,35 +101,37 @@ func (s mirrorStory) resets(t *testing.T) {
 	s.crash(t, s.store2, "whole missing")
 	s.intact(t)
 	t.Log(expect(t, s.store, "ramswap-target drain", 1, "only whole copy"))
-	s.store.Run("ramswap-target resume")
-	s.store2.PowerOn()
 	same()
 }
 
-// reboots does not wait for a fill, so each target is asked to go while it has the only whole copy.
-func (s mirrorStory) reboots(t *testing.T) {
+// eachTargetOfAMirrorReboots does not wait for a fill, so the second is asked to go while it has the only whole copy.
+func (p pair) eachTargetOfAMirrorReboots(t *testing.T) {
+	s := p.starveMirror(0)
 	same := s.sameMirror(t)
 	for i, store := range s.stores() {
-		s.awaitCopies("whole whole", []string{"whole filling", "filling whole"}[i])
+		s.awaitCopies([]string{"whole whole", "filling whole"}[i])
 		store.Run("systemctl reboot --no-block || true")
 		start, before := time.Now(), len(store.Console())
-		s.Await(store.Name+" to reboot", 15*time.Minute, func() bool { return strings.Contains(store.Console()[before:], "reboot: Restarting system") })
+		s.Await(store.Name+" to reboot", 5*time.Minute, func() bool { return strings.Contains(store.Console()[before:], "reboot: Restarting system") })
 		t.Logf("%s shut down in %s", store.Name, time.Since(start).Round(time.Second))
-		store.Reset()
+		store.LogInAgain()
 		t.Log(expect(t, store, "journalctl -b -1 -o cat -u ramswap-target-drain", 0, "node1: has left"))
 	}
 	s.intact(t)
 	same()
 }
 
-func (s mirrorStory) lastCopyLost(t *testing.T) {
+func (p pair) lastCopyLostUnderLoad(t *testing.T) {
+	s := p.starveMirror(0)
 	s.paceFills(200)
-	if copyStates(s.node.ClientStatus().Swaps[0]) == "whole whole" {
-		s.store2.Run("ramswap-target drain; ramswap-target resume")
-	}
+	s.store2.Run("ramswap-target drain; ramswap-target resume")
 	s.awaitCopies("whole filling")
 	s.awaitPaging(s.witness)
 	t.Log(expect(t, s.node, "ramswap-client status", 1, "store2 .* filling"))
 	s.store.Reset()
+	s.store.Run("true")
+	s.node.LogInAgain()
+	s.node.AwaitSwap("safe", "lost", func(swap client.Swap) bool { return swap.LastLoss != nil })
+	s.ballast.Stop()
 	s.awaitLostMirror(t, s.witness)
 }

@@ -15,16 +15,13 @@ import (
 
 const textfiles = "/var/lib/prometheus/node-exporter"
 
-func TestMonitoring(t *testing.T) {
-	hosts{store: rig.Spec{Extras: []string{"prometheus-node-exporter"}}, lentMiB: eventsMiB}.
-		meet(t, event{"watch, metrics and timers", func(p pair, t *testing.T) {
-			p.startTimers(t)
-			p.figuresUnderPaging(t)
-			p.monitorsTakeNoNetworkLock(t)
-			p.monitorsInAHold(t)
-			p.timersLogOnlyFailures(t)
-			p.removalTakesTheFiles(t)
-		}})
+func (p pair) monitoring(t *testing.T) {
+	p.startTimers(t)
+	p.figuresUnderPaging(t)
+	p.monitorsTakeNoNetworkLock(t)
+	p.monitorsInAHold(t)
+	p.timersLogOnlyFailures(t)
+	p.removalTakesTheFiles(t)
 }
 
 // shows is expect for a command that must succeed, and lets the scenario go on.
@@ -56,6 +53,8 @@ func (p pair) scrape(t *testing.T, g *rig.Guest, command string) map[string]int6
 
 // The client has no node_exporter, and so no directory yet.
 func (p pair) startTimers(t *testing.T) {
+	p.node.Run("rm -r /var/lib/prometheus")
+	p.store.Run("systemctl start prometheus-node-exporter")
 	for side, g := range map[string]*rig.Guest{"client": p.node, "target": p.store} {
 		timer := "ramswap-" + side + "-metrics.timer"
 		shows(t, g, "systemctl show -P UnitFileState -P ActiveState "+timer+" | sort", "^disabled\ninactive$")

@@ -19,20 +19,6 @@ const (
 	goOnWithin = 15 * time.Second
 )
 
-var outages = []event{
-	{"outage: the client's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.node, shortOutage) }},
-	{"outage: the target's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.store, shortOutage) }},
-	{"outage: plenty of memory", pair.outageAtEase},
-	{"outage: one unit at its limit", pair.outageWithOneLimit},
-	{"outage: the owner is killed", pair.outageWithoutOwner},
-	{"outage: give_up_after", pair.giveUp},
-}
-
-var longOutages = []event{
-	{"long outage: the client's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.node, longOutage) }},
-	{"long outage: the target's cable", func(p pair, t *testing.T) { p.outageUnderLoad(t, p.store, longOutage) }},
-}
-
 // rescued prints all that a rescue changes.
 const rescued = `cat /proc/sys/vm/{min_free_kbytes,watermark_scale_factor,swappiness}; systemctl service-watchdogs
 	cd /sys/fs/cgroup; grep -rlx 1 --include=cgroup.freeze . || true; grep -r '^[0-9]' --include=memory.max --include=memory.high . || true`
@@ -47,10 +33,10 @@ type workload struct {
 
 func (p pair) startWorkload() workload {
 	w := workload{pair: p, log: logSince(p.node), ballast: p.ballast(112)}
-	w.limited = p.node.Start(rig.Load{MiB: 44, MoreMiB: 24, LimitMiB: 24})
+	w.limited = p.node.Start(rig.Load{MiB: 32, MoreMiB: 12, LimitMiB: 24})
 	w.witnesses = []*rig.Witness{
-		p.node.Start(rig.Load{MiB: 8, MoreMiB: 88, Properties: []string{"WatchdogSec=20"}}),
-		p.node.Start(rig.Load{MiB: 8, MoreMiB: 88, InSession: true}),
+		p.node.Start(rig.Load{MiB: 8, MoreMiB: 64, Properties: []string{"WatchdogSec=20"}}),
+		p.node.Start(rig.Load{MiB: 8, MoreMiB: 64, InSession: true}),
 		w.limited,
 	}
 	for _, witness := range append(w.witnesses, w.ballast) {
@@ -74,6 +60,14 @@ func (w workload) awaitHold(t *testing.T) {
 	}
 }
 
+// plugIn returns once the link is back, which on InfiniBand takes a sweep of the subnet manager.
+func (p pair) plugIn(cable *rig.Guest) {
+	p.T.Helper()
+	if cable.PlugCable(); p.onInfiniBand() {
+		p.Await("the subnet manager's sweep", time.Minute, cable.Ports[0].Active)
+	}
+}
+
 // goOn plugs a cable in, and times how long the slowest witness takes to get another MiB done.
 func (p pair) goOn(t *testing.T, cable *rig.Guest, witnesses ...*rig.Witness) {
 	t.Helper()
@@ -81,10 +75,10 @@ func (p pair) goOn(t *testing.T, cable *rig.Guest, witnesses ...*rig.Witness) {
 	for _, witness := range witnesses {
 		stuckAt = append(stuckAt, witness.Pulses())
 	}
-	cable.PlugCable()
+	p.plugIn(cable)
 	plugged := time.Now()
 	for i, witness := range witnesses {
-		p.Await(witness.Unit()+" to go on", 4*time.Minute, func() bool { return witness.Pulses() > stuckAt[i] })
+		p.Await(witness.Unit()+" to go on", 2*time.Minute, func() bool { return witness.Pulses() > stuckAt[i] })
 	}
 	took := time.Since(plugged).Round(time.Second)
 	if t.Logf("all went on %s after the cable was back", took); took > goOnWithin {
@@ -109,6 +103,11 @@ func (w workload) finish(t *testing.T, cable *rig.Guest) {
 	t.Log(w.node.Run(w.log + " -u ramswap@store1 -o short-monotonic --no-hostname"))
 	expect(t, w.node, w.log+" | grep -iE 'oom-kill|out of memory|Watchdog timeout .limit|result .watchdog' | grep -v Ignoring || true", 0, "^$")
 }
+
+func (p pair) clientsCable(t *testing.T)     { p.outageUnderLoad(t, p.node, shortOutage) }
+func (p pair) targetsCable(t *testing.T)     { p.outageUnderLoad(t, p.store, shortOutage) }
+func (p pair) clientsCableLong(t *testing.T) { p.outageUnderLoad(t, p.node, longOutage) }
+func (p pair) targetsCableLong(t *testing.T) { p.outageUnderLoad(t, p.store, longOutage) }
 
 func (p pair) outageUnderLoad(t *testing.T, cable *rig.Guest, outage time.Duration) {
 	w, same := p.startWorkload(), p.sameSwap(t)
@@ -201,15 +200,12 @@ func (p pair) giveUp(t *testing.T) {
 	intact(t, p.pagesInSwap())
 }
 
-func TestRandomPulls(t *testing.T) {
-	hosts{node: rig.Spec{CPUs: 2}, lentMiB: 256}.meet(t, event{"an idle channel", pair.pullsWithAnIdleChannel}, event{"twenty", pair.randomPulls})
-}
-
 // pullsWithAnIdleChannel leaves a finished send unseen on one channel, which a reconnect with the cable out turns
 // into a kernel BUG. It takes the first buffer of a connection, so the first pull is there to get a new one.
 func (p pair) pullsWithAnIdleChannel(t *testing.T) {
 	const pin = "taskset -a -p %d $(systemctl show -P MainPID ramswap@store1)"
-	same := p.sameSwap(t)
+	const limits = "cat /sys/class/scsi_disk/*/device/{queue_depth,timeout}"
+	same, before := p.sameSwap(t), expect(t, p.node, limits, 0, "^16\n30$") // 8 for each channel
 	p.node.Run(fmt.Sprintf(pin, 1))
 	for _, cable := range []*rig.Guest{p.node, p.node, p.store} {
 		p.node.Run("taskset 2 dd if=/dev/mapper/ramswap-store1 of=/dev/null bs=4096 count=1 iflag=direct")
@@ -220,25 +216,26 @@ func (p pair) pullsWithAnIdleChannel(t *testing.T) {
 		p.node.AwaitState("store1", "active")
 	}
 	p.node.Run(fmt.Sprintf(pin, 3))
-	expect(t, p.node, "cat /sys/class/scsi_disk/*/device/{queue_depth,timeout}", 0, "^16\n30$") // 8 for each channel
+	expect(t, p.node, limits, 0, "^"+before+"$")
 	same()
 	intact(t, p.pagesInSwap())
 }
 
-func (p pair) randomPulls(t *testing.T) {
-	other := p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB})
-	other.Run("ramswap-client init --soft-roce eth1")
-	p.store.Run("ramswap-target add node2 " + node2Port + " 64MiB; ramswap-target client-config node2 | ssh node2 ramswap-client add -")
+func (p pair) fivePulls(t *testing.T)   { p.randomPulls(t, 5) }
+func (p pair) twentyPulls(t *testing.T) { p.randomPulls(t, 20) }
+
+func (p pair) randomPulls(t *testing.T, pulls int) {
+	other := p.addClient()
+	other.Run(other.Init("ramswap-client"))
+	p.store.Run("ramswap-target add node2 " + p.port("node2") + " 64MiB; ramswap-target client-config node2 | ssh node2 ramswap-client add -")
 	expect(t, p.node, "cat /sys/class/srp_host/*/device/scsi_host/*/ch_count", 0, "^2$")
 	neighbour := other.StartWitness(44, 24)
 	neighbour.AwaitFilled(0)
 
-	ballast := p.ballast(64)
-	ballast.AwaitFilled(0)
-	witness, same := p.node.Start(rig.Load{MiB: 144, Thrash: true}), p.sameSwap(t)
-	witness.AwaitFilled(0)
+	same := p.sameSwap(t)
+	ballast, witness := p.exhaust()
 	random, slowest := rand.New(rand.NewPCG(7277, 8)), time.Duration(0)
-	for pull := 1; pull <= 20; pull++ {
+	for pull := 1; pull <= pulls; pull++ {
 		time.Sleep(time.Duration(random.Int64N(int64(6 * time.Second))))
 		outage := time.Duration(random.Int64N(int64(20 * time.Second)))
 		p.node.PullCable()
@@ -259,7 +256,7 @@ func (p pair) randomPulls(t *testing.T) {
 	t.Logf("the slowest return took %s, and the error handler reconnected %s times", slowest,
 		p.node.Run("journalctl -k -o cat | grep -c 'reset_host called' || true"))
 	ballast.Stop()
-	t.Log(witness.RequireIntact(64))
+	t.Log(witness.RequireIntact(swappedMiB))
 	same()
 	neighbour.LiftLimit()
 	intact(t, neighbour)

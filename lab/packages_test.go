@@ -9,18 +9,14 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// TestPackages starts from the last release, set up with its own defaults.
-func TestPackages(t *testing.T) {
-	installPrevious := func(p pair) {
-		p.store.InstallFile(p.PreviousPackage("ramswap-target"))
-		p.node.InstallFile(p.PreviousPackage("ramswap-client"))
-	}
-	bare := rig.Spec{Bare: true}
-	hosts{store: bare, node: bare, prepare: installPrevious, encrypt: true}.meet(t,
-		event{"the target is upgraded first", func(p pair, t *testing.T) { p.upgrade(t, p.store, p.node) }},
-		event{"the client is upgraded first", func(p pair, t *testing.T) { p.upgrade(t, p.node, p.store) }},
-		event{"reinstall and removal", pair.reinstallAndRemove})
+// installPrevious comes before the README's commands, so that the last release is set up with its own defaults.
+func (p pair) installPrevious() {
+	p.store.InstallFile(p.PreviousPackage("ramswap-target"))
+	p.node.InstallFile(p.PreviousPackage("ramswap-client"))
 }
+
+func (p pair) upgradeTargetFirst(t *testing.T) { p.upgrade(t, p.store, p.node) }
+func (p pair) upgradeClientFirst(t *testing.T) { p.upgrade(t, p.node, p.store) }
 
 func (p pair) install(t *testing.T, g *rig.Guest) {
 	g.Install(map[*rig.Guest]string{p.store: "ramswap-target", p.node: "ramswap-client"}[g])

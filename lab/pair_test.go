@@ -10,55 +10,22 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-const (
-	store1Port = "5054:00ff:fe00:0101"
-	node1Port  = "5054:00ff:fe00:0102"
-	node2Port  = "5054:00ff:fe00:0103"
-	nodeMiB    = 384
-)
-
 type pairing struct{ target, client string }
 
-// serves12 has Debian 13 serve Debian 12, and serves13 is the reverse.
-var serves12, serves13 = pairing{rig.Debian13, rig.Debian12}, pairing{rig.Debian12, rig.Debian13}
-
-func (p pairing) String() string {
-	if p == serves12 {
-		return "13serves12"
-	}
-	return "12serves13"
-}
-
-// pair is a lab with store1 and node1 in it.
+// pair is a lab with store1 and node1 in it, and for a mirror store2.
 type pair struct {
 	*rig.Lab
-	releases    pairing
-	store, node *rig.Guest
+	releases            pairing
+	store, node, store2 *rig.Guest
 }
 
-func inBothPairings(t *testing.T, scenario func(*testing.T, pairing)) {
-	for _, releases := range []pairing{serves12, serves13} {
-		t.Run(releases.String(), func(t *testing.T) {
-			t.Parallel()
-			scenario(t, releases)
-		})
-	}
-}
+func (p pair) onInfiniBand() bool { return p.Fabric == rig.InfiniBand }
 
-// boot starts both from the image with the packages in it.
-func boot(t *testing.T, releases pairing) pair {
-	p := pair{Lab: rig.New(t)}
-	p.store = p.Add(rig.Spec{Name: "store1", Release: releases.target, MemoryMiB: 1536})
-	p.node = p.Add(rig.Spec{Name: "node1", Release: releases.client, MemoryMiB: nodeMiB})
-	return p
-}
+// port is the GUID of a host's first port, also of one that has not booted.
+func (p pair) port(host string) string { return p.Fabric.FirstPort(host) }
 
-// lend leaves the cipher off, as it is slow under emulation.
-func (p pair) lend(size string) { p.lendWith(size, "--encrypt=false") }
-
-func (p pair) lendWith(size string, flags ...string) {
-	p.FollowREADME(p.store, p.node, size, func(string, string, string) {}, flags...)
-}
+// hex writes a GUID as the kernel takes it.
+func hex(guid string) string { return strings.ReplaceAll(guid, ":", "") }
 
 // chapter runs part of a story. Later chapters build on it, so its failure ends the story.
 func (p pair) chapter(t *testing.T, name string, run func(*testing.T)) {

@@ -13,12 +13,8 @@ import (
 const takeNode1sPort = `cd /etc/systemd/network; rm 20-node1.network; sed -i s/01:03/01:02/ 20-node2.network
 	ip link set eth1 address 52:54:00:00:01:02; systemctl restart systemd-networkd; ramswap-client init --soft-roce eth1`
 
-func TestPrivacy(t *testing.T) {
-	hosts{only: serves12, encrypt: true}.meet(t, event{"the README's swap is the client's own", pair.keepsItsPages})
-}
-
 func (p pair) keepsItsPages(t *testing.T) {
-	other := p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB})
+	other := p.addClient()
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	found := func(device string) string {
 		return p.node.Run("dd if=" + device + " bs=1M count=48 iflag=direct status=none | { grep -aoF " + witness.Marker() + " || true; } | wc -l")
@@ -31,14 +27,14 @@ func (p pair) keepsItsPages(t *testing.T) {
 	// The other host has the client's MAC, and so its port, and all of its config but the secret.
 	refused := func() {
 		output, code := other.Try("ramswap-client add --timeout 12s - <<END\n" + p.store.Run("ramswap-target client-config node1 | grep -v initiator_ext") + "\nEND")
-		if t.Log(output); code != 1 || !strings.Contains(output, "has no disk for port "+node1Port) || len(remoteDisks(other)) != 0 {
+		if t.Log(output); code != 1 || !strings.Contains(output, "has no disk for port "+p.port("node1")) || len(remoteDisks(other)) != 0 {
 			t.Errorf("the other host must be refused, and has the disks %v", remoteDisks(other))
 		}
 		other.Run("ramswap-client remove store1")
 		expect(t, p.store, "dmesg | grep -c Relogin || true", 0, "^0$")
 	}
 	log := logSince(p.node)
-	expect(t, other, "ramswap-client init --soft-roce eth1; "+takeNode1sPort, 0, node1Port)
+	expect(t, other, "ramswap-client init --soft-roce eth1; "+takeNode1sPort, 0, p.port("node1"))
 	refused()
 	expect(t, p.store, "ramswap-target doctor", 0, "another host claims its port")
 	expect(t, p.node, log+" -u ramswap@store1 | grep -i stall || true", 0, "^$")

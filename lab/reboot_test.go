@@ -8,20 +8,11 @@ import (
 	"time"
 )
 
-// TestRebootOfTheTarget runs in both pairings, as the two versions of systemd refuse a reboot in different ways.
-func TestRebootOfTheTarget(t *testing.T) {
-	hosts{}.meet(t,
-		event{"is refused while it would lose pages", pair.rebootRefusedForASilentClient},
-		event{"waits for a slow client", pair.drainWaitsForASlowClient},
-		event{"outlasts the job's timeout", pair.shutdownOutlastsItsTimeout},
-	)
-}
-
 const (
 	// takeTheLock stands in for a long allocation.
 	takeTheLock = "systemd-run -q -u allocation flock /run/ramswap/target/lock sleep infinity\n"
-	// slowLink makes swappedMiB take over 20 s.
-	slowLink      = "tc qdisc replace dev eth1 root tbf rate 6mbit burst 64k limit 8m\n"
+	// slowMegabits makes swappedMiB take over 20 s.
+	slowMegabits  = 6
 	shutdownLocks = "systemd-inhibit --list --no-legend | grep -c '^ramswap-target.* shutdown ' || true"
 )
 
@@ -59,7 +50,8 @@ func (p pair) rebootRefusedForASilentClient(t *testing.T) {
 
 func (p pair) drainWaitsForASlowClient(t *testing.T) {
 	witness := p.pagesInSwap()
-	p.store.Run(slowLink + `echo 'drain_limit = "12s"' >/etc/ramswap/target.toml`)
+	p.store.SlowLink(slowMegabits)
+	p.store.Run(`echo 'drain_limit = "12s"' >/etc/ramswap/target.toml`)
 	start := time.Now()
 	t.Log(expect(t, p.store, "ramswap-target drain", 0, "node1: has left"))
 	if took := time.Since(start); took < 18*time.Second {
@@ -73,7 +65,8 @@ func (p pair) drainWaitsForASlowClient(t *testing.T) {
 // shutdownOutlastsItsTimeout has 15 s stand in for systemd's 30 minutes.
 func (p pair) shutdownOutlastsItsTimeout(t *testing.T) {
 	witness := p.pagesInSwap()
-	p.store.Run(slowLink + takeTheLock + `echo 'drain_limit = "25min"' >/etc/ramswap/target.toml
+	p.store.SlowLink(slowMegabits)
+	p.store.Run(takeTheLock + `echo 'drain_limit = "25min"' >/etc/ramswap/target.toml
 		mkdir /etc/systemd/system/poweroff.target.d; printf '[Unit]\nJobTimeoutSec=15\n' >/etc/systemd/system/poweroff.target.d/lab.conf
 		systemctl daemon-reload`)
 	took := p.store.PowerOff()

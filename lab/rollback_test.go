@@ -14,17 +14,6 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// TestWrongPages has the ways in which a disk can be at its old LUN, and not hold what the client last wrote.
-func TestWrongPages(t *testing.T) {
-	hosts{node: rig.Spec{Extras: []string{"sg3-utils"}}}.meet(t,
-		event{"the target is rolled back", pair.targetRollback},
-		event{"the client is rolled back", pair.clientRollback},
-		event{"a rollback with nothing written since", pair.harmlessRollback},
-		event{"a clone of the client", pair.clone},
-		event{"a write that comes late", pair.lateWrite},
-		event{"the gaps between stamps", pair.stampGaps})
-}
-
 // neverWrong has a witness read from a disk that has changed, before the client can have noticed.
 func (p pair) neverWrong(t *testing.T, witness *rig.Witness) {
 	t.Helper()
@@ -48,11 +37,14 @@ func (p pair) targetRollback(t *testing.T) {
 }
 
 func (p pair) clientRollback(t *testing.T) {
+	p.node.Run("ramswap-client down")
+	p.store.Run("ramswap-target set node1 --size 48MiB")
+	p.node.Run("ramswap-client up")
 	witness := p.pagesInSwap()
 	p.node.Snapshot()
 	// The same swapon goes on, and gives the same slots to other pages.
 	witness.Stop()
-	p.node.StartWitness(120, 16).AwaitFilled(0)
+	p.node.StartWitness(56, 24).AwaitFilled(0)
 	p.node.Rollback()
 	p.neverWrong(t, witness)
 	p.node.AwaitState("store1", "active")
@@ -70,9 +62,9 @@ func (p pair) harmlessRollback(t *testing.T) {
 
 // clone boots a copy of the client, with its MAC and its config, beside the running original.
 func (p pair) clone(t *testing.T) {
-	twin := p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB})
+	twin := p.addClient()
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
-	expect(t, twin, takeNode1sPort, 0, node1Port)
+	expect(t, twin, takeNode1sPort, 0, p.port("node1"))
 	twin.Try("ramswap-client add --timeout 0 - <<END\n" + p.store.Run("ramswap-target client-config --encrypt=false node1") + "\nEND")
 	swap := twin.AwaitSwap("store1", "kept out", func(s client.Swap) bool { return s.Cause == "identity-shared" || s.State == "active" })
 	if t.Log(swap.Reason); swap.State == "active" {
@@ -86,10 +78,10 @@ func (p pair) clone(t *testing.T) {
 // lateWrite has a write wait on the target, behind a key that its frozen root cannot record, until after a reconnect.
 func (p pair) lateWrite(t *testing.T) {
 	witness, disk := p.pagesInSwap(), swapDisk(p.node)
-	lastPage := fmt.Sprintf("of=/dev/%s bs=4096 seek=%d conv=sync oflag=direct status=none", disk, lentMiB<<8-1)
+	lastPage := fmt.Sprintf("of=/dev/%s bs=4096 seek=%d conv=sync oflag=direct status=none", disk, usualLentMiB<<8-1)
 	log := logSince(p.node)
 	p.store.Run("fsfreeze --freeze /")
-	p.node.Run("sg_persist --no-inquiry --out --register-ignore --param-sark=" + strings.ReplaceAll(node1Port, ":", "") + " /dev/" + disk + " &>/dev/null &\n" +
+	p.node.Run("sg_persist --no-inquiry --out --register-ignore --param-sark=" + hex(p.port("node1")) + " /dev/" + disk + " &>/dev/null &\n" +
 		"sleep 1; { echo old | dd " + lastPage + "; } &>/dev/null &")
 	p.awaitOutput(p.node, log+" -k | grep -c -m 1 'reconnect succeeded'", "1")
 	p.node.Run("echo new | dd " + lastPage)
@@ -97,7 +89,7 @@ func (p pair) lateWrite(t *testing.T) {
 	expect(t, p.node, "ramswap-client status", 1, "stalled")
 	p.store.Run("fsfreeze --unfreeze /")
 	p.node.AwaitState("store1", "active")
-	expect(t, p.node, fmt.Sprintf("dd if=/dev/%s bs=4096 skip=%d iflag=direct status=none | tr -d '\\0'", disk, lentMiB<<8-1), 0, "^new$")
+	expect(t, p.node, fmt.Sprintf("dd if=/dev/%s bs=4096 skip=%d iflag=direct status=none | tr -d '\\0'", disk, usualLentMiB<<8-1), 0, "^new$")
 	intact(t, witness)
 }
 

@@ -5,30 +5,13 @@ package lab
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"ramswap/lab/internal/rig"
 )
 
-// A small client keeps "more than its RAM" short.
-const smallMiB = 256
-
-func TestShutdown(t *testing.T) {
-	hosts{node: rig.Spec{MemoryMiB: smallMiB}, lentMiB: 400}.meet(t,
-		event{"a large service", func(p pair, t *testing.T) { p.shutDownLargeService(t, "systemd-networkd.service") }},
-		event{"a full tmp", func(p pair, t *testing.T) { p.shutDownFullTmpfs(t, "/tmp") }},
-		event{"a full shm", func(p pair, t *testing.T) { p.shutDownFullTmpfs(t, "/dev/shm") }})
-}
-
-func TestShutdownUnderIfupdown(t *testing.T) {
-	useIfupdown := func(p pair) {
-		p.node.Run(`rm /etc/systemd/network/20-*; networkctl reload; ip address flush eth1
-			printf 'auto eth1\niface eth1 inet static\n address 192.0.2.2/24\n' >/etc/network/interfaces; ifup eth1`)
-	}
-	hosts{node: rig.Spec{MemoryMiB: smallMiB, Extras: []string{"ifupdown"}}, lentMiB: 400, prepare: useIfupdown}.meet(t,
-		event{"a large service", func(p pair, t *testing.T) { p.shutDownLargeService(t, "networking.service") }},
-		event{"allow-hotplug", pair.shutDownHotplugged},
-		event{"a full tmp", func(p pair, t *testing.T) { p.shutDownFullTmpfs(t, "/tmp") }})
-}
+// A shutdown meets more in swap than the client has memory left. Unlike a ballast, what shrink takes is not freed first.
+const leftMiB, beyondMiB = 64, 64
 
 // requireOrder reads the last boot's log: the service, the swap, the port, and only then the network.
 func (p pair) requireOrder(t *testing.T, witness *rig.Witness, network string) {
@@ -40,14 +23,20 @@ func (p pair) requireOrder(t *testing.T, witness *rig.Witness, network string) {
 		witness.Unit(), network), 0, `^Stopped witness.*\nswapoff: .*\ndeleted the remote port .*(\nStopping .*)+$`))
 }
 
-func (p pair) shutDownLargeService(t *testing.T, network string) {
-	witness := p.node.Start(rig.Load{MiB: smallMiB, CheckAtStop: true})
+// networkUnit takes the fabric's interface down at shutdown.
+func (p pair) networkUnit() string {
+	return p.node.Run("systemctl list-units --plain --no-legend --state=active {networking,NetworkManager,systemd-networkd}.service | sed -n '1s/ .*//p'")
+}
+
+func (p pair) shutDownLargeService(t *testing.T) {
+	network := p.networkUnit()
+	witness := p.node.Start(rig.Load{MiB: p.shrink(leftMiB) + beyondMiB, CheckAtStop: true})
 	witness.AwaitFilled(0)
 	used := p.node.ClientStatus().Swaps[0].UsedBytes >> 20
 	awaitOff := p.node.BeginPowerOff()
 	// First, since this witness can take longer to read its pages than the lab waits for a power-off.
 	witness.RequireIntactAtStop()
-	if t.Logf("with %d MiB in swap, the client powered off in %s", used, awaitOff()); used < smallMiB/3 {
+	if t.Logf("with %d MiB in swap, the client powered off in %s", used, awaitOff()); used < beyondMiB/2 {
 		t.Error("too little was in swap")
 	}
 	p.requireOrder(t, witness, network)
@@ -63,19 +52,18 @@ func (p pair) shutDownHotplugged(t *testing.T) {
 	p.requireOrder(t, witness, "(ifup@eth1|networking).service")
 }
 
+func (p pair) shutDownFullTmp(t *testing.T) { p.shutDownFullTmpfs(t, "/tmp") }
+func (p pair) shutDownFullShm(t *testing.T) { p.shutDownFullTmpfs(t, "/dev/shm") }
+
 func (p pair) shutDownFullTmpfs(t *testing.T, dir string) {
 	// Only Debian 13 has /tmp on a tmpfs by itself.
 	p.node.Run(fmt.Sprintf(`mountpoint -q %[1]s || mount -t tmpfs tmpfs %[1]s; mount -o remount,size=1G %[1]s
-		head -c %[2]dM <(yes) >%[1]s/filler`, dir, smallMiB))
+		head -c %[2]dM <(yes) >%[1]s/filler`, dir, p.shrink(leftMiB)+beyondMiB))
 	p.powerOffInTime(t)
 }
 
-func TestHostsThatLendToEachOther(t *testing.T) {
-	hosts{node: rig.Spec{MemoryMiB: 768}}.meet(t, event{"shut down together", pair.shutDownTogether})
-}
-
 func (p pair) shutDownTogether(t *testing.T) {
-	p.node.Run("ramswap-target add store1 " + store1Port + " 64MiB; ramswap-target client-config store1 --encrypt=false | ssh store1 ramswap-client add -")
+	p.node.Run("ramswap-target add store1 " + p.port("store1") + " 64MiB; ramswap-target client-config store1 --encrypt=false | ssh store1 ramswap-client add -")
 	// If each waited for the other, this would outlast the lab's wait for a power-off.
 	for _, host := range []*rig.Guest{p.node, p.store} {
 		host.Run(`echo 'drain_limit = "25min"' >/etc/ramswap/target.toml; ramswap-target apply`)
@@ -91,4 +79,20 @@ func (p pair) shutDownTogether(t *testing.T) {
 	for _, witness := range witnesses {
 		witness.RequireIntactAtStop()
 	}
+}
+
+func (p pair) shutDownWithTmpfsOnALostTarget(t *testing.T) {
+	// These pages outlast every service, so swapoff itself meets the dead link.
+	p.node.Run("systemd-run -q --wait -p MemoryMax=32M dd if=/dev/urandom of=/dev/shm/filler bs=1M count=48 status=none")
+	p.node.PullCable()
+	p.node.AwaitState("store1", "stalled")
+	expect(t, p.node, "ramswap-client down", 1, "store1 stays on: the target does not answer")
+	took := p.node.PowerOff()
+	if t.Logf("the client powered off in %s", took.Round(time.Second)); took > 90*time.Second {
+		t.Error("something ran into systemd's timeout")
+	}
+	// The key that it could not take back must not keep it out.
+	p.node.PowerOn()
+	p.node.AwaitState("store1", "active")
+	t.Log(expect(t, p.node, "journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname", 0, "(?s)lost: this host is shutting down.*swapoff: "))
 }

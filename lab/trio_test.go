@@ -13,46 +13,26 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// trio is a pair with a second target, which runs the client's release.
-type trio struct {
-	pair
-	store2 *rig.Guest
+const mirrorMiB = 96
+
+// storeBothTargets leaves both targets stored on the client, and no swap on.
+func (p pair) storeBothTargets() {
+	if p.onInfiniBand() {
+		p.store2.Ports[0].RunManager() // a standby, or that of the second subnet
+	}
+	p.node.Run(p.node.Init("ramswap-client") + "; mkdir -p /etc/ramswap/client.d")
+	for i, store := range p.stores() {
+		store.Run(`mkdir -p /etc/ramswap; echo 'drain_limit = "25min"' >/etc/ramswap/target.toml; ` + store.Init("ramswap-target")) // a fill is slow under emulation
+		port := p.port("node1")
+		if len(p.node.Ports) > 1 {
+			port = p.node.Ports[i].GUID
+		}
+		store.Run(fmt.Sprintf("ramswap-target add node1 %s %dMiB; sync", port, mirrorMiB))
+		p.node.Run(fmt.Sprintf("cat >/etc/ramswap/client.d/%s.toml <<END\n%s\nEND", store.Name, store.Run("ramswap-target client-config --encrypt=false node1")))
+	}
 }
 
-// bootTrio leaves both targets stored on the client, and no swap on.
-func bootTrio(t *testing.T, releases pairing, node rig.Spec, lentMiB int) *trio {
-	p := &trio{pair: pair{Lab: rig.New(t), releases: releases}}
-	node.Name, node.Release = "node1", releases.client
-	p.store = p.Add(rig.Spec{Name: "store1", Release: releases.target, MemoryMiB: 1280})
-	p.store2 = p.Add(rig.Spec{Name: "store2", Release: releases.client, MemoryMiB: 1280})
-	p.node = p.Add(node)
-	p.node.Run("ramswap-client init --soft-roce eth1")
-	for _, store := range p.stores() {
-		store.Run(`mkdir -p /etc/ramswap; echo 'drain_limit = "25min"' >/etc/ramswap/target.toml`) // a fill is slow under emulation
-		store.Run(fmt.Sprintf("ramswap-target init --soft-roce eth1; ramswap-target add node1 %s %dMiB", node1Port, lentMiB))
-		p.node.Run(fmt.Sprintf("cat >/etc/ramswap/client.d/%s.toml <<END\n%s\nEND", store.Name, store.Run("ramswap-target client-config --encrypt=false node1; sync")))
-	}
-	return p
-}
-
-// event runs one that needs nothing of the others. After a failure it clears up, so that they can still run.
-func (p *trio) event(t *testing.T, name string, run func(*testing.T)) {
-	passed := t.Run(name, func(t *testing.T) {
-		p.T = t
-		run(t)
-	})
-	if p.T = t; passed {
-		return
-	}
-	for _, store := range p.stores() {
-		store.PlugCable()
-		store.Run("ramswap-target resume")
-	}
-	p.node.EnsureOn()
-	t.Log(p.node.Run("journalctl -o short-monotonic -n 60 _TRANSPORT=kernel + SYSLOG_IDENTIFIER=ramswap-client; systemctl stop 'witness-*'; ramswap-client down --force"))
-}
-
-func (p *trio) stores() []*rig.Guest { return []*rig.Guest{p.store, p.store2} }
+func (p pair) stores() []*rig.Guest { return []*rig.Guest{p.store, p.store2} }
 
 const mirrorFile = "/etc/ramswap/client.d/safe.toml"
 
@@ -61,7 +41,7 @@ func mirrorSection(encrypt bool) string {
 }
 
 // mirror brings a fresh one up, whatever was there.
-func (p *trio) mirror(encrypt bool) {
+func (p pair) mirror(encrypt bool) {
 	p.T.Helper()
 	p.node.Run("ramswap-client down; " + mirrorSection(encrypt) + " | ramswap-client add --timeout 3min -; sync")
 	p.awaitCopies("whole whole")
@@ -78,7 +58,7 @@ func copyStates(swap client.Swap) string {
 }
 
 // awaitCopies allows for a fill beside a witness that thrashes, and for its second try if the connection dies.
-func (p *trio) awaitCopies(states ...string) (last client.Swap) {
+func (p pair) awaitCopies(states ...string) (last client.Swap) {
 	p.T.Helper()
 	met := func() bool {
 		return slices.Contains(states, copyStates(last)) && (last.State == "active" || last.State == "degraded")
@@ -88,9 +68,9 @@ func (p *trio) awaitCopies(states ...string) (last client.Swap) {
 			p.T.Logf("the client last showed %+v, %+v", last, last.Mirror)
 		}
 	}()
-	p.Await(fmt.Sprint("the copies to be ", states), 30*time.Minute, func() bool {
+	p.Await(fmt.Sprint("the copies to be ", states), 4*time.Minute, func() bool {
 		if last = p.node.ClientStatus().Swaps[0]; !met() {
-			time.Sleep(2 * rig.Breather)
+			time.Sleep(rig.Breather)
 		}
 		return met()
 	})
@@ -98,14 +78,14 @@ func (p *trio) awaitCopies(states ...string) (last client.Swap) {
 }
 
 // awaitPaging also shows that a thrashing witness has met no bad page, since it stops at the first.
-func (p *trio) awaitPaging(witness *rig.Witness) {
+func (p pair) awaitPaging(witness *rig.Witness) {
 	p.T.Helper()
 	before := witness.Pulses()
 	p.Await("the witness to get on", 2*time.Minute, func() bool { return witness.Pulses() > before+2 })
 }
 
 // requireDrop takes a target away under a thrashing witness, and returns once paging goes on without it.
-func (p *trio) requireDrop(t *testing.T, witness *rig.Witness, what string, takeAway func()) {
+func (p pair) requireDrop(t *testing.T, witness *rig.Witness, what string, takeAway func()) {
 	t.Helper()
 	const dropWithin = 20 * time.Second
 	p.awaitPaging(witness)
@@ -125,12 +105,12 @@ func (p *trio) requireDrop(t *testing.T, witness *rig.Witness, what string, take
 }
 
 // paceFills slows the present mirror's fills to so many KiB/s, so that the next event falls within one.
-func (p *trio) paceFills(speed int) {
+func (p pair) paceFills(speed int) {
 	p.node.Run(fmt.Sprintf("echo %d | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}", speed))
 }
 
 // awaitLostMirror follows the reset of the only whole copy, up to a fresh mirror that works.
-func (p *trio) awaitLostMirror(t *testing.T, witness *rig.Witness) {
+func (p pair) awaitLostMirror(t *testing.T, witness *rig.Witness) {
 	t.Helper()
 	for _, store := range p.stores() {
 		store.Run("true")
@@ -149,7 +129,7 @@ func (p *trio) awaitLostMirror(t *testing.T, witness *rig.Witness) {
 }
 
 // sameMirror returns a check that the swap has not been off since now.
-func (p *trio) sameMirror(t *testing.T) func() {
+func (p pair) sameMirror(t *testing.T) func() {
 	log := logSince(p.node)
 	return func() {
 		t.Helper()

@@ -6,14 +6,7 @@ import (
 	"fmt"
 	"testing"
 	"time"
-
-	"ramswap/lab/internal/rig"
 )
-
-func TestTuning(t *testing.T) {
-	hosts{}.meet(t, event{"profiles", pair.profiles}, event{"overrides", pair.overrides}, event{"small cgroup", pair.smallCgroup},
-		event{"bench", pair.bench})
-}
 
 const (
 	readahead = "cat /proc/sys/vm/page-cluster /sys/kernel/mm/swap/vma_ra_enabled | xargs"
@@ -86,13 +79,11 @@ END
 	expect(t, p.node, show, 0, overridden)
 	expect(t, p.node, "ramswap-client bench", 0, "likely limit +settings: .* 3 at a time")
 	expect(t, p.node, registrations, 0, "^0$")
-	p.node.Run("mv /root/usual.toml " + file + "; ramswap-client up")
 }
 
 // smallCgroup slows the link, so that the program could queue all its pages before one is written.
 func (p pair) smallCgroup(t *testing.T) {
-	p.node.Run("tc qdisc add dev eth1 root tbf rate 16mbit burst 64kb limit 16mb")
-	defer p.node.Run("tc qdisc del dev eth1 root")
+	p.node.SlowLink(16)
 	witness := p.node.StartWitness(64, 24)
 	witness.AwaitFilled(0)
 	witness.LiftLimit()
@@ -118,40 +109,36 @@ func (p pair) bench(t *testing.T) {
 	intact(t, witness)
 	p.awaitOutput(p.node, "pgrep -cf 'hook [b]ench'", "0")
 	expect(t, p.node, "journalctl -o cat -u bench; ramswap-client down; ramswap-client bench", 1, "store1 is stalled", "store1 is not active")
-	p.node.Run("ramswap-client up")
 }
 
-func TestPlacement(t *testing.T) {
-	for _, release := range []string{rig.Debian12, rig.Debian13} {
-		t.Run(release, func(t *testing.T) {
-			store := rig.New(t).Add(rig.Spec{Name: "store1", Release: release, MemoryMiB: 2048, CPUs: 2, TwoNodes: true})
-			store.Run("ramswap-target init --soft-roce eth1")
-			free := func() (nodes [2]int) {
-				if _, err := fmt.Sscan(store.Run(`sed -nE 's/.*MemFree: *([0-9]+).*/\1/p' /sys/devices/system/node/node?/meminfo`), &nodes[0], &nodes[1]); err != nil {
-					t.Fatal(err)
-				}
-				return nodes
-			}
-			// The command runs on the other node's CPU, where the kernel would put the pages by itself.
-			add := func(number, cpu, mib int) (taken [2]int) {
-				before := free()
-				store.Run(fmt.Sprintf("taskset -c %d ramswap-target add c%d 5849:560e:5915:030%[2]d %dMiB", cpu, number, mib))
-				after := free()
-				taken = [2]int{(before[0] - after[0]) >> 10, (before[1] - after[1]) >> 10}
-				t.Logf("a disk of %d MiB took %v MiB from the nodes", mib, taken)
-				return taken
-			}
-			if taken := add(1, 0, 512); taken[1] < 480 || taken[0] > 48 {
-				t.Error("the disk is not on the card's node")
-			}
-			store.Run("echo 'numa_node = 0' >/etc/ramswap/target.toml")
-			if taken := add(2, 1, 128); taken[0] < 96 {
-				t.Error("the disk is not on the named node")
-			}
-			store.Run("rm /etc/ramswap/target.toml")
-			if taken := add(3, 0, 700); taken[1] < 200 || taken[0] < 150 {
-				t.Error("the disk is not spread over both nodes")
-			}
-		})
+// placement needs a target with two NUMA nodes.
+func (p pair) placement(t *testing.T) {
+	p.unlend()
+	store := p.store
+	free := func() (nodes [2]int) {
+		if _, err := fmt.Sscan(store.Run(`sed -nE 's/.*MemFree: *([0-9]+).*/\1/p' /sys/devices/system/node/node?/meminfo`), &nodes[0], &nodes[1]); err != nil {
+			t.Fatal(err)
+		}
+		return nodes
+	}
+	// The command runs on the other node's CPU, where the kernel would put the pages by itself.
+	add := func(number, cpu, mib int) (taken [2]int) {
+		before := free()
+		store.Run(fmt.Sprintf("taskset -c %d ramswap-target add c%d 5849:560e:5915:030%[2]d %dMiB", cpu, number, mib))
+		after := free()
+		taken = [2]int{(before[0] - after[0]) >> 10, (before[1] - after[1]) >> 10}
+		t.Logf("a disk of %d MiB took %v MiB from the nodes", mib, taken)
+		return taken
+	}
+	if taken := add(1, 0, 512); taken[1] < 480 || taken[0] > 48 {
+		t.Error("the disk is not on the card's node")
+	}
+	store.Run("echo 'numa_node = 0' >/etc/ramswap/target.toml")
+	if taken := add(2, 1, 128); taken[0] < 96 {
+		t.Error("the disk is not on the named node")
+	}
+	store.Run("rm /etc/ramswap/target.toml")
+	if taken := add(3, 0, 700); taken[1] < 200 || taken[0] < 150 {
+		t.Error("the disk is not spread over both nodes")
 	}
 }

@@ -11,16 +11,6 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-var upkeep = []event{
-	{"upkeep: restarts", pair.restarts},
-	{"upkeep: a deleted node", pair.deletedNode},
-	{"upkeep: down with no room", pair.downWithNoRoom},
-	{"upkeep: pending changes", pair.pendingChanges},
-	{"upkeep: new ports", pair.newPorts},
-	{"upkeep: hibernation", pair.hibernation},
-	{"upkeep: a broken config", pair.brokenConfig},
-}
-
 func (p pair) restarts(t *testing.T) {
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	for guest, unit := range map[*rig.Guest]string{p.store: "ramswap-target", p.node: "ramswap@store1"} {
@@ -56,18 +46,16 @@ func (p pair) downWithNoRoom(t *testing.T) {
 	p.awaitOutput(p.node, "awk '/^MemAvailable/ { print ($2 > 124 * 1024) }' /proc/meminfo", "1")
 	t.Log(expect(t, p.node, "ramswap-client down", 0, `(?s)store1: .* MiB left in swap.*store1: .* left in swap`))
 	t.Log(witness.RequireIntact(100))
-	witness.Stop()
-	p.node.Run("ramswap-client up")
 }
 
 func (p pair) pendingChanges(t *testing.T) {
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	changeAll := func() {
 		expect(t, p.store, "ramswap-target set node1 --size 200MiB", 0, "pending: node1 is to get a new disk")
-		expect(t, p.store, "ramswap-target set node1 --size 320MiB --port "+node2Port, 0, "pending: node1 is to get a new disk")
+		expect(t, p.store, "ramswap-target set node1 --size 320MiB --port "+p.port("node2"), 0, "pending: node1 is to get a new disk")
 		expect(t, p.store, "ramswap-target remove node1", 0, "pending: node1 is no longer declared")
 	}
-	add := "ramswap-target add node1 --initiator-ext " + p.node1ACL()[:18] + " " + node1Port
+	add := "ramswap-target add node1 --initiator-ext " + p.node1ACL()[:18] + " " + p.port("node1")
 	changeAll()
 	p.store.Run(add + " 320MiB")
 	p.node.PullCable()
@@ -94,7 +82,7 @@ func (p pair) pendingChanges(t *testing.T) {
 func (p pair) newPorts(t *testing.T) {
 	witness, old := p.pagesInSwap(), remoteDisks(p.node)[0]
 	const disk = "cd /sys/kernel/config/target/core/*/ramswap-node1; cut -d: -f2 wwn/vpd_unit_serial; cat statistics/scsi_lu/write_mbytes"
-	expect(t, p.store, "ramswap-target set node1 --port "+node2Port+"; "+disk, 0, "pending", old)
+	expect(t, p.store, "ramswap-target set node1 --port "+p.port("node2")+"; "+disk, 0, "pending", old)
 	p.node.Run("ramswap-client down")
 	intact(t, witness)
 	p.awaitAtTarget("ready")
@@ -113,7 +101,6 @@ func (p pair) newPorts(t *testing.T) {
 	}
 	expect(t, p.node, log+" -u ramswap@store1", 0, "^waiting: logging in.*\nwaiting: the target .* has no disk for port.*$")
 	p.awaitOutput(p.node, "ls /sys/class/srp_host; grep -lx ib_srp /sys/class/scsi_host/*/proc_name 2>/dev/null || true", "")
-	p.store.Run("ramswap-target set node1 --port " + node1Port)
 }
 
 func (p pair) hibernation(t *testing.T) {
@@ -146,7 +133,6 @@ func (p pair) hibernation(t *testing.T) {
 	if p.releases.client == rig.Debian13 {
 		expect(t, p.node, "cat /sys/power/resume", 0, "^0:0$")
 	}
-	p.node.Run("ramswap-client up")
 }
 
 func (p pair) brokenConfig(t *testing.T) {
@@ -167,7 +153,7 @@ func (p pair) brokenConfig(t *testing.T) {
 	p.powerOffInTime(t)
 	witness.RequireIntactAtStop()
 	p.requireOrder(t, witness, "systemd-networkd.service")
-	p.node.Run("rm /etc/ramswap/client.toml; ramswap-client init --soft-roce eth1; ramswap-client up")
+	p.node.Run("rm /etc/ramswap/client.toml; " + p.node.Init("ramswap-client") + "; ramswap-client up")
 	witness = p.pagesInSwap()
 	p.store.Run("ramswap-target drain; rm /etc/ramswap/target.toml; ramswap-target resume")
 	intact(t, witness)

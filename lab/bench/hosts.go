@@ -16,7 +16,7 @@ const (
 	nodeMiB = 768
 )
 
-var tools = []string{"fio", "nvme-cli", "nbd-client", "nbd-server", "perftest", "redis-server", "redis-tools", "time", "linux-perf"}
+var tools = []string{"bench"}
 
 // bench is one part's lab.
 type bench struct {

@@ -40,7 +40,7 @@ func main() {
 	for _, p := range chosen {
 		results.Forget(p.name)
 		results.Conditions[p.name] = fmt.Sprintf("%d rounds on %d cores, %s", *rounds, runtime.NumCPU(), time.Now().Format(time.DateOnly))
-		passed = rig.Play("bench-"+p.name, func(lab *rig.Lab) { p.run(&bench{Lab: lab, part: p.name, rounds: *rounds, results: &results}) }) && passed
+		passed = rig.Play("bench-"+p.name, rig.SoftRoCE, func(lab *rig.Lab) { p.run(&bench{Lab: lab, part: p.name, rounds: *rounds, results: &results}) }) && passed
 		if err := save(&results); err != nil {
 			log.Fatal(err)
 		}

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"time"
@@ -10,7 +11,10 @@ import (
 )
 
 func main() {
-	if !rig.Play("demo", play) {
+	fabric := rig.SoftRoCE
+	flag.Var(&fabric, "fabric", "roce or infiniband")
+	flag.Parse()
+	if !rig.Play("demo", fabric, play) {
 		os.Exit(1)
 	}
 }
@@ -23,10 +27,15 @@ func play(lab *rig.Lab) {
 	tell := func(format string, args ...any) {
 		fmt.Printf("\n== [%s] %s\n", time.Since(start).Round(time.Second), fmt.Sprintf(format, args...))
 	}
-	tell("Booting store1 (Debian 13, 1.5 GiB) and node1 (Debian 12, %d MiB), joined by plain Ethernet.", nodeMiB)
+	tell("Booting store1 (Debian 13, 1.5 GiB) and node1 (Debian 12, %d MiB), joined by %s.", nodeMiB,
+		map[rig.Fabric]string{rig.SoftRoCE: "plain Ethernet", rig.InfiniBand: "software InfiniBand"}[lab.Fabric])
 	store := lab.Add(rig.Spec{Name: "store1", Release: rig.Debian13, MemoryMiB: 1536, Bare: true})
 	node := lab.Add(rig.Spec{Name: "node1", Release: rig.Debian12, MemoryMiB: nodeMiB, Bare: true})
 	node.Run("true")
+	if lab.Fabric == rig.InfiniBand {
+		tell("Starting opensm on store1.")
+		store.Ports[0].RunManager()
+	}
 	tell("Installing the two packages with apt.")
 	node.Install("ramswap-client")
 	store.Install("ramswap-target")

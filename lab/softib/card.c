@@ -6,6 +6,10 @@
 #include <linux/reboot.h>
 #include <linux/rtnetlink.h>
 
+static bool without_guids;
+module_param(without_guids, bool, 0644);
+MODULE_PARM_DESC(without_guids, "the next card's ports have no GUIDs, like those of a new SR-IOV function");
+
 /* rxe knows one QP1 and no QP0. So each is made as that one, and then taken off its hands. */
 static int create_qp(struct ib_qp *qp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
@@ -129,15 +133,14 @@ int softib_register(struct ib_device *device, const char *name, struct device *d
 {
 	struct card *card = card_of(device);
 	struct net_device *wire = card->ports[0].wire;
-	/* A host's first port has the same GUID as its Soft-RoCE port would, so that scenarios can run on either. */
-	u64 guid = 0x505400fffe000000 | wire->dev_addr[MAC_CARD] << 12 | wire->dev_addr[MAC_HOST];
+	u64 guid = 0x5849560e00000000 | wire->dev_addr[MAC_HOST] << 16 | wire->dev_addr[MAC_CARD] << 8;
 	int i;
 
 	card->rxe.attr.sys_image_guid = device->node_guid = cpu_to_be64(guid);
 	card->rxe.attr.max_pkeys = PKEYS;
 	device->phys_port_cnt = card->port_count;
 	for (i = 0; i < card->port_count; i++)
-		card->ports[i].guid = cpu_to_be64(guid | card->ports[i].number << 8);
+		card->ports[i].guid = without_guids ? 0 : cpu_to_be64(guid + card->ports[i].number);
 	/* With the wire's PCI device as its parent, the card gets the name and the NUMA node that a real one would. */
 	device->dev.parent = wire->dev.parent->parent;
 

@@ -40,7 +40,7 @@ func (w *witness) fillTo(count int) {
 	for w.filled < count {
 		w.fill(w.filled)
 		w.passed(w.filled)
-		if w.filled++; w.filled%(32*pagesPerMiB) == 0 || w.filled == count {
+		if w.filled++; w.filled%(8*pagesPerMiB) == 0 || w.filled == count {
 			w.say("filled %d MiB", w.filled/pagesPerMiB)
 		}
 	}
@@ -90,6 +90,7 @@ func main() {
 	thrash := flag.Bool("thrash", false, "keep paging until the first request")
 	goOn := flag.Bool("thrash-on", false, "page again after each check")
 	atStop := flag.Bool("check-at-stop", false, "check once more on SIGTERM")
+	blank := flag.Bool("blank", false, "take the memory, and leave its pages empty")
 	once := flag.Bool("once", false, "fill, check, print how long that took, and exit")
 	shuffled := flag.Bool("shuffled", false, "with -once, take the pages in random order")
 	flag.Parse()
@@ -112,7 +113,12 @@ func main() {
 		}
 		return
 	}
-	if w.fillTo(*mebibytes * pagesPerMiB); *thrash {
+	if *blank {
+		if err := unix.Madvise(w.raw, unix.MADV_POPULATE_WRITE); err != nil {
+			log.Fatal(err)
+		}
+		w.say("filled %d MiB", *mebibytes)
+	} else if w.fillTo(*mebibytes * pagesPerMiB); *thrash {
 		w.thrash(requests)
 	}
 	for round := 1; ; {

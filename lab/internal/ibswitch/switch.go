@@ -73,6 +73,9 @@ func (s *Switch) Drop(number int) []Output {
 	return s.flush()
 }
 
+// Active reports whether a port carries all traffic.
+func (s *Switch) Active(number int) bool { return s.ports[number].state == active }
+
 // Receive takes a frame from the card on a port, and may change it.
 func (s *Switch) Receive(from int, raw []byte) []Output {
 	f := frame(raw)

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
@@ -32,8 +33,8 @@ type Spec struct {
 	Cards []Card
 	// Interface has the guest's address on the Ethernet, if eth1 does not.
 	Interface string
-	// LookAlikeDisk is a file that the guest gets as a local SCSI disk, with ramswap's vendor and model.
-	LookAlikeDisk string
+	// LookAlikeMiB is the size of a local SCSI disk with ramswap's vendor and model. Such a guest cannot be saved.
+	LookAlikeMiB int
 	// QEMU and KernelOptions are further arguments for them.
 	QEMU          []string
 	KernelOptions string
@@ -59,6 +60,9 @@ func (l *Lab) Add(spec Spec) *Guest {
 	l.T.Helper()
 	g := l.newGuest(spec)
 	l.host(nil, "qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", filepath.Join(g.image, "disk.img"), g.file("disk"))
+	if g.LookAlikeMiB > 0 {
+		l.must(os.WriteFile(g.file("look-alike"), make([]byte, g.LookAlikeMiB<<20), 0o600))
+	}
 	g.PowerOn()
 	return g
 }
@@ -82,7 +86,9 @@ func (l *Lab) newGuest(spec Spec) *Guest {
 	return g
 }
 
-func (g *Guest) number() byte            { return byte(slices.Index(hostNames, g.Name) + 1) }
+func hostNumber(name string) byte { return byte(slices.Index(hostNames, name) + 1) }
+
+func (g *Guest) number() byte            { return hostNumber(g.Name) }
 func (g *Guest) mac() net.HardwareAddr   { return net.HardwareAddr{0x52, 0x54, 0, 0, 1, g.number()} }
 func (g *Guest) file(kind string) string { return filepath.Join(g.lab.dir, g.Name+"."+kind) }
 
@@ -182,6 +188,26 @@ func (g *Guest) PlugCable() {
 		p.Plug()
 	}
 }
+
+// SlowLink holds what the guest sends to so many Mbit/s, or frees it for 0.
+func (g *Guest) SlowLink(megabits int) {
+	g.lab.T.Helper()
+	queue := "pfifo limit 10000"
+	if megabits > 0 {
+		queue = fmt.Sprintf("tbf rate %dmbit burst 64k limit 16m", megabits)
+	}
+	g.Run(fmt.Sprintf("tc qdisc replace dev %s root %s", g.Wire(), queue))
+}
+
+// LookAlikeDiskIsBlank reports whether it still has nothing but zeros.
+func (g *Guest) LookAlikeDiskIsBlank() bool {
+	content, err := os.ReadFile(g.file("look-alike"))
+	g.lab.must(err)
+	return bytes.Equal(content, make([]byte, g.LookAlikeMiB<<20))
+}
+
+// Address is the guest's on the Ethernet.
+func (g *Guest) Address() string { return fmt.Sprint("192.0.2.", g.number()) }
 
 // ThrottleDisk holds the guest's writes to its own disk to so many bytes a second, or frees them for 0.
 func (g *Guest) ThrottleDisk(bytes int) {

@@ -41,13 +41,25 @@ type Port struct {
 	switchPort int
 }
 
+// portGUID is what lab/softib makes of a wire's MAC.
+func portGUID(host byte, card, port int) string {
+	return fmt.Sprintf("5849:560e:00%02x:%02x%02x", host, card, port)
+}
+
+// FirstPort returns the GUID of a host's first port.
+func (f Fabric) FirstPort(host string) string {
+	if f == InfiniBand {
+		return portGUID(hostNumber(host), 0, 1)
+	}
+	return fmt.Sprintf("5054:00ff:fe00:01%02x", hostNumber(host))
+}
+
 func (g *Guest) addCards() {
 	for card, subnets := range g.Cards {
 		for i, number := range subnets {
 			p := &Port{guest: g, subnet: g.lab.subnets[number], Wire: fmt.Sprint("eth", len(g.Ports)+2)}
-			// lab/softib makes the GUID from the MAC.
 			p.mac = net.HardwareAddr{0x52, 0x54, 0x1b, byte(card), byte(i + 1), g.number()}
-			p.GUID = fmt.Sprintf("5054:00ff:fe00:%x%x%02x", card, i+1, g.number())
+			p.GUID = portGUID(g.number(), card, i+1)
 			if g.Ports = append(g.Ports, p); p.subnet != nil {
 				p.connect()
 			}
@@ -86,6 +98,13 @@ func (p *Port) Plug() {
 		})
 		p.guest.monitor("set_link " + p.Wire + " on")
 	}
+}
+
+// Active reports whether the subnet manager has activated the switch's end of the cable.
+func (p *Port) Active() bool {
+	p.subnet.mutex.Lock()
+	defer p.subnet.mutex.Unlock()
+	return p.subnet.state.Active(p.switchPort)
 }
 
 // dropLinks is for a guest that has lost its power.

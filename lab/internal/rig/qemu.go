@@ -49,8 +49,8 @@ func (g *Guest) machineArguments() []string {
 				"-numa", fmt.Sprintf("node,nodeid=%d,cpus=%[1]d,memdev=ram%[1]d", node))
 		}
 	}
-	if g.LookAlikeDisk != "" {
-		args = append(args, "-drive", "if=none,id=local,format=raw,file="+g.LookAlikeDisk,
+	if g.LookAlikeMiB > 0 {
+		args = append(args, "-drive", "if=none,id=local,format=raw,file="+g.file("look-alike"),
 			"-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=local,vendor=LIO-ORG,product=ramswap")
 	}
 	return append(args, g.QEMU...)

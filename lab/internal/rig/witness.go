@@ -40,6 +40,8 @@ type Load struct {
 	MiB, MoreMiB, LimitMiB int
 	// Thrash keeps it paging until its first check, and CheckAtStop has it check as it stops.
 	Thrash, CheckAtStop bool
+	// Blank only takes the memory, which is quicker, and cannot be checked.
+	Blank bool
 	// ThrashOn has it page again after each check.
 	ThrashOn bool
 	// InSession runs it in the present ssh login, and not as a service with these further Properties.
@@ -69,8 +71,8 @@ func (g *Guest) Start(load Load) *Witness {
 	g.InstallWitness()
 	w := &Witness{guest: g, load: load, seed: rand.N(1 << 20), mib: load.MiB, consoleAt: len(g.Console())}
 	w.pagesOutAt, w.pagesInAt = g.swapCounters()
-	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -thrash-on=%t -check-at-stop=%t -seed %d",
-		load.MiB, load.MoreMiB, load.Thrash, load.ThrashOn, load.CheckAtStop, w.seed)
+	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -thrash-on=%t -check-at-stop=%t -blank=%t -seed %d",
+		load.MiB, load.MoreMiB, load.Thrash, load.ThrashOn, load.CheckAtStop, load.Blank, w.seed)
 	if load.InSession {
 		w.unit = g.Run("setsid -f " + command + " </dev/null &>/dev/null; basename $(cat /proc/self/cgroup)")
 		return w
@@ -139,6 +141,9 @@ func (w *Witness) lastReport(pattern string) []int {
 
 // FilledMiB says how far the witness has come.
 func (w *Witness) FilledMiB() int { return append(w.lastReport(`filled (\d+) MiB`), 0)[0] }
+
+// Full reports whether it has filled all that it is to.
+func (w *Witness) Full() bool { return w.FilledMiB() >= w.mib }
 
 // patience allows for paging at under 0.5 MiB/s.
 func (w *Witness) patience() time.Duration { return 2*time.Minute + 2*time.Duration(w.mib)*time.Second }
