@@ -10,6 +10,7 @@ import (
 	"ramswap/client/internal/examine"
 	"ramswap/internal/doctor"
 	"ramswap/internal/fault"
+	"ramswap/internal/mad"
 	"ramswap/internal/rdma"
 	"ramswap/internal/report"
 	"ramswap/internal/srpdaemon"
@@ -36,9 +37,10 @@ func Doctor(fix bool) (Diagnosis, error) {
 		examine.Config(),
 		doctor.Kernel(c.SoftRoCE, area.Modules(c.Areas...)...),
 		doctor.Ports("ramswap-client", rdma.AllPorts(sysfs.Sys)),
+		doctor.Managers("ramswap-client", ports, mad.PingManager),
 		examine.Routes(c, ports, rdma.Port.Limits),
 		examineSwaps(c, ports, log),
-		doctor.SRPDaemon(targets, fix),
+		doctor.SRPDaemon(ports, targets, fix),
 		examine.Units(c),
 		examine.Memory(),
 		examine.OtherSwap(c),
@@ -81,6 +83,7 @@ func examineLink(found *doctor.Findings, why report.Finding, stalled bool, c con
 	if stalled {
 		cases, _ := log() // its own check reports the error
 		examine.Reconnects(found, target, ports, cases)
+		examine.Path(found, target, ports)
 	}
 	if declared {
 		why.Client = examine.OnlyPortTo(target, ports)

@@ -64,6 +64,9 @@ func describeCopy(index int, c area.Copy, s area.Snapshot) Copy {
 		case standing == area.Filling:
 			described.FilledBytes = int64(s.Stack.Array.Filled())
 		}
+		if c.State == area.Stalled {
+			c.Why = blameOwnPort(c.Why, config.CopyID(s.Name, true, index))
+		}
 		if c.State == area.Whole && disk > length {
 			c.Why = report.NoteOf("", fault.New(fault.UnequalDisks, "only %s of its %s is used, as a mirror has the size of its smallest disk", length, disk).
 				WithFix("give the disks one size with `ramswap-target set`; the swap grows at its next `ramswap-client down` and `up`"))

@@ -8,6 +8,7 @@ import (
 	"ramswap/internal/fault"
 	"ramswap/internal/rdma"
 	"ramswap/internal/report"
+	"ramswap/internal/srp"
 	"ramswap/internal/sysfs"
 )
 
@@ -29,6 +30,18 @@ type Swap struct {
 	Encrypted    bool  `json:"encrypted"`
 	// Mirror is nil for swap on one target.
 	Mirror *Mirror `json:"mirror"`
+}
+
+// blameOwnPort corrects the reason for a stall, as the owner only knows that the target does not answer.
+func blameOwnPort(why report.Note, copyID string) report.Note {
+	session, _ := srp.Find(sysfs.Sys, srp.TagOf(copyID))
+	if port, here := rdma.Find(rdma.Ports(sysfs.Sys), session.LocalPort()); here && why.Cause == string(fault.LinkLost) {
+		if down := port.CheckLink(); down != nil {
+			why = report.NoteOf(why.Name, down)
+			why.Reason = "this host's " + why.Reason + "; nothing is lost, and programs that need swap wait"
+		}
+	}
+	return why
 }
 
 func describe(name string, c config.Config, configRead bool, s area.Snapshot, hasPort bool) Swap {
@@ -63,6 +76,8 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 		swap.State, why = area.Waiting, report.NoteOf(name, area.ErrNoOwner(name))
 	case s.State == "" || (s.State == area.Active || s.State == area.Degraded) && !s.On:
 		swap.State, why = area.Waiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
+	case s.State == area.Stalled && swap.Mirror == nil:
+		why = blameOwnPort(why, config.CopyID(name, false, 0))
 	case s.State != area.Active || !configRead || why.Reason != "":
 	case waits:
 		why = relayout

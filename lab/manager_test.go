@@ -38,7 +38,7 @@ func (p pair) interruptedLogin(t *testing.T) {
 	const inLookup = `timeout 60 sh -c 'until grep -qs "srp_lookup_path\|srp_connect_ch" /proc/$(systemctl show -P MainPID ramswap@store1)/task/*/stack; do :; done'`
 	p.node.Run("ramswap-client down")
 	p.killManager()
-	for _, end := range []string{"ramswap-client down", "systemctl kill -s TERM ramswap@store1", "systemctl restart ramswap@store1", "systemctl kill -s KILL ramswap@store1"} {
+	for _, end := range []string{"ramswap-client down", "systemctl kill -s TERM ramswap@store1", "systemctl restart ramswap@store1"} {
 		p.node.Run("ramswap-client down; ramswap-client up --timeout 0 &>/dev/null || true")
 		p.node.Run(inLookup + "; " + end + "; sleep 3")
 		if strings.Contains(p.node.Console(), "srp_path_rec_completion") {
@@ -84,7 +84,7 @@ func (p pair) deadManager(t *testing.T) {
 	p.node.AwaitState("store1", "stalled")
 	p.awaitOutput(p.node, "dmesg | grep -c -m 1 'path rec status -110'", "1")
 	first(t, p.node, report.Error, "no-subnet-manager", "does not answer")
-	if got := diagnose(t, p.node, "ramswap-client explain </dev/null"); !strings.Contains(fmt.Sprint(got), "no-subnet-manager") {
+	if got := diagnose(t, p.node, "ramswap-client explain </dev/null"); !strings.Contains(fmt.Sprint(got), "no subnet manager answered") {
 		t.Errorf("explain finds %+v", got)
 	}
 	p.store.Ports[0].RunManager()

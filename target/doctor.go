@@ -6,6 +6,7 @@ import (
 	"ramswap/internal/doctor"
 	"ramswap/internal/fault"
 	"ramswap/internal/lio"
+	"ramswap/internal/mad"
 	"ramswap/internal/rdma"
 	"ramswap/internal/report"
 	"ramswap/internal/srpdaemon"
@@ -41,6 +42,7 @@ func Doctor(fix bool) (Diagnosis, error) {
 	noConfigfs := lio.CheckConfigfs()
 	checks := []doctor.Check{
 		doctor.Known(badConfig), doctor.Kernel(c.SoftRoCE, "ib_srpt"), doctor.Known(noConfigfs), doctor.Ports("ramswap-target", ports),
+		doctor.Managers("ramswap-target", ports, mad.PingManager),
 	}
 	if len(c.Clients) > 0 {
 		checks = append(checks, doctor.Known(lio.CheckReservationDir()))
@@ -49,7 +51,7 @@ func Doctor(fix bool) (Diagnosis, error) {
 	if badConfig == nil && noConfigfs == nil {
 		checks = append(checks,
 			t.ACLs(lio.ACLs()), examineClients(t), t.Ports(), t.Limits(rdma.Port.Limits),
-			doctor.SRPDaemon([]srpdaemon.Target{self}, fix), t.Log(doctor.NewLog()), t.Memory(), t.Targetcli(), t.Units())
+			doctor.SRPDaemon(ports, []srpdaemon.Target{self}, fix), t.Log(doctor.NewLog()), t.Memory(), t.Targetcli(), t.Units())
 	}
 	return doctor.Examine(doctor.Patience, checks...), nil
 }

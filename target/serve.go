@@ -85,7 +85,7 @@ func (s *service) round() error {
 		host += fmt.Sprint(" ", port.Instance())
 	}
 	if host != s.settledAt {
-		err := errors.Join(completeBindings(exports), s.converge())
+		err := errors.Join(completeBindings(exports), notePrefixes(ports), s.converge())
 		if errs = append(errs, err); err == nil {
 			s.settledAt = host
 		}

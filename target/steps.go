@@ -27,7 +27,7 @@ func run(step plan.Step, harmOf func(client string) harm) error {
 		if err := rebind(step.Port.GUID, func(bound *binding) { *bound = binding{} }); err != nil {
 			return err
 		}
-		return lio.CreateTPG(step.Port)
+		return createTPG(step.Port)
 	case plan.Enable:
 		if err := tpg.Enable(); err != nil {
 			return err

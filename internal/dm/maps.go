@@ -19,7 +19,10 @@ const (
 	namePrefix = "ramswap-"
 	// Only a map with such a UUID is ours. The udev rule matches it too.
 	uuidPrefix = "RAMSWAP-"
-	sectorSize = 512
+	// privateMark comes before that, except on maps that 0.2.0 made. LVM and blkid read every device but those with a
+	// mark like this one, and a read in a stall would hang them. They know none that is meant for everyone.
+	privateMark = "stratis-1-private-"
+	sectorSize  = 512
 )
 
 // Map is one of our maps.
@@ -76,10 +79,14 @@ func Maps(sys sysfs.Dir) ([]Map, error) {
 	return maps, nil
 }
 
+func idOf(uuid string) (id string, ours bool) {
+	return strings.CutPrefix(strings.TrimPrefix(uuid, privateMark), uuidPrefix)
+}
+
 // readMap gives the zero Map for someone else's.
 func readMap(dir sysfs.Dir) (Map, error) {
 	uuid, err := dir.Read("dm/uuid")
-	id, ours := strings.CutPrefix(uuid, uuidPrefix)
+	id, ours := idOf(uuid)
 	if !ours {
 		return Map{}, err
 	}
@@ -157,7 +164,7 @@ func (c Control) Close() { _ = c.file.Close() }
 
 func (c Control) create(id string, kind Kind, length size.Bytes, table string) error {
 	create := c.request()
-	copy(create.Uuid[:len(create.Uuid)-1], uuidPrefix+id)
+	copy(create.Uuid[:len(create.Uuid)-1], privateMark+uuidPrefix+id)
 	if err := create.send(c.file, unix.DM_DEV_CREATE, "creating"); err != nil {
 		return err
 	}
@@ -198,7 +205,7 @@ func RemoveUnfinished(name string) error {
 		return err
 	}
 	const anyTable = unix.DM_ACTIVE_PRESENT_FLAG | unix.DM_INACTIVE_PRESENT_FLAG
-	if r.Flags&anyTable != 0 || !strings.HasPrefix(unix.ByteSliceToString(r.Uuid[:]), uuidPrefix) {
+	if _, ours := idOf(unix.ByteSliceToString(r.Uuid[:])); r.Flags&anyTable != 0 || !ours {
 		return nil
 	}
 	return c.Remove()

@@ -10,11 +10,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ramswap/internal/size"
+	"ramswap/internal/sysfs"
 )
 
 // CreateQueue puts a dm-multipath map of one path on a disk, which holds I/O while the disk is away.
 // The kernel refuses a disk that is mounted, swapped to or otherwise held, and a serial that another queue has.
 func (c Control) CreateQueue(serial, diskNumber string, length size.Bytes) error {
+	// The kernel does not compare the serial with that of a queue whose UUID lacks the mark.
+	maps, err := Maps(sysfs.Sys)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(maps, func(m Map) bool { return m.Serial == serial }) {
+		return fmt.Errorf("creating %s: %w", c.name, unix.EBUSY)
+	}
 	return c.create(serial, Queue, length, queueTable(diskNumber))
 }
 

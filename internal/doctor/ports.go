@@ -37,6 +37,8 @@ func Ports(program string, ports []rdma.Port) Check {
 					found.activePort(port)
 				case port.GID.GUID == 0:
 					found.Add(unusable, "", errNoGUID(port))
+				case port.AwaitsManager():
+					found.addWithoutManager(unusable, program, port, port.ErrDown())
 				default:
 					found.Add(unusable, "", port.ErrDown())
 				}

@@ -67,6 +67,7 @@ const (
 	NotWritable      Cause = "root-not-writable"
 	OldRoCE          Cause = "roce-v1-only"
 	Fragmented       Cause = "memory-fragmented"
+	NoManager        Cause = "no-subnet-manager"
 	Failed           Cause = "failed"
 
 	Healthy          Cause = "healthy"

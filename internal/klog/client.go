@@ -138,6 +138,9 @@ func (log *Log) rejectedByCM(l line) {
 	log.attempt(k, l).code = code
 }
 
+// timedOut is the status of a path query that got no answer.
+const timedOut = -110
+
 func (log *Log) pathFailed(l line) { log.attempt(pathFailed, l).code = decimal(l.values[0]) }
 
 func (log *Log) pathQueryFailed(l line) {
@@ -154,7 +157,9 @@ func (log *Log) loginFailed(l line) {
 		c = &Case{kind: loginFailed}
 	}
 	log.reset(s)
-	c.witness(l)
+	if c.witness(l); c.kind == pathFailed && c.code == timedOut {
+		c.kind = managerSilent
+	}
 	if c.Target.Port.GUID == 0 {
 		c.Target = cmp.Or(placeOf(l.values[2]), c.Target)
 	}

@@ -32,6 +32,7 @@ const (
 	portRemoved
 	retriesExhausted
 	linkLost
+	managerSilent
 	pathFailed
 	unreachable
 	loginFailed
@@ -138,10 +139,14 @@ var meanings = [...]meaning{
 	linkLost: {fault.LinkLost, report.Error,
 		"the link to {target} was lost, and these lines do not say which end failed. Under ramswap I/O waits and no page is lost; by hand, swap I/O fails",
 		askBoth, whyLinksFail},
+	managerSilent: {fault.NoManager, report.Error,
+		"no subnet manager answered when {client} asked for a path to {target}{status}, so the target never saw the login",
+		"check with `sminfo` that there is one; `ramswap-client doctor` gives the commands that keep opensm running",
+		[]string{"the subnet manager has died, or ran on a host that is away", "the client's own port is down"}},
 	pathFailed: {fault.PathLookupFailed, report.Error,
-		"the subnet manager gave no path from {client} to {target}{status}, so the target never saw the login",
-		"try again in 30 s; then check with `sminfo` and `ibstat` that there is a subnet manager and that both ports are active and share a partition",
-		[]string{"the fabric is still coming up", "no subnet manager answers", "either port is down", "the GID is wrong", "the ports share no partition"}},
+		"the subnet manager knows no path from {client} to {target} in {partition}{status}, so the target never saw the login",
+		"try again in 30 s; then check with `ramswap-target doctor` that the target's port is active, and a full member of that partition",
+		[]string{"the fabric is still coming up", "the target's port is down", "the GID is wrong", "the target is not in the partition", "both ports are limited members"}},
 	unreachable: {fault.Unreachable, report.Error,
 		"{target} does not answer",
 		"check that it is up and cabled, and has an RDMA port on that network; `ramswap-client doctor` gives a test of the link", nil},
@@ -149,7 +154,7 @@ var meanings = [...]meaning{
 		"the login to {target} failed, and this log does not say why{status}",
 		"run `ramswap-target explain` on the target's log of the same moment", nil},
 	pathFailedAgain: {fault.PathLookupFailed, report.Warning,
-		"while the link was down, the subnet manager gave no path to {target}{status}; that follows from the outage, whichever end failed",
+		"while the link was down, {manager} for {target}{status}; that follows from the outage, whichever end failed",
 		"run `ibstat` on both hosts, and `sminfo`",
 		[]string{"the client's own port is down", "the subnet manager is away, as when it runs on the target", "the target's port is down"}},
 	closedByTarget: {fault.ClosedByTarget, report.Warning,

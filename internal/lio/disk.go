@@ -128,8 +128,9 @@ func CreateDisk(name string, amount size.Bytes, owners []address.InitiatorID) er
 		{"enable", "1"},
 		{"wwn/vpd_unit_serial", scsi.Serial(randomBytes(16))},
 		{"wwn/product_id", scsi.Model},
-		{"attrib/optimal_sectors", "1024"},            // the default makes every client log a warning
-		{"alias", Label{freshLUN(), owners}.String()}, // last, as it marks the disk ready
+		{"attrib/optimal_sectors", "1024"},              // the default makes every client log a warning
+		{"alua/default_tg_pt_gp/alua_access_type", "0"}, // or scsi_dh_alua would take part in each resume
+		{"alias", Label{freshLUN(), owners}.String()},   // last, as it marks the disk ready
 	} {
 		if err := dir.Write(setting[0], setting[1]); err != nil {
 			return err

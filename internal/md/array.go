@@ -4,6 +4,8 @@ package md
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 
 	"ramswap/internal/size"
@@ -52,6 +54,10 @@ func (a Array) Create(copies int, length, fillSpeed size.Bytes, founders []Devic
 	const slowestFill = 1000
 	fastestFill := int64(fillSpeed / size.KiB)
 	if err := a.sys.Write("module/md_mod/parameters/new_array", a.name); err != nil {
+		return err
+	}
+	// LVM reads every array that has a node, and would hang in a stall. The layer above goes by the number.
+	if err := os.Remove("/dev/" + a.name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	type setting struct {

@@ -95,9 +95,9 @@ func (p Port) ErrDown() *fault.Error {
 	if p.Ethernet {
 		return fault.New(fault.PortDown, "port %s is down", p).WithFix("check the cable, and that %s is up", p.Netdev)
 	}
-	switch state := p.State(); {
-	case state == "INIT" || state == "ARMED":
-		return fault.New(fault.PortDown, "port %s has a link but no subnet manager", p).WithFix("run opensm on one host of the fabric")
+	switch {
+	case p.AwaitsManager():
+		return fault.New(fault.PortDown, "port %s has a link but no subnet manager", p).WithFix(runManager)
 	case strings.HasSuffix(p.dir.Text("phys_state"), "Disabled"):
 		return fault.New(fault.PortDown, "port %s is down, and disabled", p).
 			WithFix("check the cable, as some cards disable a port that has none; else run `ibportstate -C %[1]s -P %[2]d -D 0 %[2]d enable`",

@@ -26,7 +26,7 @@ func (l *Link) Abort(reset func() error) error {
 			cancel()
 		}()
 	}
-	err := untilCanceled(ctx, reset, func() {})
+	err := untilCanceled(ctx, reset, func(int, <-chan struct{}) {})
 	// A reconnect that failed or was cut short has ended the I/O too.
 	if errors.Is(err, unix.EIO) || err != nil && errors.Is(err, ctx.Err()) {
 		return nil

@@ -9,8 +9,8 @@ import (
 )
 
 // untilCanceled runs a system call that connects, which a silent target blocks for over a minute.
-// When ctx ends, it runs prepare and then interrupts the call.
-func untilCanceled(ctx context.Context, call func() error, prepare func()) error {
+// When ctx ends, it runs prepare and then interrupts the call. ended is closed once the call has returned.
+func untilCanceled(ctx context.Context, call func() error, prepare func(thread int, ended <-chan struct{})) error {
 	// Any signal would cut the connect short, so this thread takes only the one that cancels.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -21,14 +21,14 @@ func untilCanceled(ctx context.Context, call func() error, prepare func()) error
 	}
 	defer unix.PthreadSigmask(unix.SIG_SETMASK, &previous, nil) //nolint:errcheck // the same call has just worked
 
-	thread, canceled := unix.Gettid(), make(chan struct{})
+	thread, ended, canceled := unix.Gettid(), make(chan struct{}), make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		prepare()
+		prepare(thread, ended)
 		_ = unix.Tgkill(os.Getpid(), thread, unix.SIGUSR1)
 		close(canceled)
 	})
 	err := call()
-	if !stop() {
+	if close(ended); !stop() {
 		<-canceled
 		return ctx.Err()
 	}

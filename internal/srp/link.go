@@ -21,6 +21,7 @@ type Link struct {
 	probes []atomic.Pointer[time.Time]
 	// usualDepth is the login's, and deepest what the session has room for.
 	usualDepth, deepest int64
+	usualTimeout        int64
 	armed               bool
 	failuresSeen        int
 	hurryAt             time.Time
@@ -29,6 +30,7 @@ type Link struct {
 // OpenLink needs root.
 func (s Session) OpenLink(disk Disk) (*Link, error) {
 	link := &Link{channelCPUs: disk.channelCPUs(), usualDepth: s.host.Number("cmd_per_lun"), deepest: s.host.Number("can_queue")}
+	link.usualTimeout = max(disk.Timeout(), leastTimeout)
 	link.probes = make([]atomic.Pointer[time.Time], len(link.channelCPUs))
 	var errs [7]error
 	link.state, errs[0] = s.remote.Open("state", os.O_RDONLY)

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -81,7 +82,7 @@ func (l Login) Send(ctx context.Context, from rdma.Port) error {
 		ring.SkipToEnd()
 		log = ring
 	}
-	err := writeUntilCanceled(ctx, addTargetPath(sysfs.Sys, from), l.String())
+	err := writeUntilCanceled(ctx, addTargetPath(sysfs.Sys, from), l.String(), !l.ByIP())
 	if errno := unix.Errno(0); ctx.Err() == nil && errors.As(err, &errno) {
 		return l.explain(from, errno, log)
 	}
@@ -89,7 +90,16 @@ func (l Login) Send(ctx context.Context, from rdma.Port) error {
 }
 
 // writeUntilCanceled exists because a shutdown cannot wait for a login.
-func writeUntilCanceled(ctx context.Context, path, text string) error {
+func writeUntilCanceled(ctx context.Context, path, text string, queriesPath bool) error {
+	loggingIn.RLock()
+	defer loggingIn.RUnlock()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(exiting, cancel)()
+
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return fmt.Errorf("ib_srp does not offer this port yet: %v", err) //nolint:errorlint // not the login's errno
@@ -106,6 +116,16 @@ func writeUntilCanceled(ctx context.Context, path, text string) error {
 		_, err := unix.Write(fd, []byte(text))
 		return err
 	}
-	// The kernel restarts an interrupted write, which then goes nowhere.
-	return untilCanceled(ctx, write, func() { _ = unix.Dup3(int(null.Fd()), fd, unix.O_CLOEXEC) })
+	err = untilCanceled(ctx, write, func(thread int, ended <-chan struct{}) {
+		if queriesPath {
+			awaitNoQuery(thread, ended)
+		}
+		// The kernel restarts an interrupted write, which then goes nowhere.
+		_ = unix.Dup3(int(null.Fd()), fd, unix.O_CLOEXEC)
+	})
+	if ctx.Err() != nil && queriesPath {
+		// The signal may have met the query of a further channel, which the session must outlive.
+		time.Sleep(PathQueryTime)
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package srp
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"slices"
@@ -47,19 +48,32 @@ func (l Login) explain(from rdma.Port, errno unix.Errno, logged io.Reader) *faul
 	case errno == unix.EEXIST:
 		return fault.New(fault.SessionExists, "port %s already has a session to service %s", from.GID.GUID, l.Service).
 			WithFix("log that one out, or set another initiator_ext on both hosts")
+	case errno == unix.EAGAIN && !l.ByIP(): // the port has heard of no manager yet
+		return from.ErrManagerSilent()
 	case errno == unix.ENOENT && !l.ByIP():
 		return l.ErrNotInPartition(from)
 	}
 	log, _ := klog.Read(logged) // what was read still counts
 	for _, c := range log.Cases() {
 		if c.Explained() && !c.AtTarget && c.Target.Is(l.Place()) {
-			return l.Reason(from, c)
+			return cmp.Or(l.askFabric(from, c.Cause()), l.Reason(from, c))
 		}
 	}
 	if slices.Contains([]unix.Errno{unix.ENXIO, unix.EHOSTUNREACH, unix.ENETUNREACH, unix.ETIMEDOUT}, errno) {
 		return l.Reason(from, klog.Unanswered())
 	}
 	return fault.New(fault.Failed, "the login to %s failed: %v", l.Destination(), errno).WithFix("run `ramswap-target doctor` on the target, and `ramswap-client explain` here")
+}
+
+// askFabric tells apart the causes that the kernel logs alike.
+func (l Login) askFabric(from rdma.Port, logged fault.Cause) *fault.Error {
+	if logged == fault.NoListener {
+		return l.otherService(from)
+	}
+	if logged == fault.PathLookupFailed {
+		return l.WhyNoPath(from)
+	}
+	return nil
 }
 
 // ErrNotInPartition is the error for a local port that lacks the login's P_Key.

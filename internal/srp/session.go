@@ -41,6 +41,13 @@ func (s Session) LocalPort() address.GUID {
 	return guid
 }
 
+// Way has the target's port and the partition of a login on InfiniBand. The kernel shows neither for one by IP address.
+func (s Session) Way() Login {
+	port, _ := address.ParsePort(s.host.Text("dgid"))
+	pkey, _ := address.ParsePKey(s.host.Text("pkey"))
+	return Login{Port: port, PKey: pkey}
+}
+
 // Channels counts the connections, all of which a reconnect must rebuild.
 func (s Session) Channels() int { return int(s.host.Number("ch_count")) }
 

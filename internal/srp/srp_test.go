@@ -85,7 +85,7 @@ func TestABlockedWriteCanBeCanceled(t *testing.T) {
 		_, _ = reader.Read(make([]byte, 1)) // the write has begun, and nobody reads the rest
 		cancel()
 	}()
-	if err := writeUntilCanceled(ctx, path, strings.Repeat("x", 1<<22)); !errors.Is(err, context.Canceled) {
+	if err := writeUntilCanceled(ctx, path, strings.Repeat("x", 1<<22), false); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

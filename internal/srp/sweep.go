@@ -12,6 +12,16 @@ import (
 // SweepTime is how long Sweep takes.
 const SweepTime = 3 * time.Second
 
+// These are in seconds. The error handler waits for the last command to time out, and a sweep's start late.
+// ib_srp gives a disk at least leastTimeout, and on InfiniBand as much more as the card's retries can take.
+const lateTimeout, leastTimeout = 20, 30
+
+// Timeout is in seconds. It is the login's own only until a sweep.
+func (d Disk) Timeout() int64 { return d.dir.Number("device/timeout") }
+
+// KeepTimeout gives the disk's own timeout, in case an earlier owner was killed in a sweep.
+func (l *Link) KeepTimeout(seconds int64) { l.usualTimeout = max(l.usualTimeout, seconds) }
+
 func (d Disk) channelCPUs() []int {
 	var cpus []int
 	for _, queue := range d.dir.Glob("mq/*") {
@@ -26,8 +36,6 @@ func (d Disk) channelCPUs() []int {
 // Sweep sends a command down every channel, however full the disk's queue is. ib_srp looks at a channel's finished
 // sends only when it sends again, and a dead connection shows only in a send. It waits for no answer.
 func (l *Link) Sweep(command func()) error {
-	// In seconds. The error handler waits for the last command to time out, and these start late.
-	const usualTimeout, lateTimeout = 30, 20
 	// A channel with no room for our command has others waiting, and one of those then goes in its place.
 	if err := errors.Join(l.timeout.Write(lateTimeout), l.depth.Write(l.deepest)); err != nil {
 		return err
@@ -36,7 +44,7 @@ func (l *Link) Sweep(command func()) error {
 		go runOn(cpu, command)
 	}
 	time.Sleep(SweepTime)
-	return errors.Join(l.depth.Write(l.usualDepth), l.timeout.Write(usualTimeout))
+	return errors.Join(l.depth.Write(l.usualDepth), l.timeout.Write(l.usualTimeout))
 }
 
 // Probe sends a command down each channel that has answered the last, and does not wait. A channel can die alone,

@@ -77,6 +77,9 @@ func (r *replica) logInToDisk(ctx context.Context) (session srp.Session, disk sr
 	if err = session.Tune(); err == nil {
 		disk, err = awaitDisk(ctx, session, way)
 	}
+	if err == nil {
+		r.owner.edit(func(record *Record) { record.Slots[r.index].DiskTimeout = disk.Timeout() })
+	}
 	return session, disk, way, err
 }
 

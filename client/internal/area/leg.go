@@ -124,6 +124,7 @@ func (r *replica) openLeg(queue dm.Map, destination string) (*leg, error) {
 	if session, disk, found := diskUnder(queue); found {
 		if l.contact, errs[2] = openContact(session, disk); errs[2] == nil {
 			l.link, l.sweep, l.abort, errs[3] = l.contact.link, l.startSweep, l.startAbort, disk.RetryNothing()
+			l.contact.link.KeepTimeout(r.owner.snapshot().Slots[r.index].DiskTimeout)
 		}
 	}
 	if err := errors.Join(errs[:]...); err != nil {

@@ -49,7 +49,7 @@ func Routes(target config.Target, ports []rdma.Port) ([]Route, error) {
 			case !login.ByIP() && !port.InPartition(login.PKey):
 				obstacles = append(obstacles, login.ErrNotInPartition(port))
 			default:
-				found = append(found, Route{port, login})
+				found = append(found, onSubnetOf(port, login)...)
 			}
 		}
 	}
@@ -57,6 +57,16 @@ func Routes(target config.Target, ports []rdma.Port) ([]Route, error) {
 		return nil, mostTelling(obstacles)
 	}
 	return found, nil
+}
+
+// onSubnetOf first takes the target to have the local port's subnet prefix, which the config may lack or have outlived.
+// Another prefix is right only across an InfiniBand router.
+func onSubnetOf(port rdma.Port, login srp.Login) []Route {
+	near := login
+	if near.Port.Prefix = port.GID.Prefix; login.ByIP() || near == login {
+		return []Route{{port, login}}
+	}
+	return []Route{{port, near}, {port, login}}
 }
 
 func localPorts(login srp.Login, ports []rdma.Port) ([]rdma.Port, error) {
@@ -77,7 +87,7 @@ func localPorts(login srp.Login, ports []rdma.Port) ([]rdma.Port, error) {
 
 // mostTelling prefers the try that got furthest: an uncabled spare port is not why a login failed.
 func mostTelling(errs []error) error {
-	vague := []fault.Cause{fault.PKeyMismatch, fault.Unreachable, fault.PathLookupFailed, fault.PortDown, fault.NoRoute}
+	vague := []fault.Cause{fault.PKeyMismatch, fault.Unreachable, fault.PathLookupFailed, fault.NoManager, fault.PortDown, fault.NoRoute}
 	return slices.MinFunc(errs, func(a, b error) int {
 		return slices.Index(vague, fault.From(a).Cause) - slices.Index(vague, fault.From(b).Cause)
 	})

@@ -131,6 +131,7 @@ func Own(name string, untilDown bool) error {
 	}()
 	<-ctx.Done()
 	o.exiting.Lock() // and never unlocked
+	srp.EndLogins()
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"ramswap/internal/rdma"
 	"ramswap/internal/sabotage"
+	"ramswap/internal/srp"
 	"ramswap/internal/systemd"
 )
 
@@ -17,8 +18,6 @@ const (
 	lookInterval = 2 * pollInterval
 	// lookPatience lets a reconnect start if a look at the next hop is stuck behind a task that waits for swap.
 	lookPatience = 15 * time.Second
-	// pathQueryTime is how long an interrupted reconnect on InfiniBand still uses its session, which must outlive that.
-	pathQueryTime = 1500 * time.Millisecond
 )
 
 func (l *leg) postponeReconnect(now time.Time) {
@@ -68,7 +67,7 @@ func (l *leg) startAbort(journal *systemd.Journal) {
 			journal.Printf("the connection to %s was not reset, so paging waits for the kernel's timeout: %v", l.name, err)
 		}
 		if !l.target.IsValid() {
-			time.Sleep(pathQueryTime)
+			time.Sleep(srp.PathQueryTime) // the interrupted reconnect may still use its session
 		}
 	}()
 }

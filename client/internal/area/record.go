@@ -78,6 +78,8 @@ type Copy struct {
 	Target      string       `json:"target"`
 	Fingerprint string       `json:"fingerprint"`
 	Service     address.GUID `json:"service,omitzero"`
+	// DiskTimeout is the one that ib_srp chose at the last login, in seconds.
+	DiskTimeout int64 `json:"disk_timeout,omitzero"`
 	// Drained is set from when the target asks for its memory until the copy is back.
 	Drained bool `json:"drained"`
 }

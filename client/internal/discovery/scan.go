@@ -14,6 +14,7 @@ import (
 
 	"ramswap/internal/address"
 	"ramswap/internal/fault"
+	"ramswap/internal/mad"
 	"ramswap/internal/rdma"
 	"ramswap/internal/sysfs"
 )
@@ -45,7 +46,7 @@ func Scan(ctx context.Context, sys sysfs.Dir, via string, pkey address.PKey) (ta
 		asking.Add(1)
 		go func() {
 			defer asking.Done()
-			outputs[i], errs[i] = ask(ctx, program, sys, port, pkey)
+			outputs[i], errs[i] = ask(ctx, program, port, pkey)
 		}()
 	}
 	asking.Wait()
@@ -88,22 +89,19 @@ func choosePorts(ports []rdma.Port, via string) ([]rdma.Port, error) {
 }
 
 // ask returns what was found before a failure too.
-func ask(ctx context.Context, program string, sys sysfs.Dir, port rdma.Port, pkey address.PKey) (string, error) {
-	devices := sys.Glob("class/infiniband_mad/umad*")
-	i := slices.IndexFunc(devices, func(d sysfs.Dir) bool {
-		return d.Text("ibdev") == port.Device && d.Number("port") == int64(port.Number)
-	})
+func ask(ctx context.Context, program string, port rdma.Port, pkey address.PKey) (string, error) {
 	switch {
 	case !port.Active():
 		return "", port.ErrDown()
 	case pkey != 0 && !port.InPartition(pkey):
 		return "", fault.New(fault.PKeyMismatch, "port %s is not in partition %s", port, pkey).
 			WithFix("add it to that partition in the subnet manager's partitions.conf")
-	case i < 0:
-		return "", fault.New(fault.ModuleMissing, "port %s has no umad device, which ibsrpdm needs", port).WithFix("run `modprobe ib_umad`")
+	}
+	device, err := mad.Device(port)
+	if err != nil {
+		return "", fault.New(fault.ModuleMissing, "ibsrpdm needs a umad device: %v", err).WithFix("run `modprobe ib_umad`")
 	}
 	var complaints strings.Builder
-	device := "/dev/infiniband/" + devices[i].Name()
 	command := exec.CommandContext(ctx, program, "-c", "-d", device)
 	command.Stderr, command.WaitDelay = &complaints, time.Second
 	output, err := command.Output()

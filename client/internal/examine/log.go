@@ -33,6 +33,17 @@ func Reconnects(found *doctor.Findings, target config.Target, ports []rdma.Port,
 	*found = append(*found, finding)
 }
 
+// Path names what would keep a stalled swap on InfiniBand from reconnecting, as the subnet manager tells it.
+func Path(found *doctor.Findings, target config.Target, ports []rdma.Port) {
+	session, hasSession := srp.Find(sysfs.Sys, srp.TagOf(target.Copy))
+	if from, hasPort := rdma.Find(ports, session.LocalPort()); hasSession && hasPort && from.Active() {
+		// The check of the subnet managers names a silent one.
+		if why := session.Way().WhyNoPath(from); why != nil && why.Cause != fault.NoManager {
+			found.Add(report.Error, target.Name, why, LinkTest(target, ports)...)
+		}
+	}
+}
+
 // Log reports recent trouble that the state of a swap area does not show.
 func Log(log doctor.Log) doctor.Check {
 	return log.Check(func(found *doctor.Findings, cases []klog.Case) {

@@ -24,9 +24,9 @@ const fixedAddresses = "norandmaps nokaslr"
 
 func (g *Guest) machineArguments() []string {
 	// QEMU 7.2 emulates cmpxchg16b with stale flags, and an interrupt right after it can panic the guest.
-	accelerator, cpu := "tcg", "qemu64,-cx16,+aes"
+	accelerator, cpu := "tcg", "qemu64,-cx16"
 	if os.Getenv("RAMSWAP_LAB_KVM") == "1" {
-		accelerator, cpu = "kvm", "qemu64,+aes"
+		accelerator, cpu = "kvm", "qemu64"
 	}
 	args := []string{
 		"-accel", accelerator, "-cpu", cpu, "-nodefaults", "-display", "none",
