@@ -8,21 +8,23 @@ BUILD_PACKAGES := ca-certificates build-essential debhelper mmdebstrap debian-ar
 LAB_PACKAGES := qemu-system-x86 qemu-utils e2fsprogs openssh-client
 LINT_PACKAGES := lintian shellcheck
 GOLANGCI := v2.15.0
-LAB_TEST := go test -tags lab ./lab -count=1 -v
+FABRIC_FLAG := $(if $(FABRIC),-fabric $(FABRIC))
+# Only in the package's own directory does go test print as it goes.
+LAB_TEST := go test -C lab -tags lab -count=1 -v $(FABRIC_FLAG)
 FUZZTIME ?= 20s
 SPECIMENS ?= ../shared/specimens
 
-.PHONY: deb demo test test-unit test-specimens test-faults bench bench-idle fuzz lint clean setup-build setup-lab
+.PHONY: deb demo test test-unit test-specimens test-faults test-long bench bench-idle fuzz lint clean setup-build setup-lab
 .NOTPARALLEL:
 
 deb: setup-build
 	packaging/build.sh
 
 demo: setup-lab deb
-	@go run ./lab/demo
+	@go run ./lab/demo $(FABRIC_FLAG)
 
 test: test-unit setup-lab deb
-	$(LAB_TEST) -timeout 35m -run 'TestMainJob/13serves12'
+	$(LAB_TEST) -timeout 1h -run 'TestQuick/$(ONLY)'
 
 test-unit: setup-build
 	go test ./...
@@ -31,7 +33,10 @@ test-specimens: setup-build
 	SPECIMENS='$(abspath $(SPECIMENS))' go test -tags specimens ./... -count=1 -run Specimen
 
 test-faults: setup-lab deb
-	$(LAB_TEST) -timeout 12h -skip 'TestMainJob/13serves12'
+	$(LAB_TEST) -timeout 4h -run 'TestFaults/$(ONLY)'
+
+test-long: setup-lab deb
+	$(LAB_TEST) -timeout 4h -run 'TestLong/$(ONLY)'
 
 bench: setup-lab deb
 	go run ./lab/bench $(BENCHFLAGS)
@@ -50,7 +55,7 @@ lint: deb
 	go vet -tags sabotage_fixedlun,sabotage_norescue,sabotage_kill ./cmd/...
 	'$(CACHE)/lint-$(GOLANGCI)/golangci-lint' run
 	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/etc/*.sh packaging/deb/*.p*rm packaging/deb/*.postinst lab/*.sh lab/bench/*.sh lab/image/*.sh \
-		target/internal/takeover/scripts/*.sh
+		lab/image/extras/*/install.sh lab/image/extras/infiniband/files/usr/local/sbin/softib-up target/internal/takeover/scripts/*.sh
 	scripts/promtool.sh check rules --lint-fatal packaging/examples/ramswap-alerts.yml
 	scripts/promtool.sh test rules packaging/alerts_test.yml
 	lintian --allow-root --fail-on error dist/*.deb

@@ -189,7 +189,7 @@ func (p pair) besideMdadm(t *testing.T) {
 	p.node.Run("ramswap-client down; systemctl stop mdmonitor")
 	log := logSince(p.node)
 	p.mirror(false)
-	expect(t, p.node, `udevadm trigger --settle /sys/block/md_ramswap*; udevadm info /dev/md_ramswap* | grep -c ID_FS_ || true
+	expect(t, p.node, `udevadm trigger --settle /sys/block/md_ramswap*; udevadm info /sys/block/md_ramswap* | grep -c ID_FS_ || true
 		`+log+` | grep -ci 'MD array monitor' || true`, 0, "^0\n0$")
 
 	p.node.Run(`for n in 0 1; do truncate -s 16M /var/tmp/leg$n; losetup /dev/loop$n /var/tmp/leg$n; done
@@ -199,7 +199,8 @@ func (p pair) besideMdadm(t *testing.T) {
 	witness, same := p.pagesInSwap(), p.sameMirror(t)
 	log = logSince(p.node)
 	t.Log(p.node.Run(`/usr/share/mdadm/checkarray --all || true; /usr/share/mdadm/mdcheck; mdadm --assemble --scan || true
-		mdadm --stop /dev/md_ramswap* || true; mdadm --examine --scan; mdadm --detail --scan; cat /proc/mdstat`))
+		mknod /dev/ours b $(tr : ' ' </sys/block/md_ramswap*/dev); ! mdadm --stop /dev/ours; rm /dev/ours
+		mdadm --examine --scan; mdadm --detail --scan; cat /proc/mdstat`))
 	expect(t, p.node, log+" -k | grep -E 'check of RAID' | grep -o 'md[0_].*' | sort -u", 0, "^md0$")
 	p.awaitCopies("whole whole")
 

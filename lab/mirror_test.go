@@ -46,6 +46,8 @@ func (p pair) bothCablesOfAMirror(t *testing.T) {
 	if s.witness.Full() {
 		t.Fatal("the witness was not allocating")
 	}
+	s.node.LogInAgain()
+	s.node.Run("timeout -s KILL 15 pvs &>/dev/null & wait $!") // LVM must read none of the layers
 	s.store.PlugCable()
 	s.store2.PlugCable()
 	start := time.Now()
