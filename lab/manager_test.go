@@ -19,6 +19,9 @@ func (p pair) killManager() {
 	p.store.Run(fmt.Sprintf("systemctl disable %[1]s; systemctl kill -s KILL %[1]s; systemctl stop %[1]s", p.store.Ports[0].Manager()))
 }
 
+// signalManager with STOP makes it silent, as if its host were away. The host of one that has ended answers for it.
+func (p pair) signalManager(signal string) { p.store.Run("pkill -" + signal + " opensm") }
+
 // restartManager adds a line to opensm's config first.
 func (p pair) restartManager(setting string) {
 	p.store.Run(fmt.Sprintf("echo '%s' >>/etc/opensm/opensm.conf; systemctl restart %s", setting, p.store.Ports[0].Manager()))
@@ -35,9 +38,9 @@ func (p pair) reconnect() {
 
 // interruptedLogin ends logins in each way while they wait for a path. ib_srp would free what the query still uses.
 func (p pair) interruptedLogin(t *testing.T) {
-	const inLookup = `timeout 60 sh -c 'until grep -qs "srp_lookup_path\|srp_connect_ch" /proc/$(systemctl show -P MainPID ramswap@store1)/task/*/stack; do :; done'`
+	const inLookup = `timeout 60 sh -c 'until grep -qs "srp_lookup_path\|srp_connect_ch" /proc/$0/task/*/stack; do :; done' $(systemctl show -P MainPID ramswap@store1)`
 	p.node.Run("ramswap-client down")
-	p.killManager()
+	p.signalManager("STOP")
 	for _, end := range []string{"ramswap-client down", "systemctl kill -s TERM ramswap@store1", "systemctl restart ramswap@store1"} {
 		p.node.Run("ramswap-client down; ramswap-client up --timeout 0 &>/dev/null || true")
 		p.node.Run(inLookup + "; " + end + "; sleep 3")
@@ -45,7 +48,7 @@ func (p pair) interruptedLogin(t *testing.T) {
 			t.Fatalf("the kernel crashed after %s", end)
 		}
 	}
-	p.store.Ports[0].RunManager()
+	p.signalManager("CONT")
 	p.node.Run("ramswap-client up")
 }
 
@@ -82,12 +85,20 @@ func (p pair) deadManager(t *testing.T) {
 
 	p.store.Run(stopService + inTPG + "echo 0 >enable; echo 1 >enable")
 	p.node.AwaitState("store1", "stalled")
+	p.awaitOutput(p.node, "dmesg | grep -c -m 1 'path rec status -22'", "1")
+	first(t, p.node, report.Error, "no-subnet-manager", "does not answer")
+	p.store.Ports[0].RunManager()
+	same()
+
+	p.signalManager("STOP")
+	p.node.Run("dmesg --clear")
+	p.store.Run(inTPG + "echo 0 >enable; echo 1 >enable")
 	p.awaitOutput(p.node, "dmesg | grep -c -m 1 'path rec status -110'", "1")
 	first(t, p.node, report.Error, "no-subnet-manager", "does not answer")
 	if got := diagnose(t, p.node, "ramswap-client explain </dev/null"); !strings.Contains(fmt.Sprint(got), "no subnet manager answered") {
 		t.Errorf("explain finds %+v", got)
 	}
-	p.store.Ports[0].RunManager()
+	p.signalManager("CONT")
 	same()
 
 	p.node.Run("ramswap-client down")

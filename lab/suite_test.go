@@ -140,7 +140,7 @@ func (s *suite) play(t *testing.T, next scenario) {
 			r.cpu = lab.CPUTime().Round(time.Second)
 		}
 		s.results = append(s.results, r)
-		fmt.Printf("[%s] %s in %s: %s\n", time.Since(s.began).Round(time.Second), r.outcome, r.took, r.name)
+		fmt.Printf("[%s] %s in %s, with %s of CPU: %s\n", time.Since(s.began).Round(time.Second), r.outcome, r.took, r.cpu, r.name)
 	})
 }
 

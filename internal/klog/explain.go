@@ -87,7 +87,7 @@ func (c Case) fill(text string) string {
 		"{partition}", either(c.PKey.String(), "partition %s", "the login's partition"),
 		"{channels}", either(fmt.Sprint(c.channels), " of %s channels", ""),
 		"{status}", either(fmt.Sprint(c.code), " (status %s)", ""),
-		"{manager}", map[bool]string{true: "no subnet manager answered the query", false: "the subnet manager knew no path"}[c.code == timedOut],
+		"{manager}", map[bool]string{true: "no subnet manager answered the query", false: "the fabric gave no path"}[c.code == timedOut],
 		"{add}", c.declareAnew(),
 	).Replace(text)
 }

@@ -1,6 +1,7 @@
 package mad
 
 import (
+	"errors"
 	"testing"
 	"unsafe"
 )
@@ -10,5 +11,13 @@ func TestAMessageIsLaidOutAsTheKernelHasIt(t *testing.T) {
 	got := [...]uintptr{unsafe.Offsetof(m.qp), unsafe.Offsetof(m.lid), unsafe.Offsetof(m.serviceLevel), unsafe.Offsetof(m.pkeyIndex), unsafe.Offsetof(m.datagram), unsafe.Sizeof(m)}
 	if want := [...]uintptr{20, 28, 30, 56, 64, 320}; got != want {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestPathVerdict(t *testing.T) {
+	for status, want := range map[uint16]error{0: nil, 0x000c: ErrSilent, 0x0001: ErrSilent, 0x0300: ErrNoPath, 0x0500: ErrNoPath} {
+		if got := pathVerdict(status); !errors.Is(got, want) {
+			t.Errorf("status %#04x gives %v, want %v", status, got, want)
+		}
 	}
 }

@@ -44,11 +44,24 @@ func FindPath(from rdma.Port, to address.GID, pkey address.PKey) (Path, error) {
 	if err != nil {
 		return Path{}, err
 	}
-	if answer.status() != 0 {
-		return Path{}, ErrNoPath
+	if err := pathVerdict(answer.status()); err != nil {
+		return Path{}, err
 	}
 	record = answer[recordAt:]
 	return Path{from, destination{binary.BigEndian.Uint16(record[40:]), record[53] & 0xf, address.PKey(binary.BigEndian.Uint16(record[50:]))}}, nil
+}
+
+// pathVerdict reads an answer's status. Where the subnet manager has died and its host runs on, that host's kernel
+// answers that it does not support the question. ib_srp logs the same status for that as for a missing path.
+func pathVerdict(status uint16) error {
+	const unsupported, busy = 0x1c, 0x01
+	switch {
+	case status == 0:
+		return nil
+	case status&(unsupported|busy) != 0:
+		return ErrSilent
+	}
+	return ErrNoPath
 }
 
 // PingManager gives ErrSilent if the subnet manager that a port knows of does not answer.

@@ -66,12 +66,15 @@ type Lab struct {
 	subnets     map[int]*subnet
 	cables      []*cable
 	cpuTime     atomic.Int64
-	closed      bool
+	began       time.Time
+	// commands has a line for each that a guest ran: when, for how long, and what.
+	commands strings.Builder
+	closed   bool
 }
 
 // New makes a lab with no guests yet.
 func New(t T, fabric Fabric) *Lab {
-	l := &Lab{T: t, Fabric: fabric, ethernet: &ethernet{senders: map[*cable]map[string]bool{}}}
+	l := &Lab{T: t, Fabric: fabric, began: time.Now(), ethernet: &ethernet{senders: map[*cable]map[string]bool{}}}
 	l.subnets = map[int]*subnet{1: {state: ibswitch.New(0x505400fffe0000f1)}, 2: {state: ibswitch.New(0x505400fffe0000f2)}}
 	l.source = filepath.Dir(l.host(nil, "go", "env", "GOMOD"))
 	var err error
@@ -160,7 +163,10 @@ func (l *Lab) inspect() {
 	for _, guest := range l.Guests {
 		guest.inspect()
 	}
-	if !l.T.Failed() || os.MkdirAll(logs, 0o755) != nil {
+	if os.MkdirAll(logs, 0o755) != nil {
+		return
+	}
+	if _ = os.WriteFile(filepath.Join(logs, "commands"), []byte(l.commands.String()), 0o644); !l.T.Failed() {
 		return
 	}
 	for _, guest := range l.Guests {

@@ -79,6 +79,9 @@ func (g *Guest) logOut() {
 func (g *Guest) LogInAgain() { g.disconnect() }
 
 func (g *Guest) exec(command string, input io.Reader, limit time.Duration) (output string, code int, err error) {
+	defer func(start time.Time) {
+		fmt.Fprintf(&g.lab.commands, "%6.1f %5.1f %s# %.120q\n", start.Sub(g.lab.began).Seconds(), time.Since(start).Seconds(), g.Name, command)
+	}(time.Now())
 	client := g.client
 	timer := time.AfterFunc(limit, func() { _ = client.Close() })
 	defer timer.Stop()
