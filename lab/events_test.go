@@ -113,7 +113,10 @@ func (p pair) awaitOutput(g *rig.Guest, command, want string) {
 // awaitAtTarget returns once the target shows node1 in a state.
 func (p pair) awaitAtTarget(state string) {
 	p.T.Helper()
-	p.Await("node1 to be "+state, 2*time.Minute, func() bool { return p.store.TargetClient("node1").State == state })
+	p.Await("node1 to be "+state, 2*time.Minute, func() bool {
+		time.Sleep(rig.Breather)
+		return p.store.TargetClient("node1").State == state
+	})
 }
 
 // awaitLogout waits because the target frees a session some time after it has closed. One that was never closed stays.

@@ -88,6 +88,12 @@ func (h *hosts) boot(lab *rig.Lab) pair {
 		p.lend(usualLentMiB, h.encrypt)
 	}
 	p.node.InstallWitness()
+	// Or each scenario would pay for stopping the user's manager and starting it again. On the client, scenarios time that.
+	for _, g := range []*rig.Guest{p.store, p.store2} {
+		if g != nil {
+			g.Run("loginctl enable-linger")
+		}
+	}
 	return p
 }
 

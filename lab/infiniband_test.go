@@ -101,7 +101,8 @@ func (p pair) loginByIPoIB(t *testing.T) {
 	}
 	p.awaitOutput(p.node, "cat /sys/class/net/ib0/carrier", "1")
 	p.node.Run("ramswap-client remove store1")
-	p.store.Run(`ramswap-target client-config node1 | sed 's/^port = .*/address = "198.51.100.1"/' | ssh node1 ramswap-client add -`)
+	p.store.Run(`echo 'rdma_cm_port = 5555' >/etc/ramswap/target.toml; ramswap-target apply
+		ramswap-target client-config node1 | sed 's/^port = .*/address = "198.51.100.1"/' | ssh node1 ramswap-client add -`)
 	expect(t, p.node, "ramswap-client status", 0, "198.51.100.1:5555 .*active")
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	p.reconnect()
@@ -125,8 +126,10 @@ func (p pair) discovers(t *testing.T) {
 
 func (p pair) srpDaemonKnocks(t *testing.T) {
 	const refusals = "dmesg | grep -c 'Rejected login' || true"
-	p.node.Run("echo 'a queue_size=64' >/etc/srp_daemon.conf; systemctl enable --now srp_daemon")
+	// It leaves a port alone while it has a session, anyone's.
+	p.node.Run("ramswap-client down; echo 'a queue_size=64' >/etc/srp_daemon.conf; systemctl enable --now srp_daemon")
 	p.awaitOutput(p.store, "dmesg | grep -c -m 1 'Rejected login'", "1")
+	p.node.Run("ramswap-client up")
 	rule := "d ioc_guid=" + serviceGUID(p.store)
 	first(t, p.node, report.Warning, "srp-daemon-running", rule)
 	first(t, p.store, report.Warning, "srp-daemon-running", p.port("node1"))
@@ -135,7 +138,7 @@ func (p pair) srpDaemonKnocks(t *testing.T) {
 
 	// The daemon has started anew, and one more scan follows.
 	before := p.store.Run(refusals)
-	p.node.Run("systemctl is-active 'srp_daemon_port@*'; sleep 5; srp_daemon -e -c -n -o")
+	p.node.Run("systemctl is-active 'srp_daemon_port@*'; ramswap-client down; srp_daemon -e -c -n -o")
 	expect(t, p.store, refusals+"; dmesg --clear", 0, "^"+before+"$")
 	expect(t, p.node, "journalctl -o cat -u ramswap@store1 | grep -c stalled || true", 0, "^0$")
 }

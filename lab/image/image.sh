@@ -34,7 +34,7 @@ while [ $# != 0 ] && [ "${1%.deb}" = "$1" ]; do
 	shift
 done
 
-image=$layer+$(digest "$here/layer.sh" "$@")
+image=$layer+$(digest "$here/layer.sh" "$here/trim.sh" "$@")
 if [ ! -d "$image" ]; then
 	# Those of earlier packages go, once no run can still be using them.
 	find "$cache" -maxdepth 1 -name "$suite-*+*" -mmin +180 -exec rm -rf {} +

@@ -34,6 +34,7 @@ else
 		cp "$@" "$root/tmp"
 		inside 'apt-get install -qq -y /tmp/*.deb; rm -f /tmp/*.deb /var/cache/apt/*.bin'
 	fi
+	inside "$(cat "$(dirname "$0")/trim.sh")"
 	mke2fs -q -t ext4 -E lazy_itable_init=0 -d "$root" "$work/out/disk.img" 2G >/dev/null
 fi
 ln "$from/vmlinuz" "$from/initrd.img" "$work/out"
