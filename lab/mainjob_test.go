@@ -176,7 +176,7 @@ func (p pair) downAndUp(t *testing.T) {
 	if again := p.node.Run(hostState); again != whileOn {
 		t.Errorf("after up the host has\n%s\nand before it had\n%s", again, whileOn)
 	}
-	p.node.Run("swapoff /dev/mapper/ramswap-store1")
+	p.node.Run("udevadm settle; swapoff /dev/mapper/ramswap-store1")
 	if swap := p.node.AwaitState("store1", "down"); swap.Cause != "swapped-off" {
 		t.Errorf("after a swapoff by hand: %+v", swap)
 	}

@@ -60,6 +60,13 @@ func (p pair) bothCablesOfAMirror(t *testing.T) {
 	same()
 }
 
+// restUntilUp stops the witness while a target boots, as it would take the CPU that the boot needs.
+func (s starvedMirror) restUntilUp(store *rig.Guest) {
+	s.node.Run("pkill -STOP witness")
+	store.Run("true")
+	s.node.Run("pkill -CONT witness")
+}
+
 // crash ends a target, and returns once md goes on without it.
 func (s starvedMirror) crash(t *testing.T, store *rig.Guest, states string) {
 	t.Helper()
@@ -71,8 +78,8 @@ func (s starvedMirror) crash(t *testing.T, store *rig.Guest, states string) {
 
 // readForFills is what the copies have given beyond what the swap asked for. It waits for a quiet moment.
 func (s starvedMirror) readForFills() int64 {
-	sectors, _ := strconv.ParseInt(s.node.Run(`pkill -STOP witness; cd /dev/mapper; shopt -s nullglob
-		stats=(); for map in ramswap-safe ramswap-safe@*; do stats+=(/sys/block/$(basename $(readlink $map))/stat); done
+	sectors, _ := strconv.ParseInt(s.node.Run(`pkill -STOP witness
+		stats=($(grep -l 'ramswap-safe$' /sys/block/dm-*/dm/name) $(grep -l ramswap-safe@ /sys/block/dm-*/dm/name)); stats=(${stats[@]/dm\/name/stat})
 		last=; while sleep 2; now=$(awk '{ sum += NR == 1 ? -$3 : $3 } END { print sum }' ${stats[@]}); [ "$now" != "$last" ]; do last=$now; done
 		pkill -CONT witness; echo $now`), 10, 64)
 	return sectors * 512
@@ -86,10 +93,11 @@ func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
 	before := s.readForFills()
 	s.paceFills(1500)
 	s.store.PowerOn()
+	s.restUntilUp(s.store)
 	s.awaitCopies("filling whole")
 	start, pulses := time.Now(), s.witness.Pulses()
 	s.node.AwaitSwap("safe", "an eighth filled", func(swap client.Swap) bool { return swap.Mirror.Copies[0].FilledBytes >= mirrorMiB<<20/8 })
-	t.Log(expect(t, s.node, `awk '{ print "read from store1:", $3 }' /sys/block/$(basename $(readlink /dev/mapper/ramswap-safe@1))/stat; ramswap-client status`,
+	t.Log(expect(t, s.node, `awk '{ print "read from store1:", $3 }' $(dirname $(grep -lx ramswap-safe@1 /sys/block/dm-*/dm/name))/../stat; ramswap-client status`,
 		1, "read from store1: 0\n", "degraded", `filling, [1-9]\d%`))
 	s.paceFills(20000)
 	s.awaitCopies("whole whole")
@@ -117,6 +125,7 @@ func (p pair) eachTargetOfAMirrorReboots(t *testing.T) {
 		s.Await(store.Name+" to reboot", 5*time.Minute, func() bool { return strings.Contains(store.Console()[before:], "reboot: Restarting system") })
 		t.Logf("%s shut down in %s", store.Name, time.Since(start).Round(time.Second))
 		store.LogInAgain()
+		s.restUntilUp(store)
 		t.Log(expect(t, store, "journalctl -b -1 -o cat -u ramswap-target-drain", 0, "node1: has left"))
 	}
 	s.intact(t)

@@ -38,8 +38,9 @@ var (
 	networkManager13 = &hosts{name: "network-manager13", fabric: rig.SoftRoCE, client: rig.Debian13, prepare: pair.startClusterDaemons,
 		node: rig.Spec{MemoryMiB: 576, Extras: []string{"cluster", "network-manager"}}}
 	ifupdown12 = &hosts{name: "ifupdown12", fabric: rig.SoftRoCE, client: rig.Debian12, node: rig.Spec{Extras: []string{"ifupdown"}}}
-	newest     = rig.Spec{Release: rig.Backports, Extras: []string{}}
-	backports  = &hosts{name: "backports", fabric: rig.SoftRoCE, client: rig.Debian13, encrypt: true, store: newest, node: newest}
+	// newest has AES instructions, without which that kernel's cipher is too slow to emulate. They slow all else down.
+	newest    = rig.Spec{Release: rig.Backports, Extras: []string{}, QEMU: []string{"-cpu", "qemu64,-cx16,+aes,+ssse3,+sse4.1"}}
+	backports = &hosts{name: "backports", fabric: rig.SoftRoCE, client: rig.Debian13, encrypt: true, store: newest, node: newest}
 
 	previous12 = &hosts{name: "previous12", fabric: rig.SoftRoCE, client: rig.Debian12, encrypt: true, prepare: pair.installPrevious,
 		store: rig.Spec{Bare: true}, node: rig.Spec{Bare: true}}

@@ -3,7 +3,7 @@
 # a few udev events. Runs in the guest's root.
 set -eu
 cd /usr/lib/systemd
-for unit in 'dev-hugepages*' 'dev-mqueue*' 'sys-kernel-debug*' 'sys-fs-fuse*' '*binfmt*' 'kmod-static-nodes*' 'getty*' '*ask-password*' \
+for unit in 'dev-hugepages*' 'dev-mqueue*' 'sys-kernel-debug*' 'sys-fs-fuse*' '*binfmt*' 'getty*' '*ask-password*' \
 	'*boot-*' '*bootctl*' '*confext*' '*sysext*' '*creds*' '*credentials*' '*firstboot*' '*hostnamed*' '*hwdb*' '*initctl*' '*catalog*' \
 	'*machine-id*' '*network-generator*' '*pcr*' '*pstore*' '*random-seed*' '*repart*' '*sysusers*' '*tpm2*' '*update-done*' '*utmp*' \
 	'*setup.target' '*tmpfiles-clean*' 'systemd-oomd*' 'gpg-*' 'ssh-agent*'; do
