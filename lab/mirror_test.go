@@ -85,6 +85,19 @@ func (s starvedMirror) readForFills() int64 {
 	return sectors * 512
 }
 
+// aTargetOfAMirrorCrashes takes the subnet manager with it, on InfiniBand.
+func (p pair) aTargetOfAMirrorCrashes(t *testing.T) {
+	p.mirror(false)
+	same := p.sameMirror(t)
+	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true})
+	witness.AwaitFilled(0)
+	p.requireDrop(t, witness, "store1 crashed", p.store.Crash)
+	witness.LiftLimit()
+	intact(t, witness)
+	t.Log(expect(t, p.node, "ramswap-client status", 1, "safe .* degraded", "store1 .* missing", "store2 .* whole"))
+	same()
+}
+
 func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
 	s := p.starveMirror(0)
 	same := s.sameMirror(t)

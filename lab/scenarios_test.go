@@ -55,18 +55,16 @@ var (
 	// Like most cards, these have a second port with no cable.
 	bareIB13 = &hosts{name: "bare-ib13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true,
 		store: rig.Spec{Bare: true, Cards: []rig.Card{{1, 0}}}, node: rig.Spec{Bare: true, Cards: []rig.Card{{1, 0}}, LookAlikeMiB: storyMiB}}
-	stock       = rig.Spec{Extras: []string{}}
-	stockRoCE13 = &hosts{name: "stock-roce13", fabric: rig.SoftRoCE, client: rig.Debian13, encrypt: true, store: stock, node: stock}
-	stockIB12   = &hosts{name: "stock-ib12", fabric: rig.InfiniBand, client: rig.Debian12, store: stock, node: stock, store2: &stock}
+	stock     = rig.Spec{Extras: []string{}}
+	stockIB12 = &hosts{name: "stock-ib12", fabric: rig.InfiniBand, client: rig.Debian12, store: stock, node: stock, store2: &stock}
 )
 
 var quickSuite = slices.Concat(
 	bareIB13.meet(event{"the main job", pair.mainJob}),
 	bareRoCE12.meet(event{"the main job", pair.mainJob}),
 	stockIB12.meet(
-		event{"mirror: each target crashes", pair.eachTargetOfAMirrorCrashes},
+		event{"mirror: a target crashes", pair.aTargetOfAMirrorCrashes},
 		event{"outage: no free memory", pair.outageOfOneTargetsSwap}),
-	stockRoCE13.meet(event{"outage: no free memory", pair.outageWithNoFreeMemory}),
 )
 
 // faultSuite has its long scenarios early, so that the workers finish together.
@@ -79,6 +77,7 @@ var faultSuite = slices.Concat(
 		event{"shutdown: a large service", pair.shutDownLargeService}),
 	mirror12.meet(
 		event{"both cables", pair.bothCablesOfAMirror},
+		event{"each target crashes", pair.eachTargetOfAMirrorCrashes},
 		event{"each target reboots", pair.eachTargetOfAMirrorReboots},
 		event{"the only whole copy is lost", pair.lastCopyLostUnderLoad},
 		event{"drains", pair.drainCopies},
@@ -234,6 +233,7 @@ var faultSuite = slices.Concat(
 		event{"add of a login line", pair.addsALoginLine}),
 	roce13.only(event{"privacy", pair.keepsItsPages}),
 	roce13.meet(
+		event{"outage: no free memory", pair.outageWithNoFreeMemory},
 		event{"outage: the target's cable", pair.targetsCable},
 		event{"hold: reclaim gets past the cipher", pair.reclaimPastTheCipher},
 		event{"essential: claims come and go", pair.claimsComeAndGo},

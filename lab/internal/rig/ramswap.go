@@ -38,8 +38,8 @@ func (g *Guest) Init(program string) string {
 	return program + " init --soft-roce " + cmp.Or(g.Interface, "eth1")
 }
 
-// FollowREADME types the set-up as the README has it, but with the client's real port and a size that the
-// lab can spare. It shows each command and its output. Any flags are added to client-config.
+// FollowREADME types the set-up as the README has it, but with the client's real port, a size that the
+// lab can spare, and the patience that emulation needs. It shows each command and its output. Any flags are added to client-config.
 func (l *Lab) FollowREADME(store, node *Guest, size string, show func(host, command, output string), flags ...string) {
 	l.T.Helper()
 	readme, err := os.ReadFile(l.Source("README.md"))
@@ -64,7 +64,7 @@ func (l *Lab) FollowREADME(store, node *Guest, size string, show func(host, comm
 	}
 	hosts, port := map[string]*Guest{"store1": store, "node1": node}, ""
 	for _, line := range lines {
-		output := typeIn(hosts[line[1]], strings.NewReplacer("5849:560e:5915:0301", port, "16GiB", size,
+		output := typeIn(hosts[line[1]], strings.NewReplacer("5849:560e:5915:0301", port, "16GiB", size, "add -", "add --timeout 4min -",
 			"client-config", strings.Join(append([]string{"client-config"}, flags...), " ")).Replace(line[2]))
 		if port == "" {
 			port = strings.Fields(output)[0]
