@@ -14,9 +14,6 @@ func (l Login) WhyNoPath(from rdma.Port) *fault.Error {
 	if l.Port.GUID == 0 {
 		return nil
 	}
-	if !from.InPartition(l.PKey) {
-		return l.ErrNotInPartition(from)
-	}
 	_, err := mad.FindPath(from, l.Port, l.PKey)
 	if errors.Is(err, mad.ErrSilent) {
 		return from.ErrManagerSilent()

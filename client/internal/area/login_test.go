@@ -29,7 +29,7 @@ func TestTheCabledPortIsFoundByGUID(t *testing.T) {
 		ports := rdma.Ports(testkit.Tree(t,
 			testkit.InfiniBandPort("ibp1s0", 1, "5849:560e:5915:0301", c.firstState),
 			testkit.InfiniBandPort("ibp1s0", 2, "5849:560e:5915:0302", "4: ACTIVE")))
-		found, err := Routes(config.Target{Ports: []address.GID{{GUID: 1}}, LocalPort: c.local, PKey: c.pkey}, ports)
+		found, err := Routes(config.Target{Ports: []address.GID{{Prefix: address.DefaultPrefix, GUID: 1}}, LocalPort: c.local, PKey: c.pkey}, ports)
 		got := ""
 		for _, r := range found {
 			got += fmt.Sprintf("%s/%d ", r.From.Device, r.From.Number)
@@ -40,5 +40,14 @@ func TestTheCabledPortIsFoundByGUID(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%+v gives %q", c, got)
 		}
+	}
+}
+
+func TestThePortsOwnPrefixIsTriedFirst(t *testing.T) {
+	const outlived = 0xfec0 << 48
+	ports := rdma.Ports(testkit.Tree(t, testkit.InfiniBandPort("ibp1s0", 1, "5849:560e:5915:0301", "4: ACTIVE")))
+	found, err := Routes(config.Target{Ports: []address.GID{{Prefix: outlived, GUID: 1}}, PKey: 0xffff}, ports)
+	if err != nil || len(found) != 2 || found[0].Login.Port.Prefix != address.DefaultPrefix || found[1].Login.Port.Prefix != outlived {
+		t.Errorf("got %+v, %v", found, err)
 	}
 }

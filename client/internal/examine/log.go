@@ -37,8 +37,13 @@ func Reconnects(found *doctor.Findings, target config.Target, ports []rdma.Port,
 func Path(found *doctor.Findings, target config.Target, ports []rdma.Port) {
 	session, hasSession := srp.Find(sysfs.Sys, srp.TagOf(target.Copy))
 	if from, hasPort := rdma.Find(ports, session.LocalPort()); hasSession && hasPort && from.Active() {
+		way := session.Way()
+		why := way.WhyNoPath(from)
+		if way.Port.GUID != 0 && !from.InPartition(way.PKey) {
+			why = way.ErrNotInPartition(from)
+		}
 		// The check of the subnet managers names a silent one.
-		if why := session.Way().WhyNoPath(from); why != nil && why.Cause != fault.NoManager {
+		if why != nil && why.Cause != fault.NoManager {
 			found.Add(report.Error, target.Name, why, LinkTest(target, ports)...)
 		}
 	}
