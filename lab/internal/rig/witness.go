@@ -79,8 +79,8 @@ func (g *Guest) Start(load Load) *Witness {
 	}
 	if load.InContainer {
 		w.unit = fmt.Sprint("lxc.payload.", w.seed)
-		g.Run(fmt.Sprintf("systemd-run -q lxc-execute -n %d -s lxc.net.0.type=none -s lxc.autodev=0 -s lxc.apparmor.profile=unchanged -s lxc.cgroup2.memory.max=%dM -- %s",
-			w.seed, load.LimitMiB, command))
+		g.Run(fmt.Sprintf(`printf 'lxc.%%s\n' net.0.type=none autodev=0 apparmor.profile=unchanged cgroup2.memory.max=%[2]dM >/run/%[1]d.lxc
+			systemd-run -q lxc-execute -n %[1]d -f /run/%[1]d.lxc -- %[3]s`, w.seed, load.LimitMiB, command))
 		return w
 	}
 	properties := append([]string{"TimeoutStopSec=10min"}, load.Properties...)
