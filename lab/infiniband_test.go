@@ -103,7 +103,7 @@ func (p pair) loginByIPoIB(t *testing.T) {
 	p.node.Run("ramswap-client remove store1")
 	p.store.Run(`echo 'rdma_cm_port = 5555' >/etc/ramswap/target.toml; ramswap-target apply
 		ramswap-target client-config node1 | sed 's/^port = .*/address = "198.51.100.1"/' | ssh node1 ramswap-client add -`)
-	expect(t, p.node, "ramswap-client status", 0, "198.51.100.1:5555 .*active")
+	expect(t, p.node, "ramswap-client status", 0, "198.51.100.1:5555.* active")
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	p.reconnect()
 	same()
