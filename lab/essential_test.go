@@ -19,6 +19,8 @@ const (
 	loadSoftdog = "modprobe softdog soft_margin=10 soft_noboot=1"
 	services    = "/sys/fs/cgroup/system.slice/"
 	longestGap  = 3 * time.Second
+	// loginAfter is late in the outage, since under emulation a login takes the CPU from any other new process for seconds.
+	loginAfter = 45 * time.Second
 )
 
 // clocks are small services that no list names. Each logs the time once a second, in its own way.
@@ -62,7 +64,7 @@ func (p pair) daemonsRunThroughOutage(t *testing.T) {
 
 	p.node.PullCable()
 	pulled := time.Now()
-	time.Sleep(20 * time.Second)
+	time.Sleep(loginAfter)
 	p.node.LogInAgain()
 	t.Log(expect(t, p.node, "ramswap-client status", 1, "stalled", "released", "held: .*"+witness.Unit()))
 	time.Sleep(time.Until(pulled.Add(time.Minute)))
@@ -93,7 +95,7 @@ func (p pair) requireSteadyClocks(t *testing.T, pull float64) {
 		t.Logf("%s: the longest gap was %s, from %.0f s after the pull", clock, gap, at-pull)
 		// A new process needs more memory, so it waits for the link like any other until the reserve is released.
 		if clock == "clock-forking" {
-			gap, _ = widestGap(t, log, pull+15, pull+55)
+			gap, _ = widestGap(t, log, pull+15, pull+loginAfter.Seconds()-2)
 			t.Logf("%s: in the hold it was %s", clock, gap)
 		}
 		if gap > longestGap {

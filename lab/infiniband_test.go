@@ -139,7 +139,9 @@ func (p pair) srpDaemonKnocks(t *testing.T) {
 	// The daemon has started anew, and one more scan follows.
 	before := p.store.Run(refusals)
 	p.node.Run("systemctl is-active 'srp_daemon_port@*'; ramswap-client down; srp_daemon -e -c -n -o")
-	expect(t, p.store, refusals+"; dmesg --clear", 0, "^"+before+"$")
+	expect(t, p.store, refusals, 0, "^"+before+"$")
+	p.node.Run("ramswap-client up")
+	clean(t, p.node)
 	expect(t, p.node, "journalctl -o cat -u ramswap@store1 | grep -c stalled || true", 0, "^0$")
 }
 

@@ -133,7 +133,7 @@ var faultSuite = slices.Concat(
 		event{"manager: moves", pair.managerMoves},
 		event{"manager: sets another subnet prefix", pair.otherPrefix},
 		event{"discover", pair.discovers},
-		event{"doctor: srp_daemon", planted(pair.srpDaemonKnocks)},
+		event{"doctor: srp_daemon", pair.srpDaemonKnocks},
 		event{"doctor: cables", planted(pair.infiniBandCables)},
 		event{"doctor: no listener", planted(pair.noListenerOnInfiniBand)},
 		event{"doctor: a port with no GUID", pair.noPortGUID}),
