@@ -18,12 +18,16 @@ func (p pair) requireOrder(t *testing.T, witness *rig.Witness, network string) {
 	t.Helper()
 	p.awaitLogout()
 	p.node.PowerOn()
+	order := `^Stopped witness.*\nswapoff: .*\ndeleted the remote port .*(\nStopping .*)+$`
+	if network == "NetworkManager.service" { // it stops at any time, and leaves a wired interface up
+		order = `^(Stopping .*\n)?Stopped witness.*\n(Stopping .*\n)?swapoff: .*\ndeleted the remote port .*$`
+	}
 	t.Log(expect(t, p.node, fmt.Sprintf(`journalctl -b -1 -o cat | sed -n '/^Started %[1]s/,$p' |
 		grep -E '^(Stopped %[1]s|swapoff|deleted|lost|Stopping %[2]s)|Out of memory' | cut -c -70`,
-		witness.Unit(), network), 0, `^Stopped witness.*\nswapoff: .*\ndeleted the remote port .*(\nStopping .*)+$`))
+		witness.Unit(), network), 0, order))
 }
 
-// networkUnit takes the fabric's interface down at shutdown.
+// networkUnit manages the fabric's interface.
 func (p pair) networkUnit() string {
 	return p.node.Run("systemctl list-units --plain --no-legend --state=active {networking,NetworkManager,systemd-networkd}.service | sed -n '1s/ .*//p'")
 }
