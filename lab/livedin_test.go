@@ -12,7 +12,9 @@ import (
 // moveIn gives the lived-in client what its image cannot have: a volume group, and running daemons.
 func (p pair) moveIn() {
 	p.startClusterDaemons()
-	p.node.Run(`truncate -s 32M /var/tmp/pv; vgcreate pve $(losetup --show -f /var/tmp/pv); lvcreate -qy -L 8M -n data pve
+	// With this setting ifupdown2 takes the bridge down at shutdown, which is the harder case.
+	p.node.Run(`sed -i /^SKIP_DOWN_AT_SYSRESET/s/yes/no/ /etc/default/networking
+		truncate -s 32M /var/tmp/pv; vgcreate pve $(losetup --show -f /var/tmp/pv); lvcreate -qy -L 8M -n data pve
 		systemctl is-active networking nftables multipathd watchdog systemd-zram-setup@zram0; test -d /sys/module/scsi_dh_alua`)
 }
 

@@ -150,6 +150,15 @@ func (log *Log) pathQueryFailed(l line) {
 
 func (log *Log) unresolved(l line) { log.attempt(unreachable, l).Target = placeOf(l.values[0]) }
 
+// noQueuePair is no fault of the card's if it follows an address that was not resolved, as a reconnect goes on after that.
+func (log *Log) noQueuePair(l line) {
+	if before := log.sessionOf(l).attempt; before != nil && before.kind == unreachable && before.lines == 1 {
+		before.witness(l)
+		return
+	}
+	log.attempt(clientResources, l)
+}
+
 func (log *Log) loginFailed(l line) {
 	s := log.sessionOf(l)
 	c := log.takeAttempt(s)

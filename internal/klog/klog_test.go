@@ -128,6 +128,15 @@ func TestStories(t *testing.T) {
 	}
 }
 
+func TestAnUnresolvedAddressIsNoFaultOfTheCard(t *testing.T) {
+	const unresolved, noQueuePair = "ib_srp: Resolving address 192.0.2.1:5555 failed (-6)\n", "ib_srp: QP creation failed for dev mlx5_0: -22\n"
+	for log, want := range map[string]string{unresolved + noQueuePair: "target-unreachable", noQueuePair: "card-limits"} {
+		if got := diagnose(t, log).Findings; len(got) != 1 || got[0].Cause != want {
+			t.Errorf("%q gives %+v, want only %s", log, got, want)
+		}
+	}
+}
+
 func TestALineWithSeveralCausesSaysSo(t *testing.T) {
 	got := diagnose(t, strings.Join(turnedAway("0x00010001"), "\n")).Findings[0]
 	if len(got.Possible) < 2 || !strings.Contains(got.Fix, "ramswap-target doctor") {

@@ -82,7 +82,7 @@ var rules = []rule{
 	on("fmr_create failed for FMR", ``, alone(clientResources)),
 	on("ib_alloc_mr() failed. Try", ``, attempt(clientResources)),
 	on("QP creation failed for dev ", `\S+ -2\b`, attempt(notInPartition)),
-	on("QP creation failed for dev ", ``, attempt(clientResources)),
+	on("QP creation failed for dev ", ``, (*Log).noQueuePair),
 	on("Already connected to target port", ``, alone(duplicate)),
 	on("ib_srp: Connection ", `(\d{1,4})/(\d{1,4}) (?:to \[?([0-9a-f.:]+)\]? )?failed`, (*Log).loginFailed),
 	on("ib_srp: REJ received", ``, harmless("every refusal starts so, and the next line has the reason")),
