@@ -42,6 +42,7 @@ func (p pair) drainAndResume(t *testing.T) {
 func (p pair) drainWithNoRoom(t *testing.T) {
 	witness, ballast := p.pagesThatDoNotFit()
 	same := p.sameSwap(t)
+	p.awaitOutput(p.store, shutdownLocks, "1")
 	expect(t, p.store, "ramswap-target drain --timeout 0 node1", 1, "node1 stays, because its pages do not fit") // it has said so unasked
 	t.Log(expect(t, p.store, "ramswap-target drain", 1, "node1 stays, because its pages do not fit", "0 B of RAM came back"))
 	t.Log(expect(t, p.node, "ramswap-client status", 0, "active", "asked for its memory back, but .* of pages do not fit"))
