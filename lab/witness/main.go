@@ -88,7 +88,6 @@ func main() {
 	more := flag.Int("more", 0, "how many MiB SIGUSR2 adds")
 	seed := flag.Uint64("seed", 1, "makes this run's pages, and its reports, its own")
 	thrash := flag.Bool("thrash", false, "keep paging until the first request")
-	goOn := flag.Bool("thrash-on", false, "page again after each check")
 	atStop := flag.Bool("check-at-stop", false, "check once more on SIGTERM")
 	blank := flag.Bool("blank", false, "take the memory, and leave its pages empty")
 	once := flag.Bool("once", false, "fill, check, print how long that took, and exit")
@@ -128,9 +127,7 @@ func main() {
 			w.fillTo((*mebibytes + *more) * pagesPerMiB)
 		case unix.SIGUSR1:
 			w.report(round, w.checkAll())
-			if round++; *goOn {
-				w.thrash(requests)
-			}
+			round++
 		default:
 			w.report(round, w.checkAndFree())
 			return

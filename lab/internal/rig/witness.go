@@ -42,8 +42,6 @@ type Load struct {
 	Thrash, CheckAtStop bool
 	// Blank only takes the memory, which is quicker, and cannot be checked.
 	Blank bool
-	// ThrashOn has it page again after each check.
-	ThrashOn bool
 	// InSession runs it in the present ssh login, and not as a service with these further Properties.
 	InSession bool
 	// InContainer runs it in an LXC container, which then has the limit.
@@ -71,8 +69,8 @@ func (g *Guest) Start(load Load) *Witness {
 	g.InstallWitness()
 	w := &Witness{guest: g, load: load, seed: rand.N(1 << 20), mib: load.MiB, consoleAt: len(g.Console())}
 	w.pagesOutAt, w.pagesInAt = g.swapCounters()
-	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -thrash-on=%t -check-at-stop=%t -blank=%t -seed %d",
-		load.MiB, load.MoreMiB, load.Thrash, load.ThrashOn, load.CheckAtStop, load.Blank, w.seed)
+	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -check-at-stop=%t -blank=%t -seed %d",
+		load.MiB, load.MoreMiB, load.Thrash, load.CheckAtStop, load.Blank, w.seed)
 	if load.InSession {
 		w.unit = g.Run("setsid -f " + command + " </dev/null &>/dev/null; basename $(cat /proc/self/cgroup)")
 		return w
