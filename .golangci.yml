@@ -3,7 +3,7 @@ run:
   build-tags: [lab, manpages, specimens]
 linters:
   default: standard
-  enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
+  enable: [depguard, errorlint, forbidigo, gocritic, misspell, nolintlint, revive, unconvert, unparam]
   settings:
     depguard:
       rules:
@@ -15,9 +15,19 @@ linters:
     errcheck:
       # Only for what was opened to be read, or is already written.
       exclude-functions: ["(*os.File).Close", "(net.Conn).Close", "(*golang.org/x/crypto/ssh.Session).Close"]
+    forbidigo:
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep)$
+          msg: a scenario can be paused, so it goes by its lab's clock
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      - linters: [forbidigo]
+        path-except: ^lab/[^/]*_test\.go$
+      - linters: [forbidigo]
+        path: ^lab/(suite|idle)_test\.go$
 formatters:
   enable: [gofmt]
 issues:

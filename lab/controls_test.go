@@ -19,7 +19,7 @@ func (p pair) freezesWithoutRescue(t *testing.T) {
 	p.node.Run("ramswap-client up")
 	_, witness := p.pullWhileFilling(t, func(*rig.Witness) {})
 	stuckAt := witness.FilledMiB()
-	time.Sleep(time.Minute)
+	p.Sleep(time.Minute)
 	if filled := witness.FilledMiB(); filled != stuckAt {
 		t.Fatalf("the witness went on from %d to %d MiB", stuckAt, filled)
 	}

@@ -45,11 +45,11 @@ func (p pair) crashUnderPressure(t *testing.T) *rig.Witness {
 	_, witness := p.exhaust()
 	p.store.Run("sync")
 	p.store.Crash()
-	time.Sleep(15 * time.Second)
+	p.Sleep(15 * time.Second)
 	p.node.LogInAgain()
-	start := time.Now()
+	start := p.Now()
 	t.Log(expect(t, p.node, "loginctl show-session $XDG_SESSION_ID -p State; ramswap-client status", 1, "State=active", "stalled", "held: .*"+witness.Unit()))
-	t.Logf("the login and status took %s", time.Since(start).Round(time.Second))
+	t.Logf("the login and status took %s", p.Since(start).Round(time.Second))
 	return witness
 }
 
@@ -65,9 +65,9 @@ func (p pair) forceDownAlone(t *testing.T) {
 		done
 		echo /run $(swapped)`, 0, "init.scope 0\n", "ramswap@store1.service 0\n"))
 	expect(t, p.node, "ramswap-client down", 1, "store1 stays on: the target does not answer")
-	start := time.Now()
+	start := p.Now()
 	p.node.Run("ramswap-client down --force")
-	took := time.Since(start).Round(time.Second)
+	took := p.Since(start).Round(time.Second)
 	if t.Logf("down --force took %s", took); took > time.Minute {
 		t.Error("it waited out a connect to the silent target")
 	}

@@ -47,7 +47,7 @@ func (p pair) deviceReplaced(t *testing.T) {
 	p.store.Run(removeDevice + "; " + addDevice)
 	const keys = "grep -c Key: /sys/kernel/config/target/core/*/ramswap-node1/pr/res_pr_registered_i_pts"
 	p.awaitOutput(p.store, keys, "0")
-	time.Sleep(40 * time.Second)
+	p.Sleep(40 * time.Second)
 	p.node.PlugCable()
 	same()
 	p.awaitOutput(p.store, keys, "1")
@@ -128,7 +128,7 @@ func (p pair) deviceLate(t *testing.T) {
 	p.node.PowerOn()
 	expect(t, p.node, "systemctl is-system-running --wait; ramswap-client status", 1, "^running", "waiting", "no RDMA port")
 	expect(t, p.store, "systemctl is-system-running --wait; ramswap-target status", 1, "^running", "no RDMA port")
-	time.Sleep(20 * time.Second)
+	p.Sleep(20 * time.Second)
 	p.node.Run(addDevice)
 	p.store.Run(addDevice)
 	p.node.AwaitState("store1", "active")

@@ -104,7 +104,7 @@ func (p pair) awaitOutput(g *rig.Guest, command, want string) {
 	}()
 	p.Await(fmt.Sprintf("%q on %s", want, g.Name), 90*time.Second, func() bool {
 		if last, _ = g.Try(command); last != want {
-			time.Sleep(rig.Breather)
+			p.Sleep(rig.Breather)
 		}
 		return last == want
 	})
@@ -114,7 +114,7 @@ func (p pair) awaitOutput(g *rig.Guest, command, want string) {
 func (p pair) awaitAtTarget(state string) {
 	p.T.Helper()
 	p.Await("node1 to be "+state, 2*time.Minute, func() bool {
-		time.Sleep(rig.Breather)
+		p.Sleep(rig.Breather)
 		return p.store.TargetClient("node1").State == state
 	})
 }

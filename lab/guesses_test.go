@@ -12,7 +12,7 @@ func (p pair) pullBriefly() {
 	p.T.Helper()
 	p.node.PullCable()
 	p.node.AwaitState("store1", "stalled")
-	time.Sleep(5 * time.Second)
+	p.Sleep(5 * time.Second)
 	p.node.PlugCable()
 	if swap := p.node.AwaitState("store1", "active"); swap.LastLoss != nil {
 		p.T.Fatalf("lost %+v", swap.LastLoss)

@@ -31,7 +31,7 @@ func (p pair) requireNoKill(t *testing.T) {
 func (p pair) awaitHeld(t *testing.T, witness *rig.Witness) {
 	t.Helper()
 	p.Await(witness.Unit()+" to be held", time.Minute, func() bool {
-		time.Sleep(2 * time.Second)
+		p.Sleep(2 * time.Second)
 		if strings.Contains(p.node.Console(), "Killed process") {
 			t.Fatalf("the OOM killer struck, and status says %+v", p.node.ClientStatus())
 		}
@@ -44,7 +44,7 @@ func (p pair) stallShortOfMemory() *rig.Witness {
 	ballast := p.ballast(48)
 	ballast.AwaitFilled(0)
 	p.node.PullCable()
-	time.Sleep(12 * time.Second)
+	p.Sleep(12 * time.Second)
 	p.node.LogInAgain()
 	p.Await("the hold", time.Minute, func() bool { return p.node.ClientStatus().ReserveReleased })
 	return ballast
@@ -82,7 +82,7 @@ func (p pair) outageWithOtherSwap(t *testing.T) {
 		witness.AwaitFilled(0)
 	}
 	p.node.PullCable()
-	time.Sleep(12 * time.Second)
+	p.Sleep(12 * time.Second)
 	p.node.LogInAgain()
 	p.node.AwaitState("store1", "stalled")
 	nothingHeld := func() {
@@ -109,7 +109,7 @@ func (p pair) outageWithFullRun(t *testing.T) {
 		systemd-run -q -u filler sh -c 'while :; do cat /dev/zero >>/run/filler 2>/dev/null; sleep 0.5; done'`)
 	p.awaitOutput(p.node, "df --output=avail /run | tail -1", "0")
 	p.node.PullCable()
-	time.Sleep(12 * time.Second)
+	p.Sleep(12 * time.Second)
 	p.node.Grow(witness)
 	p.awaitHeld(t, witness)
 	t.Log(expect(t, p.node, "ramswap-client status", 1, "stalled"))
@@ -129,7 +129,7 @@ func (p pair) outageUnderOomd(t *testing.T) {
 	p.node.PullCable()
 	p.node.AwaitState("store1", "stalled")
 	p.node.Grow(witness)
-	time.Sleep(42 * time.Second)
+	p.Sleep(42 * time.Second)
 	p.requireNoKill(t)
 	t.Log(expect(t, p.node, "cat /sys/fs/cgroup/watched.slice/memory.pressure", 0, `full avg10=[5-9]\d\.`))
 	if held := p.node.ClientStatus().Held; len(held) > 0 {
@@ -146,12 +146,12 @@ func (p pair) loginWhileTheLastEnds(t *testing.T) {
 	p.node.Run("systemd-run -q --user -p RemainAfterExit=yes -p 'ExecStop=/bin/sleep 15' true")
 	p.ballast(48).AwaitFilled(0)
 	p.node.LogInAgain()
-	time.Sleep(10 * time.Second) // then logind stops the user's manager
+	p.Sleep(10 * time.Second) // then logind stops the user's manager
 	p.node.PullCable()
-	time.Sleep(18 * time.Second)
-	start := time.Now()
+	p.Sleep(18 * time.Second)
+	start := p.Now()
 	p.node.Run("true")
-	took := time.Since(start).Round(time.Second)
+	took := p.Since(start).Round(time.Second)
 	status := p.node.ClientStatus()
 	if t.Logf("the login took %s, with %v held", took, status.Held); took > 20*time.Second || !status.ReserveReleased {
 		t.Errorf("it must be quick, in a hold: %+v", status)
@@ -202,7 +202,7 @@ func (p pair) reclaimPastTheCipher(t *testing.T) {
 	witness.AwaitFilled(0)
 	p.node.PullCable()
 	p.node.Grow(witness)
-	time.Sleep(25 * time.Second)
+	p.Sleep(25 * time.Second)
 	p.node.LogInAgain()
 	p.awaitHeld(t, witness)
 	t.Log(p.node.Run("grep -E '^(MemFree|Writeback):' /proc/meminfo; cat /sys/module/dm_mod/parameters/swap_bios"))

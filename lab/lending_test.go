@@ -13,7 +13,7 @@ import (
 // awaitRead returns once the client can read its swap, whatever its status says.
 func (p pair) awaitRead(t *testing.T) {
 	t.Helper()
-	start := time.Now()
+	start := p.Now()
 	p.node.Run("rm -f /run/read; systemd-run -q -p MemorySwapMax=0 sh -c 'dd if=/dev/mapper/ramswap-store1 of=/dev/null bs=4096 count=1 iflag=direct && touch /run/read'")
 	defer func() {
 		if t.Failed() {
@@ -21,11 +21,11 @@ func (p pair) awaitRead(t *testing.T) {
 		}
 	}()
 	p.Await("a read of the swap", 80*time.Second, func() bool {
-		time.Sleep(rig.Breather)
+		p.Sleep(rig.Breather)
 		_, code := p.node.Try("test -e /run/read")
 		return code == 0
 	})
-	t.Logf("the swap answered after %s", time.Since(start).Round(time.Second))
+	t.Logf("the swap answered after %s", p.Since(start).Round(time.Second))
 }
 
 const (

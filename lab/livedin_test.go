@@ -21,9 +21,9 @@ func (p pair) moveIn() {
 // volumesAnswer has the commands that a node's status daemon runs every few seconds.
 func (p pair) volumesAnswer(t *testing.T) {
 	t.Helper()
-	start := time.Now()
+	start := p.Now()
 	expect(t, p.node, "timeout -s KILL 15 sh -c 'lvs; pvs; multipath -ll' >/run/volumes 2>&1 & wait $!; cat /run/volumes", 0, `data +pve`, `/dev/loop0 +pve`)
-	t.Logf("lvs, pvs and multipath answered in %s", time.Since(start).Round(time.Second))
+	t.Logf("lvs, pvs and multipath answered in %s", p.Since(start).Round(time.Second))
 }
 
 func (p pair) requireCalmDaemons(t *testing.T) {

@@ -145,7 +145,7 @@ func (p pair) pulledCable(t *testing.T, witness *rig.Witness) {
 	same := p.sameSwap(t)
 	p.node.PullCable()
 	witness.StartCheck()
-	time.Sleep(15 * time.Second)
+	p.Sleep(15 * time.Second)
 	p.node.LogInAgain()
 	p.node.AwaitState("store1", "stalled")
 	p.node.PlugCable()

@@ -42,7 +42,7 @@ func (p pair) bothCablesOfAMirror(t *testing.T) {
 	s.store.PullCable()
 	s.store2.PullCable()
 	s.node.Grow(s.witness)
-	time.Sleep(40 * time.Second) // well past the time in which one copy would be dropped
+	p.Sleep(40 * time.Second) // well past the time in which one copy would be dropped
 	if s.witness.Full() {
 		t.Fatal("the witness was not allocating")
 	}
@@ -50,9 +50,9 @@ func (p pair) bothCablesOfAMirror(t *testing.T) {
 	s.node.Run("timeout -s KILL 15 pvs &>/dev/null & wait $!") // LVM must read none of the layers
 	s.store.PlugCable()
 	s.store2.PlugCable()
-	start := time.Now()
+	start := p.Now()
 	s.witness.AwaitFilled(0)
-	t.Logf("the witness had filled all %s after the cables were back", time.Since(start).Round(time.Second))
+	t.Logf("the witness had filled all %s after the cables were back", p.Since(start).Round(time.Second))
 	s.node.LogInAgain()
 	t.Log(expect(t, s.node, "journalctl -o cat -u ramswap@safe | cut -c -120", 0, "stalled", "answers again"))
 	s.intact(t)
@@ -108,13 +108,13 @@ func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
 	s.store.PowerOn()
 	s.restUntilUp(s.store)
 	s.awaitCopies("filling whole")
-	start, pulses := time.Now(), s.witness.Pulses()
+	start, pulses := p.Now(), s.witness.Pulses()
 	s.node.AwaitSwap("safe", "an eighth filled", func(swap client.Swap) bool { return swap.Mirror.Copies[0].FilledBytes >= mirrorMiB<<20/8 })
 	t.Log(expect(t, s.node, `awk '{ print "read from store1:", $3 }' $(dirname $(grep -lx ramswap-safe@1 /sys/block/dm-*/dm/name))/../stat; ramswap-client status`,
 		1, "read from store1: 0\n", "degraded", `filling, [1-9]\d%`))
 	s.paceFills(20000)
 	s.awaitCopies("whole whole")
-	if t.Logf("the fill took %s, with %d pulses of the witness", time.Since(start).Round(time.Second), s.witness.Pulses()-pulses); s.witness.Pulses() < pulses+3 {
+	if t.Logf("the fill took %s, with %d pulses of the witness", p.Since(start).Round(time.Second), s.witness.Pulses()-pulses); s.witness.Pulses() < pulses+3 {
 		t.Error("paging must go on meanwhile")
 	}
 	copied, arrived := s.readForFills()-before, s.store.TargetClient("node1").WrittenBytes
@@ -134,9 +134,9 @@ func (p pair) eachTargetOfAMirrorReboots(t *testing.T) {
 	for i, store := range s.stores() {
 		s.awaitCopies([]string{"whole whole", "filling whole"}[i])
 		store.Run("systemctl reboot --no-block || true")
-		start, before := time.Now(), len(store.Console())
+		start, before := p.Now(), len(store.Console())
 		s.Await(store.Name+" to reboot", 5*time.Minute, func() bool { return strings.Contains(store.Console()[before:], "reboot: Restarting system") })
-		t.Logf("%s shut down in %s", store.Name, time.Since(start).Round(time.Second))
+		t.Logf("%s shut down in %s", store.Name, p.Since(start).Round(time.Second))
 		store.LogInAgain()
 		s.restUntilUp(store)
 		t.Log(expect(t, store, "journalctl -b -1 -o cat -u ramswap-target-drain", 0, "node1: has left"))

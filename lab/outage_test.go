@@ -49,7 +49,7 @@ func (p pair) startWorkload() workload {
 
 // awaitHold logs in afresh, as the earlier login is held too.
 func (w workload) awaitHold(t *testing.T) {
-	time.Sleep(14 * time.Second)
+	w.Sleep(14 * time.Second)
 	w.node.LogInAgain()
 	w.Await("the hold", time.Minute, func() bool { return w.node.ClientStatus().ReserveReleased })
 	status := w.node.ClientStatus()
@@ -76,11 +76,11 @@ func (p pair) goOn(t *testing.T, cable *rig.Guest, witnesses ...*rig.Witness) {
 		stuckAt = append(stuckAt, witness.Pulses())
 	}
 	p.plugIn(cable)
-	plugged := time.Now()
+	plugged := p.Now()
 	for i, witness := range witnesses {
 		p.Await(witness.Unit()+" to go on", 2*time.Minute, func() bool { return witness.Pulses() > stuckAt[i] })
 	}
-	took := time.Since(plugged).Round(time.Second)
+	took := p.Since(plugged).Round(time.Second)
 	if t.Logf("all went on %s after the cable was back", took); took > goOnWithin {
 		t.Errorf("that is over %s", goOnWithin)
 	}
@@ -112,12 +112,12 @@ func (p pair) targetsCableLong(t *testing.T) { p.outageUnderLoad(t, p.store, lon
 func (p pair) outageUnderLoad(t *testing.T, cable *rig.Guest, outage time.Duration) {
 	w, same := p.startWorkload(), p.sameSwap(t)
 	cable.PullCable()
-	pulled := time.Now()
+	pulled := p.Now()
 	p.node.Grow(w.witnesses...)
 	w.awaitHold(t)
 	t.Log("the hold is in place")
-	time.Sleep(time.Until(pulled.Add(outage)))
-	t.Logf("the cable was out for %s", time.Since(pulled).Round(time.Second))
+	p.SleepUntil(pulled.Add(outage))
+	t.Logf("the cable was out for %s", p.Since(pulled).Round(time.Second))
 	w.finish(t, cable)
 	same()
 }
@@ -125,12 +125,12 @@ func (p pair) outageUnderLoad(t *testing.T, cable *rig.Guest, outage time.Durati
 func (p pair) outageWithoutOwner(t *testing.T) {
 	w := p.startWorkload()
 	p.node.PullCable()
-	pulled := time.Now()
+	pulled := p.Now()
 	p.node.Grow(w.witnesses...)
 	w.awaitHold(t)
 	old := p.node.Run("pid=$(pgrep -f '^/usr/sbin/ramswap-client hook own'); kill -KILL $pid; echo $pid")
 	p.awaitOutput(p.node, fmt.Sprintf(`grep -cE '"pid":(0|%s),' /run/ramswap/client/store1.json`, old), "0")
-	time.Sleep(time.Until(pulled.Add(shortOutage)))
+	p.SleepUntil(pulled.Add(shortOutage))
 	w.finish(t, p.node)
 }
 
@@ -143,7 +143,7 @@ func (p pair) outageAtEase(t *testing.T) {
 	before := p.node.Run(watermarks)
 	p.node.PullCable()
 	p.node.AwaitState("store1", "stalled")
-	for start := time.Now(); time.Since(start) < shortOutage; time.Sleep(5 * time.Second) {
+	for start := p.Now(); p.Since(start) < shortOutage; p.Sleep(5 * time.Second) {
 		pulses := busy.Pulses()
 		p.Await("a program that needs no swap to go on", goOnWithin, func() bool { return busy.Pulses() > pulses })
 		if status := p.node.ClientStatus(); len(status.Held) > 0 || status.ReserveReleased || p.node.Run(watermarks) != before {
@@ -167,7 +167,7 @@ func (p pair) outageWithOneLimit(t *testing.T) {
 	p.node.Grow(early)
 	p.node.AwaitState("store1", "stalled")
 	p.node.Grow(late)
-	time.Sleep(shortOutage - 10*time.Second)
+	p.Sleep(shortOutage - 10*time.Second)
 	status := p.node.ClientStatus()
 	if want := []string{early.Unit(), late.Unit()}; !slices.Equal(status.Held, slices.Sorted(slices.Values(want))) || status.ReserveReleased {
 		t.Errorf("only %v may be held: %+v", want, status)
@@ -211,7 +211,7 @@ func (p pair) pullsWithAnIdleChannel(t *testing.T) {
 		p.node.Run("taskset 2 dd if=/dev/mapper/ramswap-store1 of=/dev/null bs=4096 count=1 iflag=direct")
 		cable.PullCable()
 		p.node.AwaitState("store1", "stalled")
-		time.Sleep(35 * time.Second) // past the SCSI timeout
+		p.Sleep(35 * time.Second) // past the SCSI timeout
 		cable.PlugCable()
 		p.node.AwaitState("store1", "active")
 	}
@@ -236,18 +236,18 @@ func (p pair) randomPulls(t *testing.T, pulls int) {
 	ballast, witness := p.exhaust()
 	random, slowest := rand.New(rand.NewPCG(7277, 8)), time.Duration(0)
 	for pull := 1; pull <= pulls; pull++ {
-		time.Sleep(time.Duration(random.Int64N(int64(6 * time.Second))))
+		p.Sleep(time.Duration(random.Int64N(int64(6 * time.Second))))
 		outage := time.Duration(random.Int64N(int64(20 * time.Second)))
 		p.node.PullCable()
 		if pull%5 == 0 {
 			neighbour.StartCheck()
 		}
-		time.Sleep(outage)
+		p.Sleep(outage)
 		p.node.PlugCable()
 		// The first pulse could be for pages that it had at hand.
-		plugged, stuckAt := time.Now(), witness.Pulses()
+		plugged, stuckAt := p.Now(), witness.Pulses()
 		p.Await("the witness to go on", 3*time.Minute, func() bool { return witness.Pulses() > stuckAt+1 })
-		took := time.Since(plugged).Round(time.Second)
+		took := p.Since(plugged).Round(time.Second)
 		t.Logf("pull %d: out for %s, and paging again after %s", pull, outage.Round(time.Second), took)
 		if slowest = max(slowest, took); pull%5 == 0 && neighbour.AwaitCheck().Intact != 44*256 {
 			t.Fatal("the second client lost pages")

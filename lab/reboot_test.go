@@ -52,9 +52,9 @@ func (p pair) drainWaitsForASlowClient(t *testing.T) {
 	witness := p.pagesInSwap()
 	p.store.SlowLink(slowMegabits)
 	p.store.Run(`echo 'drain_limit = "12s"' >/etc/ramswap/target.toml`)
-	start := time.Now()
+	start := p.Now()
 	t.Log(expect(t, p.store, "ramswap-target drain", 0, "node1: has left"))
-	if took := time.Since(start); took < 18*time.Second {
+	if took := p.Since(start); took < 18*time.Second {
 		t.Errorf("the client took only %s, which shows nothing", took)
 	} else {
 		t.Logf("the drain took %s", took.Round(time.Second))

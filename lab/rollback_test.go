@@ -52,9 +52,9 @@ func (p pair) clientRollback(t *testing.T) {
 
 func (p pair) harmlessRollback(t *testing.T) {
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
-	time.Sleep(3 * time.Second)
+	p.Sleep(3 * time.Second)
 	p.store.Snapshot()
-	time.Sleep(6 * time.Second)
+	p.Sleep(6 * time.Second)
 	p.store.Rollback()
 	intact(t, witness)
 	same()
@@ -85,7 +85,7 @@ func (p pair) lateWrite(t *testing.T) {
 		"sleep 1; { echo old | dd " + lastPage + "; } &>/dev/null &")
 	p.awaitOutput(p.node, log+" -k | grep -c -m 1 'reconnect succeeded'", "1")
 	p.node.Run("echo new | dd " + lastPage)
-	time.Sleep(3 * time.Second)
+	p.Sleep(3 * time.Second)
 	expect(t, p.node, "ramswap-client status", 1, "stalled")
 	p.store.Run("fsfreeze --unfreeze /")
 	p.node.AwaitState("store1", "active")

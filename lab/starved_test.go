@@ -26,16 +26,16 @@ func (p pair) pullWhileFilling(t *testing.T, duringOutage func(*rig.Witness)) (b
 	p.node.Grow(witness)
 	witness.AwaitFilled(witness.FilledMiB() + 8)
 	p.node.PullCable()
-	pulled := time.Now()
-	time.Sleep(starvedOutage / 2)
+	pulled := p.Now()
+	p.Sleep(starvedOutage / 2)
 	stuckAt := witness.FilledMiB()
 	duringOutage(witness)
-	time.Sleep(time.Until(pulled.Add(starvedOutage)))
+	p.SleepUntil(pulled.Add(starvedOutage))
 	if filled := witness.FilledMiB(); filled != stuckAt || witness.Full() {
 		t.Fatalf("memory did not run out: the witness went from %d to %d MiB", stuckAt, filled)
 	}
 	p.node.PlugCable()
-	t.Logf("the cable was out for %s, with the witness at %d MiB", time.Since(pulled).Round(time.Second), stuckAt)
+	t.Logf("the cable was out for %s, with the witness at %d MiB", p.Since(pulled).Round(time.Second), stuckAt)
 	return ballast, witness
 }
 
@@ -64,9 +64,9 @@ func (p pair) starveAndPull(t *testing.T, duringOutage func()) {
 		}
 		duringOutage()
 	})
-	plugged := time.Now()
+	plugged := p.Now()
 	witness.AwaitFilled(witness.FilledMiB() + 8)
-	t.Logf("the witness had filled more %s after the cable was back", time.Since(plugged).Round(time.Second))
+	t.Logf("the witness had filled more %s after the cable was back", p.Since(plugged).Round(time.Second))
 	witness.AwaitFilled(0)
 	ballast.Stop()
 	t.Log(witness.RequireIntact(starvedLeftMiB))

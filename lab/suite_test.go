@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	workers      = flag.Int("workers", runtime.NumCPU(), "how many scenarios run at a time")
+	workers      = flag.Int("workers", 2*runtime.NumCPU(), "how many scenarios are under way at a time, running or paused")
 	chosenFabric rig.Fabric
 )
 
@@ -61,6 +61,7 @@ type suite struct {
 	starts  map[*hosts]*start
 	results []result
 	began   time.Time
+	pacer   rig.Pacer
 }
 
 // runSuite goes on after a failure, and ends with a table.
@@ -76,6 +77,7 @@ func runSuite(t *testing.T, scenarios []scenario) {
 		}
 		s.starts[next.hosts].unfinished++
 	}
+	go s.pacer.Run(t.Context())
 	var working sync.WaitGroup
 	for range *workers {
 		working.Add(1)
@@ -118,13 +120,15 @@ func (s *suite) change(do func()) {
 }
 
 func (s *suite) play(t *testing.T, next scenario) {
-	var lab *rig.Lab
-	from, name, began := s.starts[next.hosts], next.hosts.name+"/"+next.name, time.Now()
-	chosen := false
+	var lab *rig.Lab // stays nil if the scenario is not among those asked for
+	var began time.Time
+	from, name, stopPacing := s.starts[next.hosts], next.hosts.name+"/"+next.name, func() {}
 	passed := t.Run(name, func(t *testing.T) {
-		chosen = true
-		next.run(s.ready(t, next.hosts, from, &lab), t)
+		lab = rig.New(t, next.hosts.chosenFabric())
+		began, stopPacing = lab.Now(), s.pacer.Add(lab)
+		next.run(s.ready(t, next.hosts, from, lab), t)
 	})
+	stopPacing()
 	s.change(func() {
 		if from.saved == nil {
 			from.booting = false
@@ -132,30 +136,27 @@ func (s *suite) play(t *testing.T, next scenario) {
 		if from.unfinished--; from.unfinished == 0 && from.saved != nil {
 			from.saved.Remove()
 		}
-		if !chosen {
+		if lab == nil {
 			return
 		}
-		r := result{name: name, outcome: map[bool]string{true: "ok", false: "FAILED"}[passed], took: time.Since(began).Round(time.Second)}
-		if lab != nil {
-			r.cpu = lab.CPUTime().Round(time.Second)
-		}
+		r := result{name: name, outcome: map[bool]string{true: "ok", false: "FAILED"}[passed],
+			took: lab.Since(began).Round(time.Second), cpu: lab.CPUTime().Round(time.Second)}
 		s.results = append(s.results, r)
 		fmt.Printf("[%s] %s in %s, with %s of CPU: %s\n", time.Since(s.began).Round(time.Second), r.outcome, r.took, r.cpu, r.name)
 	})
 }
 
-// ready sets lab before it boots, so that the time of a failed boot is counted too.
-func (s *suite) ready(t *testing.T, h *hosts, from *start, lab **rig.Lab) pair {
+// ready brings the hosts into an empty lab.
+func (s *suite) ready(t *testing.T, h *hosts, from *start, lab *rig.Lab) pair {
 	if from.failed {
 		t.Fatal("these hosts could not be set up for an earlier scenario")
 	}
 	if from.saved != nil {
-		*lab = from.saved.Open(t)
-		return h.in(*lab)
+		lab.Restore(from.saved)
+		return h.in(lab)
 	}
 	from.failed = true
-	*lab = rig.New(t, h.chosenFabric())
-	p := h.boot(*lab)
+	p := h.boot(lab)
 	if from.failed = false; from.unfinished > 1 {
 		saved := p.Save()
 		s.change(func() { from.saved, from.booting = saved, false })

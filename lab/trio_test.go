@@ -70,7 +70,7 @@ func (p pair) awaitCopies(states ...string) (last client.Swap) {
 	}()
 	p.Await(fmt.Sprint("the copies to be ", states), 4*time.Minute, func() bool {
 		if last = p.node.ClientStatus().Swaps[0]; !met() {
-			time.Sleep(rig.Breather)
+			p.Sleep(rig.Breather)
 		}
 		return met()
 	})
@@ -89,16 +89,16 @@ func (p pair) requireDrop(t *testing.T, witness *rig.Witness, what string, takeA
 	t.Helper()
 	const dropWithin = 20 * time.Second
 	p.awaitPaging(witness)
-	start, before := time.Now(), len(p.node.Console())
+	start, before := p.Now(), len(p.node.Console())
 	takeAway()
 	p.Await("the copy to be dropped", 3*time.Minute, func() bool {
 		return strings.Contains(p.node.Console()[before:], "Operation continuing on 1 devices")
 	})
-	dropped := time.Since(start).Round(time.Second)
+	dropped := p.Since(start).Round(time.Second)
 	// md can drop a copy while the witness still waits for that disk.
 	pulses := witness.Pulses()
 	p.Await("paging to go on", 3*time.Minute, func() bool { return witness.Pulses() > pulses })
-	if t.Logf("%s: dropped after %s, and the next pulse came after %s", what, dropped, time.Since(start).Round(time.Second)); dropped > dropWithin {
+	if t.Logf("%s: dropped after %s, and the next pulse came after %s", what, dropped, p.Since(start).Round(time.Second)); dropped > dropWithin {
 		t.Errorf("that is over %s", dropWithin)
 	}
 	p.awaitPaging(witness)

@@ -94,7 +94,7 @@ func (p pair) newPorts(t *testing.T) {
 	expect(t, p.node, "ramswap-client up --timeout 35", 1, "has no disk for port")
 	const window = 90 * time.Second
 	later := logSince(p.node)
-	time.Sleep(window)
+	p.Sleep(window)
 	tries, _ := strconv.Atoi(p.node.Run(later + " -k | grep -c 0x00010006"))
 	if t.Logf("%d tries in %s", tries, window); tries < 2 || tries > 7 {
 		t.Error("want a few a minute")

@@ -94,10 +94,12 @@ func (g *Guest) file(kind string) string { return filepath.Join(g.lab.dir, g.Nam
 
 // PowerOn does not wait for the boot.
 func (g *Guest) PowerOn() {
+	g.lab.control.Lock()
+	defer g.lab.control.Unlock()
 	g.start()
 	for _, p := range g.Ports {
 		if p.subnet == nil {
-			p.Pull()
+			g.tell("set_link " + p.Wire + " off")
 		}
 	}
 }
@@ -121,7 +123,7 @@ func (g *Guest) PowerOff() time.Duration {
 func (g *Guest) BeginPowerOff() (await func() time.Duration) {
 	g.lab.T.Helper()
 	g.connect()
-	start := time.Now()
+	start := g.lab.Now()
 	// The connection may go before the answer.
 	if output, code, err := g.exec("systemctl poweroff", nil, time.Minute); err == nil && code > 0 && code < 128 {
 		g.lab.T.Fatalf("%s refused to power off: %s", g.Name, output)
@@ -130,7 +132,7 @@ func (g *Guest) BeginPowerOff() (await func() time.Duration) {
 		g.lab.T.Helper()
 		g.lab.Await(g.Name+" to power off", 6*time.Minute, g.isOff)
 		g.disconnect()
-		return time.Since(start).Round(time.Second)
+		return g.lab.Since(start).Round(time.Second)
 	}
 }
 
@@ -138,11 +140,11 @@ func (g *Guest) BeginPowerOff() (await func() time.Duration) {
 func (g *Guest) Reboot() time.Duration {
 	g.lab.T.Helper()
 	g.connect()
-	start, before := time.Now(), len(g.Console())
+	start, before := g.lab.Now(), len(g.Console())
 	_, _, _ = g.exec("systemctl reboot", nil, time.Minute) // the connection may go before the answer
 	g.lab.Await(g.Name+" to reboot", 6*time.Minute, func() bool { return strings.Contains(g.Console()[before:], "reboot: Restarting system") })
 	g.disconnect()
-	return time.Since(start).Round(time.Second)
+	return g.lab.Since(start).Round(time.Second)
 }
 
 // Crash ends the guest at once. It stays away until PowerOn.
@@ -211,6 +213,7 @@ func (g *Guest) Address() string { return fmt.Sprint("192.0.2.", g.number()) }
 
 // ThrottleDisk holds the guest's writes to its own disk to so many bytes a second, or frees them for 0.
 func (g *Guest) ThrottleDisk(bytes int) {
+	g.lab.unbroken.Store(bytes > 0) // QEMU finishes all writes at full speed before a pause
 	g.monitor(fmt.Sprintf("block_set_io_throttle root 0 0 %d 0 0 0", bytes))
 }
 
@@ -218,9 +221,9 @@ func (g *Guest) ThrottleDisk(bytes int) {
 func (g *Guest) BlockedTasks() string {
 	before := len(g.Console())
 	g.monitor("sendkey alt-sysrq-9")
-	time.Sleep(time.Second)
+	g.lab.Sleep(time.Second)
 	g.monitor("sendkey alt-sysrq-w")
-	time.Sleep(5 * time.Second)
+	g.lab.Sleep(5 * time.Second)
 	return g.Console()[before:]
 }
 

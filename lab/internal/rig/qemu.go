@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"encoding/json"
 	"fmt"
 	"net"
 	"os"
@@ -10,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 )
 
 // quickBoot leaves out the drivers and self-tests that no scenario needs. Under emulation each costs up to seconds.
@@ -80,6 +78,7 @@ func (g *Guest) networkArguments() []string {
 	return args
 }
 
+// start needs the lab's control.
 func (g *Guest) start(more ...string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	g.lab.must(err)
@@ -89,35 +88,12 @@ func (g *Guest) start(more ...string) {
 	qemu.Stderr, qemu.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	g.lab.must(qemu.Start())
 	g.qemu, g.exited = qemu, exited
+	g.lab.processes.Store(qemu.Process.Pid, g)
 	go func() {
 		_ = qemu.Wait()
+		g.lab.processes.Delete(qemu.Process.Pid)
 		g.lab.cpuTime.Add(int64(qemu.ProcessState.UserTime() + qemu.ProcessState.SystemTime()))
 		g.dropLinks()
 		close(exited)
 	}()
-}
-
-// monitor sends QEMU one command of its human monitor.
-func (g *Guest) monitor(line string) {
-	g.lab.T.Helper()
-	var conn net.Conn
-	g.lab.Await("the monitor of "+g.Name, time.Minute, func() bool {
-		conn, _ = net.Dial("unix", g.file("monitor"))
-		return conn != nil
-	})
-	defer conn.Close()
-	_, err := fmt.Fprintf(conn, `{"execute":"qmp_capabilities"}{"execute":"human-monitor-command","id":"ours","arguments":{"command-line":%q}}`, line)
-	g.lab.must(err)
-	for decoder := json.NewDecoder(conn); ; {
-		var reply struct {
-			ID     string
-			Return any
-		}
-		if g.lab.must(decoder.Decode(&reply)); reply.ID == "ours" {
-			if reply.Return != "" {
-				g.lab.T.Fatalf("%s: %s: %v", g.Name, line, reply.Return)
-			}
-			return
-		}
-	}
 }

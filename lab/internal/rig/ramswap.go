@@ -104,7 +104,7 @@ func (g *Guest) AwaitSwap(name, what string, met func(client.Swap) bool) (last c
 			}
 		}
 		if !met(last) {
-			time.Sleep(Breather)
+			g.lab.Sleep(Breather)
 		}
 		return met(last)
 	})

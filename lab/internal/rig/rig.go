@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -57,6 +58,7 @@ func (f *Fabric) String() string { return string(*f) }
 
 // Lab is a fabric and the guests on it. None outlives T.
 type Lab struct {
+	clock
 	// T may be pointed at a subtest for as long as that runs.
 	T           T
 	Fabric      Fabric
@@ -70,6 +72,12 @@ type Lab struct {
 	// commands has a line for each that a guest ran: when, for how long, and what.
 	commands strings.Builder
 	closed   bool
+	// processes has the guests that are on, by their QEMU's process ID.
+	processes sync.Map
+	// control is held by whoever starts a guest or uses its monitor, and by a Pacer for the length of a pause.
+	control sync.Mutex
+	// unbroken keeps a Pacer from pausing the lab.
+	unbroken atomic.Bool
 }
 
 // New makes a lab with no guests yet.
@@ -149,8 +157,8 @@ func (l *Lab) Build(program, tags string) string {
 // Await polls until done says so.
 func (l *Lab) Await(what string, limit time.Duration, done func() bool) {
 	l.T.Helper()
-	for start := time.Now(); !done(); time.Sleep(200 * time.Millisecond) {
-		if time.Since(start) > limit {
+	for start := l.Now(); !done(); l.Sleep(200 * time.Millisecond) {
+		if l.Since(start) > limit {
 			l.T.Fatalf("waited %s for %s", limit, what)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 // Saved is a lab with its guests' RAM and disks, from which any number of labs can start.
 type Saved struct {
 	dir      string
-	fabric   Fabric
 	specs    []Spec
 	switches map[int]*ibswitch.Switch
 }
@@ -20,10 +19,12 @@ func (l *Lab) Save() *Saved {
 	l.T.Helper()
 	dir, err := os.MkdirTemp("", "ramswap-saved-")
 	l.must(err)
-	saved := &Saved{dir: dir, fabric: l.Fabric, switches: map[int]*ibswitch.Switch{}}
+	saved := &Saved{dir: dir, switches: map[int]*ibswitch.Switch{}}
 	for _, g := range l.Guests {
 		g.logOut()
 	}
+	l.control.Lock()
+	defer l.control.Unlock()
 	l.tellAll("stop")
 	l.tellAll("savevm start")
 	for _, g := range l.Guests {
@@ -39,10 +40,11 @@ func (l *Lab) Save() *Saved {
 	return saved
 }
 
-// Open makes a lab whose guests go on from the moment of Save.
-func (s *Saved) Open(t T) *Lab {
-	t.Helper()
-	l := New(t, s.fabric)
+// Restore gives an empty lab of the same fabric guests that go on from the moment of Save.
+func (l *Lab) Restore(s *Saved) {
+	l.T.Helper()
+	l.control.Lock()
+	defer l.control.Unlock()
 	for number, state := range s.switches {
 		l.subnets[number].state = state.Clone()
 	}
@@ -53,7 +55,6 @@ func (s *Saved) Open(t T) *Lab {
 	}
 	l.tellAll("stop") // answered once the guest is loaded
 	l.tellAll("cont")
-	return l
 }
 
 // Remove frees the disk space.
@@ -62,7 +63,7 @@ func (s *Saved) Remove() { _ = os.RemoveAll(s.dir) }
 func (l *Lab) tellAll(line string) {
 	l.T.Helper()
 	for _, g := range l.Guests {
-		g.monitor(line)
+		g.tell(line)
 	}
 }
 

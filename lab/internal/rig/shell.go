@@ -33,7 +33,7 @@ func (g *Guest) dial(limit time.Duration) (*ssh.Client, error) {
 		return nil, err
 	}
 	// QEMU accepts the connection long before the guest does.
-	_ = conn.SetDeadline(time.Now().Add(limit))
+	defer g.lab.after(limit, func() { _ = conn.Close() })()
 	link, channels, requests, err := ssh.NewClientConn(conn, address, &ssh.ClientConfig{
 		User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)},
 		HostKeyCallback: ssh.InsecureIgnoreHostKey(), //nolint:gosec // our own guest, on loopback
@@ -41,7 +41,6 @@ func (g *Guest) dial(limit time.Duration) (*ssh.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = conn.SetDeadline(time.Time{})
 	return ssh.NewClient(link, channels, requests), nil
 }
 
@@ -72,7 +71,7 @@ func (g *Guest) disconnect() {
 // logOut returns once the guest has seen the login end.
 func (g *Guest) logOut() {
 	g.disconnect()
-	time.Sleep(time.Second)
+	g.lab.Sleep(time.Second)
 }
 
 // LogInAgain makes the next command a new login, as one that was open before a hold is held too.
@@ -80,11 +79,10 @@ func (g *Guest) LogInAgain() { g.disconnect() }
 
 func (g *Guest) exec(command string, input io.Reader, limit time.Duration) (output string, code int, err error) {
 	defer func(start time.Time) {
-		fmt.Fprintf(&g.lab.commands, "%6.1f %5.1f %s# %.120q\n", start.Sub(g.lab.began).Seconds(), time.Since(start).Seconds(), g.Name, command)
-	}(time.Now())
+		fmt.Fprintf(&g.lab.commands, "%6.1f %5.1f %s# %.120q\n", start.Sub(g.lab.began).Seconds(), g.lab.Since(start).Seconds(), g.Name, command)
+	}(g.lab.Now())
 	client := g.client
-	timer := time.AfterFunc(limit, func() { _ = client.Close() })
-	defer timer.Stop()
+	defer g.lab.after(limit, func() { _ = client.Close() })()
 	session, err := client.NewSession()
 	if err != nil {
 		g.disconnect()
