@@ -16,15 +16,14 @@ func (p pair) ownersLog(t *testing.T) {
 func (p pair) bounceUnderPressure(t *testing.T) {
 	same, ballast := p.sameSwap(t), p.ballast(40)
 	ballast.AwaitFilled(0)
-	witness := p.node.Start(rig.Load{MiB: 64, Thrash: true})
-	witness.AwaitFilled(0)
+	witness := p.filled(rig.Load{MiB: 72, Thrash: true})
 	p.node.Run("systemd-run -q -u bounce -p MemorySwapMax=0 sh -c 'ip link set eth1 down; sleep 12; ip link set eth1 up'")
 	p.Sleep(12 * time.Second)
 	up, stuckAt := p.Now(), witness.Pulses()
 	p.Await("the witness to go on", 90*time.Second, func() bool { return witness.Pulses() > stuckAt+1 })
 	t.Logf("paging went on %s after the interface was up", p.Since(up).Round(time.Second))
 	ballast.Stop()
-	t.Log(witness.RequireIntact(swappedMiB))
+	t.Log(witness.RequireIntact(pagedMiB))
 	same()
 	p.ownersLog(t)
 }
@@ -35,7 +34,7 @@ func (p pair) deviceRemovedAndAdded(t *testing.T) {
 	p.node.AwaitState("store1", "stalled")
 	witness.StartCheck()
 	p.node.Run("systemctl restart ramswap@store1; sleep 2; rdma link add rxe_eth1 type rxe netdev eth1")
-	if found := witness.AwaitCheck(); found.Intact != 44*256 {
+	if found := witness.AwaitCheck(); found.Intact != witness.Pages() {
 		t.Fatal(found)
 	}
 	same()

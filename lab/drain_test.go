@@ -19,7 +19,7 @@ func (p pair) drainAndResume(t *testing.T) {
 	if got.LastHeard == nil || got.WrittenBytes < swappedMiB<<20 || got.State != "in-use" {
 		t.Errorf("the target shows %+v", got)
 	}
-	t.Log(expect(t, p.store, "ramswap-target status", 0, `node1 +in-use +320 MiB +connected +\ds ago +\d+ .?i?B +\d+ MiB`))
+	t.Log(expect(t, p.store, "ramswap-target status", 0, `node1 +in-use +320 MiB +connected +\ds ago +\d+ .?i?B +[\d.]+ MiB`))
 	p.awaitOutput(p.store, inhibitors, "sleep")
 	expect(t, p.store, "ramswap-target drain nod1", 2, `did you mean "node1"`)
 

@@ -45,8 +45,7 @@ func (p pair) startClusterDaemons() {
 func (p pair) exhaust() (ballast, witness *rig.Witness) {
 	ballast = p.ballast(48)
 	ballast.AwaitFilled(0)
-	witness = p.node.Start(rig.Load{MiB: 96, Thrash: true})
-	witness.AwaitFilled(0)
+	witness = p.filled(rig.Load{MiB: 80, Thrash: true})
 	return ballast, witness
 }
 
@@ -176,8 +175,7 @@ func (p pair) claimsComeAndGo(t *testing.T) {
 	p.node.Run("systemctl set-property --runtime system-tight.slice MemoryMax=20M")
 	tight := rig.Load{MiB: 2, MoreMiB: 8, Properties: []string{"Slice=system-tight.slice"}}
 	growers := []*rig.Witness{p.node.Start(rig.Load{MiB: 2, MoreMiB: 16, LimitMiB: 12}), p.node.Start(tight), p.node.Start(tight)}
-	pressure := p.node.Start(rig.Load{MiB: 72})
-	pressure.AwaitFilled(0)
+	pressure := p.filled(rig.Load{MiB: 72})
 	ballast.Stop()
 	p.node.Grow(growers...)
 	for _, witness := range growers {

@@ -13,7 +13,29 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-const swappedMiB = 16
+// Paging is the dearest thing under emulation, so a witness has no more in swap than its scenario needs.
+const (
+	// swappedMiB is the least that overLimit has in swap.
+	swappedMiB = 4
+	// pagedMiB is the least that a witness pages if it thrashes, or if the whole host is short.
+	pagedMiB = 16
+)
+
+var (
+	overLimit = rig.Load{MiB: 29, LimitMiB: 24}
+	// thrashing takes its pages in turn, so that each has gone out before it is needed again.
+	thrashing     = rig.Load{MiB: 32, LimitMiB: 24, Thrash: true}
+	checkedAtStop = rig.Load{MiB: 29, LimitMiB: 24, CheckAtStop: true}
+	inContainer   = rig.Load{MiB: 29, LimitMiB: 24, InContainer: true}
+)
+
+// filled starts a witness on the client, and returns once it has filled its memory.
+func (p pair) filled(load rig.Load) *rig.Witness {
+	p.T.Helper()
+	witness := p.node.Start(load)
+	witness.AwaitFilled(0)
+	return witness
+}
 
 // pagesInSwap returns a witness that has at least swappedMiB in swap, and room to take them back.
 func (p pair) pagesInSwap() *rig.Witness {
@@ -23,18 +45,14 @@ func (p pair) pagesInSwap() *rig.Witness {
 }
 
 // pagesOverTheirLimit is pagesInSwap with no room under the unit's own limit, until LiftLimit.
-func (p pair) pagesOverTheirLimit() *rig.Witness {
-	witness := p.node.StartWitness(44, 24)
-	witness.AwaitFilled(0)
-	return witness
-}
+func (p pair) pagesOverTheirLimit() *rig.Witness { return p.filled(overLimit) }
 
 // pagesThatDoNotFit is pagesInSwap with no room on the host, until the ballast stops.
 func (p pair) pagesThatDoNotFit() (witness, ballast *rig.Witness) {
-	witness = p.node.StartWitness(80, 24)
+	witness = p.node.StartWitness(76, 24)
 	witness.AwaitFilled(0)
 	witness.LiftLimit()
-	ballast = p.ballast(32)
+	ballast = p.ballast(28)
 	ballast.AwaitFilled(0)
 	return witness, ballast
 }

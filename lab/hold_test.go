@@ -102,8 +102,7 @@ func (p pair) outageWithOtherSwap(t *testing.T) {
 }
 
 func (p pair) outageWithFullRun(t *testing.T) {
-	witness := p.node.Start(rig.Load{MiB: 20, MoreMiB: 24, LimitMiB: 32})
-	witness.AwaitFilled(0)
+	witness := p.filled(rig.Load{MiB: 20, MoreMiB: 24, LimitMiB: 32})
 	// The loop takes each page that another program frees.
 	p.node.Run(`mount -o remount,size=$(($(df --output=used /run | tail -1) + 256))k /run
 		systemd-run -q -u filler sh -c 'while :; do cat /dev/zero >>/run/filler 2>/dev/null; sleep 0.5; done'`)
@@ -122,8 +121,7 @@ func (p pair) outageWithFullRun(t *testing.T) {
 
 func (p pair) outageUnderOomd(t *testing.T) {
 	const frozen = "cat /sys/fs/cgroup/system.slice/systemd-oomd.service/cgroup.freeze"
-	witness := p.node.Start(rig.Load{MiB: 8, MoreMiB: 24, Properties: []string{"MemoryHigh=24M", "Slice=watched.slice"}})
-	witness.AwaitFilled(0)
+	witness := p.filled(rig.Load{MiB: 8, MoreMiB: 24, Properties: []string{"MemoryHigh=24M", "Slice=watched.slice"}})
 	// These are Debian's settings for each user's units.
 	p.node.Run("systemctl start systemd-oomd; systemctl set-property --runtime watched.slice ManagedOOMMemoryPressure=kill ManagedOOMMemoryPressureLimit=50%")
 	p.node.PullCable()
@@ -166,8 +164,7 @@ func (p pair) smallServicesGoOn(t *testing.T) {
 	p.node.Run(fmt.Sprintf("systemd-run -q -u ticker "+tick+`
 		cd /sys/fs/cgroup; mkdir -p lxc/100; echo +memory >lxc/cgroup.subtree_control
 		(echo $BASHPID >lxc/100/cgroup.procs; setsid -f `+tick+` </dev/null &>/dev/null)`, "service", "container"))
-	grower := p.node.Start(rig.Load{MiB: 1, MoreMiB: 32})
-	grower.AwaitFilled(0)
+	grower := p.filled(rig.Load{MiB: 1, MoreMiB: 32})
 	p.awaitOutput(p.node, "systemctl service-watchdogs", "yes")
 	calm := p.node.Run(rescued)
 	ballast := p.stallShortOfMemory()

@@ -12,6 +12,7 @@ import (
 const (
 	nodeMiB, storeMiB = 384, 1024
 	usualLentMiB      = 320
+	targetUnits       = "ramswap-target ramswap-target-drain"
 )
 
 // tools has the programs of all scenarios. One image for both fabrics is quicker to make than two.
@@ -33,6 +34,8 @@ type hosts struct {
 	unlent bool
 	// store2, if set, adds a second target. Both are stored on the client, and no swap is on.
 	store2 *rig.Spec
+	// copyMiB is what each of two targets lends.
+	copyMiB int
 }
 
 // meet makes scenarios that can run on either fabric.
@@ -75,6 +78,9 @@ func (h *hosts) boot(lab *rig.Lab) pair {
 		add(*h.store2, "store2", h.client, storeMiB)
 	}
 	p := h.in(lab)
+	if !h.node.Bare {
+		p.node.Run("systemctl disable --now --no-reload " + targetUnits) // they would take half of an idle client's CPU time
+	}
 	if p.onInfiniBand() {
 		p.store.Ports[0].RunManager()
 	}
@@ -83,7 +89,7 @@ func (h *hosts) boot(lab *rig.Lab) pair {
 	}
 	switch {
 	case h.store2 != nil:
-		p.storeBothTargets()
+		p.storeBothTargets(h.copyMiB)
 	case !h.unlent:
 		p.lend(usualLentMiB, h.encrypt)
 	}
@@ -122,6 +128,14 @@ func (p pair) unlend() {
 	p.node.Run("ramswap-client remove store1")
 	p.store.Run("ramswap-target remove node1")
 	p.awaitOutput(p.store, targetDisks, "")
+}
+
+// resize gives the client a new disk, and a fresh swap on it.
+func (p pair) resize(mib int) {
+	p.T.Helper()
+	p.node.Run("ramswap-client down")
+	p.store.Run(fmt.Sprintf("ramswap-target set node1 --size %dMiB", mib))
+	p.node.Run("ramswap-client up")
 }
 
 // addClient boots node2, with no swap yet.

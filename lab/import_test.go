@@ -115,8 +115,7 @@ func (p pair) importFromTargetcli(t *testing.T) {
 	expect(t, p.store, "ramswap-target import", 0, "^nothing to import")
 	p.store.Run(p.exportWithTargetcli())
 	p.node.Run(p.logInByHand())
-	witness := p.node.StartWitness(48, 32)
-	witness.AwaitFilled(0)
+	witness := p.pagesOverTheirLimit()
 
 	const state = `find /sys/kernel/config/target \( -type d -o -type l \) -printf '%p %i\n' | md5sum
 		find /etc /run/ramswap* -type f -printf '%p %T@\n' 2>&1 | md5sum || true; cut -d' ' -f1 /proc/modules | md5sum`
@@ -134,8 +133,7 @@ func (p pair) importFromTargetcli(t *testing.T) {
 	witness.LiftLimit()
 
 	p.follow(steps)
-	t.Log(witness.RequireIntact(12))
-	witness.Stop()
+	intact(t, witness)
 	p.requireImported(t)
 }
 
@@ -155,11 +153,7 @@ func (p pair) rebootAfterImport(t *testing.T) {
 	t.Log(p.store.Run("journalctl -q -b -1 -o cat -u rtslib-fb-targetctl | tail -n 6"))
 	expect(t, p.store, "systemctl is-active rtslib-fb-targetctl", 0)
 	expect(t, p.node, "systemctl show -p ConditionResult -p ActiveState old-swap", 0, "ConditionResult=no", "=inactive")
-	witness := p.node.StartWitness(48, 32)
-	witness.AwaitFilled(0)
-	witness.LiftLimit()
-	t.Log(witness.RequireIntact(12))
-	witness.Stop()
+	intact(t, p.pagesInSwap())
 }
 
 // importFromConfigfs has one disk of each other kind, with no serials or targetcli, and swap on a layer.

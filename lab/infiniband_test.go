@@ -84,7 +84,7 @@ func (p pair) partitions(t *testing.T) {
 	expect(t, p.node, "ramswap-client discover --pkey 0x8004; cat /sys/class/scsi_host/*/pkey", 0, "pkey 0x(8|0)004", "store1", "\n0x8004$")
 
 	// The partition goes under a program that pages, and comes back.
-	witness, same := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true}), p.sameSwap(t)
+	witness, same := p.node.Start(thrashing), p.sameSwap(t)
 	witness.AwaitFilled(0)
 	p.setPartitions(open+member(p.node, "limited"), p.store, "0xffff")
 	p.node.AwaitState("store1", "stalled")

@@ -118,8 +118,7 @@ func (p pair) drainCopies(t *testing.T) {
 func (p pair) pullCopies(t *testing.T) {
 	p.mirror(false)
 	same, log := p.sameMirror(t), logSince(p.node)
-	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true})
-	witness.AwaitFilled(0)
+	witness := p.filled(thrashing)
 	p.requireDrop(t, witness, "store2's cable", p.store2.PullCable)
 	p.store2.PlugCable()
 	p.awaitCopies("whole whole")
@@ -131,8 +130,8 @@ func (p pair) pullCopies(t *testing.T) {
 	p.requireDrop(t, witness, "store1's cable, with its hardware address fixed", p.store.PullCable)
 	p.store.PlugCable()
 	witness.LiftLimit()
-	p.awaitCopies("whole whole")
 	intact(t, witness)
+	p.awaitCopies("whole whole")
 	t.Log(p.node.Run(log + " -u ramswap@safe -o short-monotonic --no-hostname | cut -c -130"))
 	same()
 }
@@ -163,7 +162,7 @@ func (p pair) upgradeMirror(t *testing.T) {
 	p.node.Run("systemctl stop ramswap@safe")
 	p.store.PullCable()
 	p.node.Run("systemctl start ramswap@safe")
-	p.paceFills(2000)
+	p.paceFills(1000)
 	p.awaitCopies("missing whole")
 	p.store.PlugCable()
 	p.awaitCopies("filling whole")
@@ -218,9 +217,9 @@ func (p pair) besideMdadm(t *testing.T) {
 
 func (p pair) unequalDisks(t *testing.T) {
 	p.node.Run("ramswap-client down")
-	p.store2.Run("ramswap-target set node1 --size 64MiB")
+	p.store2.Run("ramswap-target set node1 --size 32MiB")
 	p.mirror(false)
-	t.Log(expect(t, p.node, "ramswap-client status", 0, "safe +mirror +active +64", "store1: only 64 MiB of its 96 MiB is used"))
+	t.Log(expect(t, p.node, "ramswap-client status", 0, "safe +mirror +active +32", "store1: only 32 MiB of its 64 MiB is used"))
 
 	// The smaller disk comes late, and under pages that cannot come back.
 	p.node.Run("ramswap-client down")
@@ -229,10 +228,10 @@ func (p pair) unequalDisks(t *testing.T) {
 	witness, ballast := p.pagesThatDoNotFit()
 	same := p.sameMirror(t)
 	p.store2.Run("ramswap-target resume")
-	p.awaitOutput(p.node, "{ ramswap-client status || true; } | grep -c 'its disk has 64 MiB, and the swap was made with 96 MiB'", "1")
+	p.awaitOutput(p.node, "{ ramswap-client status || true; } | grep -c 'its disk has 32 MiB, and the swap was made with 64 MiB'", "1")
 	same()
 	ballast.Stop()
-	if swap := p.awaitCopies("whole whole"); swap.Mirror.Copies[0].SizeBytes != 64<<20 {
+	if swap := p.awaitCopies("whole whole"); swap.Mirror.Copies[0].SizeBytes != 32<<20 {
 		t.Errorf("got %+v", swap.Mirror)
 	}
 	intact(t, witness)
@@ -240,8 +239,7 @@ func (p pair) unequalDisks(t *testing.T) {
 
 func (p pair) bootMirror(t *testing.T) {
 	p.mirror(true)
-	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true})
-	witness.AwaitFilled(0)
+	witness := p.filled(checkedAtStop)
 	p.powerOffInTime(t)
 	witness.RequireIntactAtStop()
 	p.awaitLogout()

@@ -16,7 +16,7 @@ func (p pair) limitsOf(witness *rig.Witness) string {
 
 func (p pair) downIntoSlowerSwap(t *testing.T) {
 	p.node.Run("fallocate -l 64M /swap; chmod 600 /swap; mkswap -q /swap; swapon /swap")
-	witness := p.pagesOverTheirLimit()
+	witness := p.filled(rig.Load{MiB: 44, LimitMiB: 24}) // far more than it can have on its way out at a time
 	p.node.ThrottleDisk(512 << 10)
 	p.node.Run("ramswap-client down")
 	p.node.ThrottleDisk(0)

@@ -35,8 +35,7 @@ func (p pair) requireCalmDaemons(t *testing.T) {
 func (p pair) mainJobLivedIn(t *testing.T) {
 	p.chapter(t, "a container outgrows its limit", func(t *testing.T) {
 		expect(t, p.node, "multipath -ll; cat /sys/block/sda/device/dh_state", 0, "^detached$")
-		container := p.node.Start(rig.Load{MiB: 56, LimitMiB: 24, InContainer: true})
-		container.AwaitFilled(0)
+		container := p.filled(inContainer)
 		container.LiftLimit()
 		intact(t, container)
 	})
@@ -49,17 +48,13 @@ func (p pair) outageLivedIn(t *testing.T) {
 	p.store.Run(stopService + "echo 3 >/sys/kernel/config/target/core/*/ramswap-node1/alua/default_tg_pt_gp/alua_access_type")
 	expect(t, p.node, "ramswap-client up &>/dev/null; cat /sys/block/sda/device/dh_state", 0, "^alua$")
 
-	container := p.node.Start(rig.Load{MiB: 40, LimitMiB: 24, InContainer: true, Thrash: true})
-	container.AwaitFilled(0)
-	p.starveAndPull(t, func() { p.volumesAnswer(t) })
-	container.LiftLimit()
-	t.Log(container.RequireIntact(swappedMiB))
+	container := p.filled(rig.Load{MiB: 32, LimitMiB: 24, InContainer: true, Thrash: true})
+	p.starveAndPull(t, func() { p.volumesAnswer(t) }, container)
 	p.requireCalmDaemons(t)
 }
 
 func (p pair) crashLivedIn(t *testing.T) {
-	witness := p.node.Start(rig.Load{MiB: 56, LimitMiB: 24, InContainer: true})
-	witness.AwaitFilled(0)
+	witness := p.filled(inContainer)
 	witness.LiftLimit()
 	p.store.Run("sync")
 	p.store.Crash()

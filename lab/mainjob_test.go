@@ -22,7 +22,7 @@ func (p pair) mainJob(t *testing.T) {
 	// From here to "look-alikes", these pages stay in swap, whatever else happens on either host.
 	witness := p.fillOverASlowLink()
 	p.chapter(t, "large writes", p.largeWrites)
-	p.chapter(t, "a pulled cable", func(t *testing.T) { p.pulledCable(t, witness) })
+	p.chapter(t, "a pulled cable", func(t *testing.T) { p.pulledCable(t, witness, slowSwappedMiB) })
 	p.chapter(t, "a second client", func(t *testing.T) { p.secondClient(t, other) })
 	p.chapter(t, "a disk in use stays", p.diskInUse)
 	p.chapter(t, "replays never format", p.replays)
@@ -49,8 +49,8 @@ func (p pair) mainJob(t *testing.T) {
 // mainJobInBrief is for hosts that differ from the usual ones, and have followed the README.
 func (p pair) mainJobInBrief(t *testing.T) {
 	t.Log(p.node.Run("uname -r; ramswap-client status"))
-	witness := p.fillOverASlowLink()
-	p.chapter(t, "a pulled cable", func(t *testing.T) { p.pulledCable(t, witness) })
+	witness := p.pagesOverTheirLimit()
+	p.chapter(t, "a pulled cable", func(t *testing.T) { p.pulledCable(t, witness, swappedMiB) })
 	witness.Stop()
 	p.chapter(t, "replays never format", p.replays)
 	p.chapter(t, "down and up", p.downAndUp)
@@ -141,7 +141,7 @@ func (p pair) largeWrites(t *testing.T) {
 }
 
 // pulledCable has the witness read its pages while they are out of reach.
-func (p pair) pulledCable(t *testing.T, witness *rig.Witness) {
+func (p pair) pulledCable(t *testing.T, witness *rig.Witness, inSwapMiB int) {
 	same := p.sameSwap(t)
 	p.node.PullCable()
 	witness.StartCheck()
@@ -150,7 +150,7 @@ func (p pair) pulledCable(t *testing.T, witness *rig.Witness) {
 	p.node.AwaitState("store1", "stalled")
 	p.node.PlugCable()
 	found := witness.AwaitCheck()
-	if t.Log(found); found.Intact != slowWitnessMiB*256 || found.PagesIn < slowSwappedMiB*256 {
+	if t.Log(found); found.Intact != witness.Pages() || found.PagesIn < inSwapMiB*256 {
 		t.Error("every page must come back")
 	}
 	same()

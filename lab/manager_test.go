@@ -133,8 +133,7 @@ func (p pair) managerOnTheClient(t *testing.T) {
 
 func (p pair) newLIDs(t *testing.T) {
 	same := p.sameSwap(t)
-	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true})
-	witness.AwaitFilled(0)
+	witness := p.filled(thrashing)
 	p.store.Run(fmt.Sprintf("systemctl stop %[1]s; printf '%[2]s 0x21 0x21\\n\\n%[3]s 0x22 0x22\\n\\n' >/var/cache/opensm/guid2lid",
 		p.store.Ports[0].Manager(), p.store.Ports[0].Hex(), p.node.Ports[0].Hex()))
 	p.restartManager("honor_guid2lid_file TRUE")

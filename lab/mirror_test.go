@@ -18,12 +18,12 @@ type starvedMirror struct {
 	ballast, witness *rig.Witness
 }
 
-const starvedMirrorMiB = 72
+const starvedMirrorMiB = 64
 
 // starveMirror has the witness keep paging, unless some of it is left for Grow. It encrypts on a Debian 13 client.
 func (p pair) starveMirror(moreMiB int) starvedMirror {
 	p.mirror(p.releases.client == rig.Debian13)
-	s := starvedMirror{pair: p, ballast: p.ballast(40)}
+	s := starvedMirror{pair: p, ballast: p.ballast(32)}
 	s.ballast.AwaitFilled(0)
 	s.witness = p.node.Start(rig.Load{MiB: starvedMirrorMiB, MoreMiB: moreMiB, Thrash: moreMiB == 0})
 	s.witness.AwaitFilled(0)
@@ -33,7 +33,8 @@ func (p pair) starveMirror(moreMiB int) starvedMirror {
 func (s starvedMirror) intact(t *testing.T) {
 	t.Helper()
 	s.ballast.Stop()
-	t.Log(s.witness.RequireIntact(swappedMiB))
+	s.witness.AwaitFilled(0)
+	t.Log(s.witness.RequireIntact(pagedMiB))
 }
 
 func (p pair) bothCablesOfAMirror(t *testing.T) {
@@ -51,11 +52,10 @@ func (p pair) bothCablesOfAMirror(t *testing.T) {
 	s.store.PlugCable()
 	s.store2.PlugCable()
 	start := p.Now()
-	s.witness.AwaitFilled(0)
-	t.Logf("the witness had filled all %s after the cables were back", p.Since(start).Round(time.Second))
-	s.node.LogInAgain()
-	t.Log(expect(t, s.node, "journalctl -o cat -u ramswap@safe | cut -c -120", 0, "stalled", "answers again"))
+	s.awaitMore(s.witness)
+	t.Logf("the witness had filled more %s after the cables were back", p.Since(start).Round(time.Second))
 	s.intact(t)
+	t.Log(expect(t, s.node, "journalctl -o cat -u ramswap@safe | cut -c -120", 0, "stalled", "answers again"))
 	s.awaitCopies("whole whole")
 	same()
 }
@@ -89,8 +89,7 @@ func (s starvedMirror) readForFills() int64 {
 func (p pair) aTargetOfAMirrorCrashes(t *testing.T) {
 	p.mirror(false)
 	same := p.sameMirror(t)
-	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true})
-	witness.AwaitFilled(0)
+	witness := p.filled(thrashing)
 	p.requireDrop(t, witness, "store1 crashed", p.store.Crash)
 	witness.LiftLimit()
 	intact(t, witness)

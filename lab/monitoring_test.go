@@ -70,8 +70,7 @@ func (p pair) startTimers(t *testing.T) {
 func (p pair) figuresUnderPaging(t *testing.T) {
 	const swap, disk = `{swap="store1"}`, `{client="node1"}`
 	node0, store0 := p.scrape(t, p.node, "ramswap-client metrics"), p.scrape(t, p.store, "ramswap-target metrics")
-	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true})
-	witness.AwaitFilled(0)
+	witness := p.filled(thrashing)
 	const rates = ` +[\d.]+ [KM]iB/s +[\d.]+ [KM]iB/s +`
 	const untilBothRates = "timeout 2m ramswap-%s status --watch --interval 5 | sed '/iB.s .*iB.s/q'"
 	t.Log(shows(t, p.node, fmt.Sprintf(untilBothRates, "client"), `store1 +active .*`+rates+`\d+%`, `^[^\x1b]*$`))

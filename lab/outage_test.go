@@ -33,7 +33,7 @@ type workload struct {
 
 func (p pair) startWorkload() workload {
 	w := workload{pair: p, log: logSince(p.node), ballast: p.ballast(112)}
-	w.limited = p.node.Start(rig.Load{MiB: 32, MoreMiB: 12, LimitMiB: 24})
+	w.limited = p.node.Start(rig.Load{MiB: 26, MoreMiB: 8, LimitMiB: 24})
 	w.witnesses = []*rig.Witness{
 		p.node.Start(rig.Load{MiB: 8, MoreMiB: 64, Properties: []string{"WatchdogSec=20"}}),
 		p.node.Start(rig.Load{MiB: 8, MoreMiB: 64, InSession: true}),
@@ -88,10 +88,11 @@ func (p pair) goOn(t *testing.T, cable *rig.Guest, witnesses ...*rig.Witness) {
 
 func (w workload) finish(t *testing.T, cable *rig.Guest) {
 	w.goOn(t, cable, w.witnesses...)
+	w.awaitMore(w.witnesses[0])
+	w.ballast.Stop()
 	for _, witness := range w.witnesses {
 		witness.AwaitFilled(0)
 	}
-	w.ballast.Stop()
 	w.awaitOutput(w.node, rescued, w.calm)
 	for _, witness := range w.witnesses {
 		if witness == w.limited {
@@ -137,8 +138,7 @@ func (p pair) outageWithoutOwner(t *testing.T) {
 func (p pair) outageAtEase(t *testing.T) {
 	p.node.LogInAgain() // the old login may have pages in swap
 	witness := p.pagesInSwap()
-	busy := p.node.Start(rig.Load{MiB: 8, LimitMiB: 64, Thrash: true})
-	busy.AwaitFilled(0)
+	busy := p.filled(rig.Load{MiB: 8, LimitMiB: 64, Thrash: true})
 	const watermarks = "cat /proc/sys/vm/{min_free_kbytes,watermark_scale_factor,swappiness}"
 	before := p.node.Run(watermarks)
 	p.node.PullCable()
@@ -158,7 +158,7 @@ func (p pair) outageAtEase(t *testing.T) {
 func (p pair) outageWithOneLimit(t *testing.T) {
 	p.node.LogInAgain() // the old login may have pages in swap
 	// One is at its limit when the cable goes, and the other reaches it during the stall.
-	early, late := p.node.Start(rig.Load{MiB: 44, MoreMiB: 32, LimitMiB: 24}), p.node.Start(rig.Load{MiB: 4, MoreMiB: 56, LimitMiB: 32})
+	early, late := p.node.Start(rig.Load{MiB: 28, MoreMiB: 12, LimitMiB: 24}), p.node.Start(rig.Load{MiB: 4, MoreMiB: 40, LimitMiB: 32})
 	early.AwaitFilled(0)
 	late.AwaitFilled(0)
 	p.awaitOutput(p.node, "systemctl service-watchdogs", "yes")
@@ -229,7 +229,7 @@ func (p pair) randomPulls(t *testing.T, pulls int) {
 	other.Run(other.Init("ramswap-client"))
 	p.store.Run("ramswap-target add node2 " + p.port("node2") + " 64MiB; ramswap-target client-config node2 | ssh node2 ramswap-client add -")
 	expect(t, p.node, "cat /sys/class/srp_host/*/device/scsi_host/*/ch_count", 0, "^2$")
-	neighbour := other.StartWitness(44, 24)
+	neighbour := other.Start(overLimit)
 	neighbour.AwaitFilled(0)
 
 	same := p.sameSwap(t)
@@ -249,14 +249,14 @@ func (p pair) randomPulls(t *testing.T, pulls int) {
 		p.Await("the witness to go on", 3*time.Minute, func() bool { return witness.Pulses() > stuckAt+1 })
 		took := p.Since(plugged).Round(time.Second)
 		t.Logf("pull %d: out for %s, and paging again after %s", pull, outage.Round(time.Second), took)
-		if slowest = max(slowest, took); pull%5 == 0 && neighbour.AwaitCheck().Intact != 44*256 {
+		if slowest = max(slowest, took); pull%5 == 0 && neighbour.AwaitCheck().Intact != neighbour.Pages() {
 			t.Fatal("the second client lost pages")
 		}
 	}
 	t.Logf("the slowest return took %s, and the error handler reconnected %s times", slowest,
 		p.node.Run("journalctl -k -o cat | grep -c 'reset_host called' || true"))
 	ballast.Stop()
-	t.Log(witness.RequireIntact(swappedMiB))
+	t.Log(witness.RequireIntact(pagedMiB))
 	same()
 	neighbour.LiftLimit()
 	intact(t, neighbour)

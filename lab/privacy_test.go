@@ -15,9 +15,10 @@ const takeNode1sPort = `cd /etc/systemd/network; rm 20-node1.network; sed -i s/0
 
 func (p pair) keepsItsPages(t *testing.T) {
 	other := p.addClient()
+	p.resize(16) // since all of it is searched
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	found := func(device string) string {
-		return p.node.Run("dd if=" + device + " bs=1M count=48 iflag=direct status=none | { grep -aoF " + witness.Marker() + " || true; } | wc -l")
+		return p.node.Run("dd if=" + device + " bs=1M iflag=direct status=none | { grep -aoF " + witness.Marker() + " || true; } | wc -l")
 	}
 	above, below := found("/dev/mapper/ramswap-store1"), found("/dev/"+swapDisk(p.node))
 	if t.Logf("the witness's marker is %s times in the swap, and %s times on the disk", above, below); above == "0" || below != "0" {

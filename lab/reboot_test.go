@@ -11,8 +11,8 @@ import (
 const (
 	// takeTheLock stands in for a long allocation.
 	takeTheLock = "systemd-run -q -u allocation flock /run/ramswap/target/lock sleep infinity\n"
-	// slowMegabits makes swappedMiB take over 20 s.
-	slowMegabits  = 6
+	// slowMegabits makes the pages of pagesInSwap take over 20 s.
+	slowMegabits  = 2
 	shutdownLocks = "systemd-inhibit --list --no-legend | grep -c '^ramswap-target.* shutdown ' || true"
 )
 

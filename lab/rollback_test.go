@@ -37,14 +37,12 @@ func (p pair) targetRollback(t *testing.T) {
 }
 
 func (p pair) clientRollback(t *testing.T) {
-	p.node.Run("ramswap-client down")
-	p.store.Run("ramswap-target set node1 --size 48MiB")
-	p.node.Run("ramswap-client up")
+	p.resize(16)
 	witness := p.pagesInSwap()
 	p.node.Snapshot()
 	// The same swapon goes on, and gives the same slots to other pages.
 	witness.Stop()
-	p.node.StartWitness(56, 24).AwaitFilled(0)
+	p.node.StartWitness(34, 24).AwaitFilled(0)
 	p.node.Rollback()
 	p.neverWrong(t, witness)
 	p.node.AwaitState("store1", "active")
@@ -95,7 +93,7 @@ func (p pair) lateWrite(t *testing.T) {
 
 // stampGaps measures the window in which a snapshot and its rollback could both fall, unseen.
 func (p pair) stampGaps(t *testing.T) {
-	p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, Thrash: true}).AwaitFilled(0)
+	p.filled(thrashing)
 	var gaps []time.Duration
 	for line := range strings.Lines(p.node.Run("for _ in {1..60}; do od -An -v -w104 -td8 --endian=big /run/ramswap/client/store1.stamp; sleep 0.2; done")) {
 		// The ledger has a queue's number, and then stamps of four words, the last of which is the time.

@@ -30,8 +30,8 @@ var (
 
 	// Each target of mirror12 has a cable of its own to the client, as where there is no switch.
 	mirror12 = &hosts{name: "mirror12", fabric: rig.InfiniBand, client: rig.Debian12,
-		node: rig.Spec{Cards: []rig.Card{{1, 2}}}, store2: &rig.Spec{Cards: []rig.Card{{2}}}}
-	mirror13 = &hosts{name: "mirror13", fabric: rig.SoftRoCE, client: rig.Debian13, store2: &rig.Spec{}}
+		node: rig.Spec{Cards: []rig.Card{{1, 2}}}, store2: &rig.Spec{Cards: []rig.Card{{2}}}, copyMiB: mirrorMiB}
+	mirror13 = &hosts{name: "mirror13", fabric: rig.SoftRoCE, client: rig.Debian13, store2: &rig.Spec{}, copyMiB: smallMirrorMiB}
 
 	livedIn12 = &hosts{name: "lived-in12", fabric: rig.SoftRoCE, client: rig.Debian12, prepare: pair.moveIn,
 		node: rig.Spec{MemoryMiB: 640, Extras: []string{"cluster", "lived-in"}, Interface: "vmbr0"}}
@@ -56,7 +56,7 @@ var (
 	bareIB13 = &hosts{name: "bare-ib13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true,
 		store: rig.Spec{Bare: true, Cards: []rig.Card{{1, 0}}}, node: rig.Spec{Bare: true, Cards: []rig.Card{{1, 0}}, LookAlikeMiB: storyMiB}}
 	stock     = rig.Spec{Extras: []string{}}
-	stockIB12 = &hosts{name: "stock-ib12", fabric: rig.InfiniBand, client: rig.Debian12, store: stock, node: stock, store2: &stock}
+	stockIB12 = &hosts{name: "stock-ib12", fabric: rig.InfiniBand, client: rig.Debian12, store: stock, node: stock, store2: &stock, copyMiB: mirrorMiB}
 )
 
 var quickSuite = slices.Concat(

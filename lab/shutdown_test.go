@@ -11,7 +11,7 @@ import (
 )
 
 // A shutdown meets more in swap than the client has memory left. Unlike a ballast, what shrink takes is not freed first.
-const leftMiB, beyondMiB = 64, 64
+const leftMiB, beyondMiB = 64, 48
 
 // requireOrder reads the last boot's log: the service, the swap, the port, and only then the network.
 func (p pair) requireOrder(t *testing.T, witness *rig.Witness, network string) {
@@ -34,8 +34,7 @@ func (p pair) networkUnit() string {
 
 func (p pair) shutDownLargeService(t *testing.T) {
 	network := p.networkUnit()
-	witness := p.node.Start(rig.Load{MiB: p.shrink(leftMiB) + beyondMiB, CheckAtStop: true})
-	witness.AwaitFilled(0)
+	witness := p.filled(rig.Load{MiB: p.shrink(leftMiB) + beyondMiB, CheckAtStop: true})
 	used := p.node.ClientStatus().Swaps[0].UsedBytes >> 20
 	awaitOff := p.node.BeginPowerOff()
 	// First, since this witness can take longer to read its pages than the lab waits for a power-off.
@@ -48,8 +47,7 @@ func (p pair) shutDownLargeService(t *testing.T) {
 
 func (p pair) shutDownHotplugged(t *testing.T) {
 	p.node.Run("sed -i s/^auto/allow-hotplug/ /etc/network/interfaces; systemctl start ifup@eth1")
-	witness := p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true})
-	witness.AwaitFilled(0)
+	witness := p.filled(checkedAtStop)
 	p.node.PowerOff()
 	witness.RequireIntactAtStop()
 	// Debian 13 leaves ifup@ running, and takes the interface down from networking.service.
@@ -67,14 +65,14 @@ func (p pair) shutDownFullTmpfs(t *testing.T, dir string) {
 }
 
 func (p pair) shutDownTogether(t *testing.T) {
+	p.node.Run("systemctl enable --now " + targetUnits)
 	p.node.Run("ramswap-target add store1 " + p.port("store1") + " 64MiB; ramswap-target client-config store1 --encrypt=false | ssh store1 ramswap-client add -")
 	// If each waited for the other, this would outlast the lab's wait for a power-off.
 	for _, host := range []*rig.Guest{p.node, p.store} {
 		host.Run(`echo 'drain_limit = "25min"' >/etc/ramswap/target.toml; ramswap-target apply`)
 	}
 	// Neither can leave until its own services have stopped.
-	load := rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true}
-	witnesses := []*rig.Witness{p.node.Start(load), p.store.Start(load)}
+	witnesses := []*rig.Witness{p.node.Start(checkedAtStop), p.store.Start(checkedAtStop)}
 	for _, witness := range witnesses {
 		witness.AwaitFilled(0)
 	}
@@ -87,7 +85,7 @@ func (p pair) shutDownTogether(t *testing.T) {
 
 func (p pair) shutDownWithTmpfsOnALostTarget(t *testing.T) {
 	// These pages outlast every service, so swapoff itself meets the dead link.
-	p.node.Run("systemd-run -q --wait -p MemoryMax=32M dd if=/dev/urandom of=/dev/shm/filler bs=1M count=48 status=none")
+	p.node.Run("systemd-run -q --wait -p MemoryMax=32M dd if=/dev/urandom of=/dev/shm/filler bs=1M count=38 status=none")
 	p.node.PullCable()
 	p.node.AwaitState("store1", "stalled")
 	expect(t, p.node, "ramswap-client down", 1, "store1 stays on: the target does not answer")

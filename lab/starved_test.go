@@ -20,8 +20,7 @@ const (
 func (p pair) pullWhileFilling(t *testing.T, duringOutage func(*rig.Witness)) (ballast, witness *rig.Witness) {
 	ballast = p.ballast(starvedLeftMiB)
 	ballast.AwaitFilled(0)
-	witness = p.node.Start(rig.Load{MiB: starvedLeftMiB + 32, MoreMiB: 32 + p.node.MemoryMiB/8})
-	witness.AwaitFilled(0)
+	witness = p.filled(rig.Load{MiB: starvedLeftMiB + 24, MoreMiB: 40 + p.node.MemoryMiB/8})
 	t.Log(p.node.Run("grep -E '^(MemFree|MemAvailable|SwapFree|SwapTotal):' /proc/meminfo | xargs"))
 	p.node.Grow(witness)
 	witness.AwaitFilled(witness.FilledMiB() + 8)
@@ -39,6 +38,12 @@ func (p pair) pullWhileFilling(t *testing.T, duringOutage func(*rig.Witness)) (b
 	return ballast, witness
 }
 
+// awaitMore returns once a witness that was stuck has filled several MiB more, or all.
+func (p pair) awaitMore(witness *rig.Witness) {
+	p.T.Helper()
+	witness.AwaitFilled(min(witness.FilledMiB()+9, witness.Pages()/256)) // it reports every 8, so 1 could be at hand
+}
+
 func (p pair) outageWithNoFreeMemory(t *testing.T) {
 	p.starveAndPull(t, func() {
 		if !p.onInfiniBand() {
@@ -54,7 +59,8 @@ func (p pair) outageOfOneTargetsSwap(t *testing.T) {
 	p.outageWithNoFreeMemory(t)
 }
 
-func (p pair) starveAndPull(t *testing.T, duringOutage func()) {
+// starveAndPull lifts the limits of other witnesses that thrash meanwhile, and checks them too.
+func (p pair) starveAndPull(t *testing.T, duringOutage func(), others ...*rig.Witness) {
 	ballast, witness := p.pullWhileFilling(t, func(witness *rig.Witness) {
 		p.node.LogInAgain()
 		status := p.node.ClientStatus()
@@ -65,11 +71,15 @@ func (p pair) starveAndPull(t *testing.T, duringOutage func()) {
 		duringOutage()
 	})
 	plugged := p.Now()
-	witness.AwaitFilled(witness.FilledMiB() + 8)
+	p.awaitMore(witness)
 	t.Logf("the witness had filled more %s after the cable was back", p.Since(plugged).Round(time.Second))
-	witness.AwaitFilled(0)
 	ballast.Stop()
-	t.Log(witness.RequireIntact(starvedLeftMiB))
+	for _, other := range others {
+		other.LiftLimit()
+		t.Log(other.RequireIntact(pagedMiB))
+	}
+	witness.AwaitFilled(0)
+	t.Log(witness.RequireIntact(pagedMiB))
 	if status := p.node.ClientStatus(); !status.Healthy || len(status.Held) > 0 || status.Swaps[0].LastLoss != nil {
 		t.Errorf("afterwards: %+v", status)
 	}
@@ -83,8 +93,9 @@ func (p pair) outageOnALargerHost(t *testing.T) {
 	p.node.Run("ramswap-client down; sysctl vm.watermark_scale_factor=700; ramswap-client up")
 	reserve := p.node.Run("ramswap-client status | grep '^rescue reserve'")
 	ballast, witness := p.pullWhileFilling(t, func(*rig.Witness) {})
-	witness.AwaitFilled(0)
+	p.awaitMore(witness)
 	ballast.Stop()
+	witness.AwaitFilled(0)
 	p.ownersLog(t)
 	expect(t, p.node, "ramswap-client status; sysctl vm.watermark_scale_factor", 0, reserve+"\n", "= 700")
 }

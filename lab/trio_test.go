@@ -13,10 +13,11 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-const mirrorMiB = 96
+// A mirror of smallMirrorMiB fills sooner, but has no room for the pages of a whole host that is short.
+const mirrorMiB, smallMirrorMiB = 64, 24
 
 // storeBothTargets leaves both targets stored on the client, and no swap on.
-func (p pair) storeBothTargets() {
+func (p pair) storeBothTargets(mib int) {
 	if p.onInfiniBand() {
 		p.store2.Ports[0].RunManager() // a standby, or that of the second subnet
 	}
@@ -27,7 +28,7 @@ func (p pair) storeBothTargets() {
 		if len(p.node.Ports) > 1 {
 			port = p.node.Ports[i].GUID
 		}
-		store.Run(fmt.Sprintf("ramswap-target add node1 %s %dMiB; sync", port, mirrorMiB))
+		store.Run(fmt.Sprintf("ramswap-target add node1 %s %dMiB; sync", port, mib))
 		p.node.Run(fmt.Sprintf("cat >/etc/ramswap/client.d/%s.toml <<END\n%s\nEND", store.Name, store.Run("ramswap-target client-config --encrypt=false node1")))
 	}
 }

@@ -34,18 +34,16 @@ func (p pair) deletedNode(t *testing.T) {
 }
 
 func (p pair) downWithNoRoom(t *testing.T) {
-	witness, same := p.node.StartWitness(136, 24), p.sameSwap(t)
-	witness.AwaitFilled(0)
-	ballast := p.ballast(64)
-	ballast.AwaitFilled(0)
-	witness.LiftLimit()
-	t.Log(expect(t, p.node, "ramswap-client down", 1, `^ramswap-client: store1 stays on: 1\d\d(\.\d)? MiB of pages do not fit in the \d+(\.\d)? MiB that is free`))
+	same := p.sameSwap(t)
+	witness, ballast := p.pagesThatDoNotFit()
+	t.Log(expect(t, p.node, "ramswap-client down", 1, `^ramswap-client: store1 stays on: [5-9]\d(\.\d)? MiB of pages do not fit in the \d+(\.\d)? MiB that is free`))
 	same()
 	ballast.Stop()
 	// Freed pages can take a while to count as available.
-	p.awaitOutput(p.node, "awk '/^MemAvailable/ { print ($2 > 124 * 1024) }' /proc/meminfo", "1")
+	p.awaitOutput(p.node, "awk '/^MemAvailable/ { print ($2 > 96 * 1024) }' /proc/meminfo", "1")
+	p.store.SlowLink(64) // so that there is progress to show
 	t.Log(expect(t, p.node, "ramswap-client down", 0, `(?s)store1: .* MiB left in swap.*store1: .* left in swap`))
-	t.Log(witness.RequireIntact(100))
+	t.Log(witness.RequireIntact(48))
 }
 
 func (p pair) pendingChanges(t *testing.T) {
@@ -148,8 +146,7 @@ func (p pair) brokenConfig(t *testing.T) {
 	p.node.Run("ramswap-client down; rm /etc/ramswap/client.toml; ramswap-client up; " + breakClient)
 	intact(t, witness)
 
-	witness = p.node.Start(rig.Load{MiB: 44, LimitMiB: 24, CheckAtStop: true})
-	witness.AwaitFilled(0)
+	witness = p.filled(checkedAtStop)
 	p.powerOffInTime(t)
 	witness.RequireIntactAtStop()
 	p.requireOrder(t, witness, "systemd-networkd.service")

@@ -118,6 +118,9 @@ func (g *Guest) swapCounters() (out, in int) {
 	return out, in
 }
 
+// Pages counts those that the witness is to fill.
+func (w *Witness) Pages() int { return w.mib * pagesPerMiB }
+
 // Marker is the text that each of the witness's pages starts with.
 func (w *Witness) Marker() string { return fmt.Sprintf("witness:%08x", w.seed) }
 
@@ -206,7 +209,7 @@ func (w *Witness) AwaitCheck() Findings {
 func (w *Witness) RequireIntactAtStop() {
 	w.guest.lab.T.Helper()
 	w.checks++
-	if found := w.awaitCounts(); found.Intact != w.mib*pagesPerMiB {
+	if found := w.awaitCounts(); found.Intact != w.Pages() {
 		w.guest.lab.T.Fatalf("as it stopped, the witness found %s", found)
 	}
 }
@@ -216,7 +219,7 @@ func (w *Witness) RequireIntact(swappedMiB int) Findings {
 	w.guest.lab.T.Helper()
 	w.StartCheck()
 	found := w.AwaitCheck()
-	if found.Intact != w.mib*pagesPerMiB || min(found.PagesOut, found.PagesIn) < swappedMiB*pagesPerMiB {
+	if found.Intact != w.Pages() || min(found.PagesOut, found.PagesIn) < swappedMiB*pagesPerMiB {
 		w.guest.lab.T.Fatalf("the witness found %s", found)
 	}
 	return found
@@ -224,9 +227,14 @@ func (w *Witness) RequireIntact(swappedMiB int) Findings {
 
 // Stop ends the witness.
 func (w *Witness) Stop() {
-	if w.load.InSession || w.load.InContainer {
+	switch {
+	case w.load.InSession || w.load.InContainer:
 		w.guest.signal("TERM", w)
-	} else {
+	case !w.load.Blank:
 		w.guest.Run("systemctl stop " + w.Unit())
+	default:
+		// A ballast's host may thrash, and take long to start systemctl. So the shell sends the signal itself.
+		const notLoaded = 5
+		w.guest.Run(fmt.Sprintf("kill $(</sys/fs/cgroup/system.slice/%[1]s/cgroup.procs); systemctl stop %[1]s || test $? = %d", w.Unit(), notLoaded))
 	}
 }
