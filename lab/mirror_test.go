@@ -4,7 +4,6 @@ package lab
 
 import (
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -121,8 +120,10 @@ func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
 		t.Errorf("the area has %d", mirrorMiB<<20)
 	}
 	s.crash(t, s.store2, "whole missing")
-	s.intact(t)
 	t.Log(expect(t, s.store, "ramswap-target drain", 1, "only whole copy"))
+	s.store.Run("ramswap-target resume") // or the client would leave once its pages fit
+	s.awaitOutput(s.node, "ramswap-client status | grep -c 'memory back'", "0")
+	s.intact(t)
 	same()
 }
 
@@ -132,11 +133,7 @@ func (p pair) eachTargetOfAMirrorReboots(t *testing.T) {
 	same := s.sameMirror(t)
 	for i, store := range s.stores() {
 		s.awaitCopies([]string{"whole whole", "filling whole"}[i])
-		store.Run("systemctl reboot --no-block || true")
-		start, before := p.Now(), len(store.Console())
-		s.Await(store.Name+" to reboot", 5*time.Minute, func() bool { return strings.Contains(store.Console()[before:], "reboot: Restarting system") })
-		t.Logf("%s shut down in %s", store.Name, p.Since(start).Round(time.Second))
-		store.LogInAgain()
+		t.Logf("%s shut down in %s", store.Name, store.Reboot())
 		s.restUntilUp(store)
 		t.Log(expect(t, store, "journalctl -b -1 -o cat -u ramswap-target-drain", 0, "node1: has left"))
 	}

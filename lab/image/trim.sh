@@ -20,3 +20,7 @@ cat >/etc/systemd/system/systemd-udev-trigger.service.d/lab.conf <<'END'
 ExecStart=
 ExecStart=-udevadm trigger --action=add -s block -s net -s pci -s virtio -s scsi -s misc
 END
+
+# Their sandboxes take these services longer to set up than all else that they do at boot.
+sed -i -E '/^(SystemCall|Restrict|Protect|Private|LockPersonality|MemoryDenyWriteExecute|IPAddressDeny|DeviceAllow|ReadWritePaths)/d' \
+	system/systemd-journald.service system/systemd-udevd.service system/systemd-networkd.service system/systemd-logind.service

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -53,6 +52,8 @@ type Guest struct {
 	exited  chan struct{}
 	sshPort int
 	client  *ssh.Client
+	// unplugged has the interfaces whose cable is out.
+	unplugged map[string]bool
 }
 
 // Add powers a new guest on, and does not wait for it.
@@ -77,7 +78,7 @@ func (l *Lab) newGuest(spec Spec) *Guest {
 	if spec.Cards != nil && !slices.Contains(spec.Extras, InfiniBandLayer) {
 		spec.Extras = append([]string{InfiniBandLayer}, spec.Extras...)
 	}
-	g := &Guest{Spec: spec, lab: l, image: l.image(spec)}
+	g := &Guest{Spec: spec, lab: l, image: l.image(spec), unplugged: map[string]bool{}}
 	c, err := l.ethernet.plug(g.file("eth1"), g.mac())
 	l.must(err)
 	l.cables = append(l.cables, c)
@@ -92,77 +93,6 @@ func (g *Guest) number() byte            { return hostNumber(g.Name) }
 func (g *Guest) mac() net.HardwareAddr   { return net.HardwareAddr{0x52, 0x54, 0, 0, 1, g.number()} }
 func (g *Guest) file(kind string) string { return filepath.Join(g.lab.dir, g.Name+"."+kind) }
 
-// PowerOn does not wait for the boot.
-func (g *Guest) PowerOn() {
-	g.lab.control.Lock()
-	defer g.lab.control.Unlock()
-	g.start()
-	for _, p := range g.Ports {
-		if p.subnet == nil {
-			g.tell("set_link " + p.Wire + " off")
-		}
-	}
-}
-
-func (g *Guest) isOff() bool {
-	select {
-	case <-g.exited:
-		return true
-	default:
-		return false
-	}
-}
-
-// PowerOff shuts the guest down as its admin would, and returns how long that took.
-func (g *Guest) PowerOff() time.Duration {
-	g.lab.T.Helper()
-	return g.BeginPowerOff()()
-}
-
-// BeginPowerOff is PowerOff, with the wait left to the function that it returns.
-func (g *Guest) BeginPowerOff() (await func() time.Duration) {
-	g.lab.T.Helper()
-	g.connect()
-	start := g.lab.Now()
-	// The connection may go before the answer.
-	if output, code, err := g.exec("systemctl poweroff", nil, time.Minute); err == nil && code > 0 && code < 128 {
-		g.lab.T.Fatalf("%s refused to power off: %s", g.Name, output)
-	}
-	return func() time.Duration {
-		g.lab.T.Helper()
-		g.lab.Await(g.Name+" to power off", 6*time.Minute, g.isOff)
-		g.disconnect()
-		return g.lab.Since(start).Round(time.Second)
-	}
-}
-
-// Reboot reboots the guest as its admin would, and returns how long it took to shut down.
-func (g *Guest) Reboot() time.Duration {
-	g.lab.T.Helper()
-	g.connect()
-	start, before := g.lab.Now(), len(g.Console())
-	_, _, _ = g.exec("systemctl reboot", nil, time.Minute) // the connection may go before the answer
-	g.lab.Await(g.Name+" to reboot", 6*time.Minute, func() bool { return strings.Contains(g.Console()[before:], "reboot: Restarting system") })
-	g.disconnect()
-	return g.lab.Since(start).Round(time.Second)
-}
-
-// Crash ends the guest at once. It stays away until PowerOn.
-func (g *Guest) Crash() {
-	g.disconnect()
-	if g.qemu != nil {
-		_ = g.qemu.Process.Kill()
-		<-g.exited
-	}
-}
-
-// Reset is a crash: the guest boots again with no shutdown.
-func (g *Guest) Reset() {
-	g.monitor("system_reset")
-	g.dropLinks()
-	g.disconnect()
-}
-
 // Wire is the interface that carries the guest's paging.
 func (g *Guest) Wire() string {
 	if len(g.Ports) > 0 {
@@ -171,10 +101,20 @@ func (g *Guest) Wire() string {
 	return "eth1"
 }
 
+func (g *Guest) setLink(wire string, plugged bool) {
+	if plugged {
+		delete(g.unplugged, wire)
+		g.monitor("set_link " + wire + " on")
+	} else {
+		g.unplugged[wire] = true
+		g.monitor("set_link " + wire + " off")
+	}
+}
+
 // PullCable takes the guest off the fabric. On InfiniBand it keeps its Ethernet.
 func (g *Guest) PullCable() {
 	if len(g.Ports) == 0 {
-		g.monitor("set_link eth1 off")
+		g.setLink("eth1", false)
 	}
 	for _, p := range g.Ports {
 		p.Pull()
@@ -184,7 +124,7 @@ func (g *Guest) PullCable() {
 // PlugCable puts it back.
 func (g *Guest) PlugCable() {
 	if len(g.Ports) == 0 {
-		g.monitor("set_link eth1 on")
+		g.setLink("eth1", true)
 	}
 	for _, p := range g.Ports {
 		p.Plug()

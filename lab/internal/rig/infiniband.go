@@ -62,6 +62,8 @@ func (g *Guest) addCards() {
 			p.GUID = portGUID(g.number(), card, i+1)
 			if g.Ports = append(g.Ports, p); p.subnet != nil {
 				p.connect()
+			} else {
+				g.unplugged[p.Wire] = true
 			}
 		}
 	}
@@ -86,7 +88,7 @@ func (p *Port) Pull() {
 	if p.subnet != nil {
 		p.subnet.change(func(s *ibswitch.Switch) []ibswitch.Output { return s.Pull(p.switchPort) })
 	}
-	p.guest.monitor("set_link " + p.Wire + " off")
+	p.guest.setLink(p.Wire, false)
 }
 
 // Plug puts it back.
@@ -96,7 +98,7 @@ func (p *Port) Plug() {
 			s.Plug(p.switchPort)
 			return nil
 		})
-		p.guest.monitor("set_link " + p.Wire + " on")
+		p.guest.setLink(p.Wire, true)
 	}
 }
 

@@ -28,6 +28,7 @@ func (g *Guest) machineArguments() []string {
 	}
 	args := []string{
 		"-accel", accelerator, "-cpu", cpu, "-nodefaults", "-display", "none",
+		"-no-reboot", // a new QEMU boots in half the time of one that must first forget the code that it has translated
 		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
 		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
 		"-append", strings.Join([]string{
