@@ -170,7 +170,7 @@ func (p pair) importFromConfigfs(t *testing.T) {
 		lun 1 iblock_0/zram udev_path=/dev/zram0
 		lun 2 fileio_0/tmpfs fd_dev_name=/dev/shm/swap,fd_dev_size=8388608
 		echo 5999 >srpt/discovery_auth/rdma_cm_port; echo 1 >$tpg/enable`)
-	p.node.Run(`sed -i 's/rxe0/rxe_eth1/g' /usr/local/sbin/old-swap; /usr/local/sbin/old-swap; udevadm wait -t 120 /dev/sd{a,b,c}`)
+	p.node.Run(`/usr/local/sbin/old-swap; udevadm wait -t 120 /dev/sd{a,b,c}`)
 	steps := p.importSteps()
 	// Nothing goes on the zram disk, where a small write was lost on Linux 6.12.
 	const disks = "lun() { echo /dev/$(ls /sys/class/scsi_device/*:0:0:$1/device/block); }; brd=$(lun 0) tmpfs=$(lun 2)\n"

@@ -131,13 +131,18 @@ func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
 func (p pair) eachTargetOfAMirrorReboots(t *testing.T) {
 	s := p.starveMirror(0)
 	same := s.sameMirror(t)
-	for i, store := range s.stores() {
-		s.awaitCopies([]string{"whole whole", "filling whole"}[i])
-		t.Logf("%s shut down in %s", store.Name, store.Reboot())
-		s.restUntilUp(store)
+	s.paceFills(200)
+	t.Logf("store1 shut down in %s", s.store.Reboot())
+	s.restUntilUp(s.store)
+	s.awaitCopies("filling whole")
+	s.awaitOutput(s.store2, shutdownLocks, "0") // it refuses to reboot until it hears of the fill
+	s.paceFills(20000)
+	s.awaitCopies("filling whole")
+	t.Logf("store2 shut down in %s", s.store2.Reboot())
+	s.intact(t)
+	for _, store := range s.stores() {
 		t.Log(expect(t, store, "journalctl -b -1 -o cat -u ramswap-target-drain", 0, "node1: has left"))
 	}
-	s.intact(t)
 	same()
 }
 

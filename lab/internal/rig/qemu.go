@@ -60,7 +60,7 @@ func (g *Guest) networkArguments() []string {
 	args := []string{
 		// With restrict=on the guest reaches nothing outside.
 		"-netdev", fmt.Sprintf("user,id=control,restrict=on,hostfwd=tcp:127.0.0.1:%d-:22", g.sshPort),
-		"-device", "virtio-net-pci,netdev=control,romfile=",
+		"-device", "virtio-net-pci,bus=pci.0,netdev=control,romfile=",
 	}
 	slot := 0
 	add := func(name string, mac net.HardwareAddr, mtu int) {
