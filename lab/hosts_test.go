@@ -16,7 +16,7 @@ const (
 )
 
 // tools has the programs of all scenarios. One image for both fabrics is quicker to make than two.
-var tools = []string{rig.InfiniBandLayer, "tools"}
+var tools = []string{rig.InfiniBandLayer, "tools", "cheap-stall"}
 
 // hosts describes the guests that scenarios start with. Unless it says otherwise, they have followed the README.
 type hosts struct {

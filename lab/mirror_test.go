@@ -59,10 +59,10 @@ func (p pair) bothCablesOfAMirror(t *testing.T) {
 	same()
 }
 
-// restUntilUp stops the witness while a target boots, as it would take the CPU that the boot needs.
-func (s starvedMirror) restUntilUp(store *rig.Guest) {
+// resting stops the witness during a wait in which it would only take the CPU. Its pages stay where they are.
+func (s starvedMirror) resting(wait func()) {
 	s.node.Run("pkill -STOP witness")
-	store.Run("true")
+	wait()
 	s.node.Run("pkill -CONT witness")
 }
 
@@ -104,7 +104,7 @@ func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
 	before := s.readForFills()
 	s.paceFills(1500)
 	s.store.PowerOn()
-	s.restUntilUp(s.store)
+	s.resting(func() { s.store.Run("true") })
 	s.awaitCopies("filling whole")
 	start, pulses := p.Now(), s.witness.Pulses()
 	s.node.AwaitSwap("safe", "an eighth filled", func(swap client.Swap) bool { return swap.Mirror.Copies[0].FilledBytes >= mirrorMiB<<20/8 })
@@ -120,9 +120,11 @@ func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
 		t.Errorf("the area has %d", mirrorMiB<<20)
 	}
 	s.crash(t, s.store2, "whole missing")
-	t.Log(expect(t, s.store, "ramswap-target drain", 1, "only whole copy"))
-	s.store.Run("ramswap-target resume") // or the client would leave once its pages fit
-	s.awaitOutput(s.node, "ramswap-client status | grep -c 'memory back'", "0")
+	s.resting(func() {
+		t.Log(expect(t, s.store, "ramswap-target drain", 1, "only whole copy"))
+		s.store.Run("ramswap-target resume") // or the client would leave once its pages fit
+		s.awaitOutput(s.node, "ramswap-client status | grep -c 'memory back'", "0")
+	})
 	s.intact(t)
 	same()
 }
@@ -133,9 +135,11 @@ func (p pair) eachTargetOfAMirrorReboots(t *testing.T) {
 	same := s.sameMirror(t)
 	s.paceFills(200)
 	t.Logf("store1 shut down in %s", s.store.Reboot())
-	s.restUntilUp(s.store)
-	s.awaitCopies("filling whole")
-	s.awaitOutput(s.store2, shutdownLocks, "0") // it refuses to reboot until it hears of the fill
+	s.resting(func() {
+		s.store.Run("true")
+		s.awaitCopies("filling whole")
+		s.awaitOutput(s.store2, shutdownLocks, "0") // it refuses to reboot until it hears of the fill
+	})
 	s.paceFills(20000)
 	s.awaitCopies("filling whole")
 	t.Logf("store2 shut down in %s", s.store2.Reboot())
