@@ -14,7 +14,7 @@ import (
 // freezesWithoutRescue is a control: if the same outage did not freeze a client with no rescue, the others would prove nothing.
 func (p pair) freezesWithoutRescue(t *testing.T) {
 	p.node.MayCrash = true
-	p.node.Run("ramswap-client down")
+	p.node.Run("ramswap-client down; systemctl stop ramswap@store1")
 	p.node.Put(p.Build("cmd/ramswap-client", "sabotage_norescue"), "/usr/sbin/ramswap-client")
 	p.node.Run("ramswap-client up")
 	_, witness := p.pullWhileFilling(t, func(*rig.Witness) {})

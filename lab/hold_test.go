@@ -226,6 +226,8 @@ func (p pair) outageOfABoundJob(t *testing.T) {
 		t.Fatal("the host was short before the node was")
 	}
 	p.node.Grow(job)
+	p.Sleep(8 * time.Second)
+	p.node.LogInAgain()
 	p.awaitHeld(t, job)
 	t.Log(p.node.Run("grep -h MemFree /sys/devices/system/node/node*/meminfo; grep -E '^(MemAvailable|Writeback):' /proc/meminfo"))
 	p.goOn(t, p.node, job)
