@@ -152,6 +152,7 @@ func (p pair) claimsComeAndGo(t *testing.T) {
 	const idle = `printf -v bulk '%2000000s' ''; exec 3<> <(:); while :; do read -t 100 -u 3; done`
 	const swapped = "grep VmSwap /proc/$(systemctl show -P MainPID small)/status | tr -dc 0-9"
 	const claims = "cd /sys/fs/cgroup; grep -r '^[1-9]' --include=memory.min . || true"
+	p.node.Run("systemctl mask --runtime --now systemd-oomd.socket systemd-oomd") // it has a claim of its own
 	startScript(p.node, "small", idle)
 	startScript(p.node, "admins", idle, "-p MemoryMin=7M")
 	startScript(p.node, "etcd", idle, "-p MemoryMax=24M")

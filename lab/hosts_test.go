@@ -79,7 +79,7 @@ func (h *hosts) boot(lab *rig.Lab) pair {
 	}
 	p := h.in(lab)
 	if !h.node.Bare {
-		p.node.Run("systemctl disable --now --no-reload " + targetUnits) // they would take half of an idle client's CPU time
+		p.node.Run("systemctl disable --now " + targetUnits) // they would take half of an idle client's CPU time
 	}
 	if p.onInfiniBand() {
 		p.store.Ports[0].RunManager()

@@ -124,5 +124,5 @@ func (p *Port) Manager() string { return "opensm@" + p.Hex() }
 // RunManager runs opensm on the port from now on, as docs/hosts.md has it.
 func (p *Port) RunManager() {
 	p.guest.lab.T.Helper()
-	p.guest.Run("systemctl enable --now --no-reload " + p.Manager())
+	p.guest.Run("systemctl enable --now " + p.Manager())
 }
