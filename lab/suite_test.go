@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	workers      = flag.Int("workers", 2*runtime.NumCPU(), "how many scenarios are under way at a time, running or paused")
+	workers      = flag.Int("workers", 2*runtime.NumCPU()+1, "how many scenarios are under way at a time, running or paused")
 	chosenFabric rig.Fabric
 )
 

@@ -15,8 +15,8 @@ const (
 	paceEvery = 250 * time.Millisecond
 	// A lab is paused once the guests wait for a CPU for this long, for each second that they run.
 	tolerableWait = 0.45
-	// A lab is resumed once they ask for less than this share of the cores.
-	spareBelow = 0.85
+	// A lab is resumed once they use less than this share of the cores. They also wait while a core is idle, so that tells nothing.
+	spareBelow = 0.9
 	// Pausing a lab that asks for less than this much of a core would only make its waits longer.
 	busyAbove = 0.3
 )
@@ -104,7 +104,7 @@ func labToSwitch(shares []share, cores int) (index int, found bool) {
 		return busy[len(busy)-1], true
 	}
 	index = slices.IndexFunc(shares, func(s share) bool { return s.paused })
-	return index, index >= 0 && total.running+total.waiting < spareBelow*float64(cores)
+	return index, index >= 0 && total.running < spareBelow*float64(cores)
 }
 
 func (p *pacedLab) measure(elapsed time.Duration) {

@@ -9,6 +9,7 @@ func TestLabToSwitch(t *testing.T) {
 		idle    = share{load: load{running: 0.1}}
 		working = share{load: load{running: 0.95, waiting: 0.05}}
 		crowded = share{load: load{running: 0.6, waiting: 0.5}}
+		uneven  = share{load: load{running: 0.8, waiting: 0.15}}
 		paused  = share{paused: true}
 	)
 	const none = -1
@@ -18,6 +19,7 @@ func TestLabToSwitch(t *testing.T) {
 	}{
 		"both cores are used":                   {[]share{working, working, paused}, none},
 		"the oldest paused lab gets a core":     {[]share{working, paused, idle, paused}, 1},
+		"idle time is used, though guests wait": {[]share{uneven, uneven, paused}, 2},
 		"the youngest busy lab gives way":       {[]share{crowded, crowded, crowded, idle}, 2},
 		"one lab runs however busy the machine": {[]share{crowded, idle}, none},
 		"the last lab is resumed":               {[]share{{load: load{running: 2}, paused: true}}, 0},
