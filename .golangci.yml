@@ -8,7 +8,7 @@ linters:
     depguard:
       rules:
         deciding-is-pure:
-          files: ["**/target/internal/**", "**/client/internal/config/**", "**/cmd/**"]
+          files: ["**/internal/target/plan/**", "**/internal/client/machine/**", "**/internal/*/config/**", "**/cmd/**"]
           deny:
             - pkg: golang.org/x/sys/unix
               desc: system calls belong in the package of their kernel interface

@@ -55,7 +55,7 @@ lint: deb
 	go vet -tags sabotage_fixedlun,sabotage_norescue,sabotage_kill ./cmd/...
 	'$(CACHE)/lint-$(GOLANGCI)/golangci-lint' run
 	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/etc/*.sh packaging/deb/*.p*rm packaging/deb/*.postinst lab/*.sh lab/bench/*.sh lab/image/*.sh \
-		lab/image/extras/*/install.sh lab/image/extras/infiniband/files/usr/local/sbin/softib-up target/internal/takeover/scripts/*.sh
+		lab/image/extras/*/install.sh lab/image/extras/infiniband/files/usr/local/sbin/softib-up internal/target/takeover/scripts/*.sh
 	scripts/promtool.sh check rules --lint-fatal packaging/examples/ramswap-alerts.yml
 	scripts/promtool.sh test rules packaging/alerts_test.yml
 	lintian --allow-root --fail-on error dist/*.deb

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"ramswap/client"
-	"ramswap/internal/report"
+	"ramswap/internal/client"
+	"ramswap/internal/plumbing/report"
 	"ramswap/lab/internal/rig"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"ramswap/internal/report"
+	"ramswap/internal/plumbing/report"
 	"ramswap/lab/internal/rig"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"ramswap/client"
+	"ramswap/internal/client"
 	"ramswap/lab/internal/rig"
 )
 

@@ -5,7 +5,7 @@ package lab
 import (
 	"testing"
 
-	"ramswap/client"
+	"ramswap/internal/client"
 	"ramswap/lab/internal/rig"
 )
 

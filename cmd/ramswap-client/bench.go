@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ramswap/client"
-	"ramswap/internal/cli"
-	"ramswap/internal/size"
+	"ramswap/internal/client"
+	"ramswap/internal/plumbing/cli"
+	"ramswap/internal/plumbing/size"
 )
 
 func benchCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ramswap/client"
-	"ramswap/internal/cli"
+	"ramswap/internal/client"
+	"ramswap/internal/plumbing/cli"
 )
 
 func discoverCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ramswap/client"
-	"ramswap/internal/cli"
+	"ramswap/internal/client"
+	"ramswap/internal/plumbing/cli"
 )
 
 const program = "ramswap-client"

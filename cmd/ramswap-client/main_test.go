@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"ramswap/internal/testkit"
+	"ramswap/internal/plumbing/testkit"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m, program, main) }

@@ -3,8 +3,8 @@ package main
 import (
 	"slices"
 
-	"ramswap/client"
-	"ramswap/internal/cli"
+	"ramswap/internal/client"
+	"ramswap/internal/plumbing/cli"
 )
 
 var (

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"ramswap/client"
-	"ramswap/internal/cli"
-	"ramswap/internal/size"
+	"ramswap/internal/client"
+	"ramswap/internal/plumbing/cli"
+	"ramswap/internal/plumbing/size"
 )
 
 const noTargets = "no target is configured; `ramswap-client add` stores one"

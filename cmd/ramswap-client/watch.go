@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"ramswap/client"
-	"ramswap/internal/cli"
+	"ramswap/internal/client"
+	"ramswap/internal/plumbing/cli"
 )
 
 func watchCommands() []*cobra.Command {

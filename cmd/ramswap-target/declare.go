@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ramswap/internal/cli"
-	"ramswap/internal/paste"
-	"ramswap/target"
+	"ramswap/internal/plumbing/cli"
+	"ramswap/internal/plumbing/paste"
+	"ramswap/internal/target"
 )
 
 // expandPorts splits lists at commas. For "-" it finds the client's ports in standard input.

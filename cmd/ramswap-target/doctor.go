@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"ramswap/internal/cli"
-	"ramswap/target"
+	"ramswap/internal/plumbing/cli"
+	"ramswap/internal/target"
 )
 
 func doctorCommands() []*cobra.Command {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ramswap/internal/cli"
-	"ramswap/internal/size"
-	"ramswap/target"
+	"ramswap/internal/plumbing/cli"
+	"ramswap/internal/plumbing/size"
+	"ramswap/internal/target"
 )
 
 func importCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ramswap/internal/cli"
-	"ramswap/target"
+	"ramswap/internal/plumbing/cli"
+	"ramswap/internal/target"
 )
 
 const program = "ramswap-target"

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"ramswap/internal/cli"
-	"ramswap/target"
+	"ramswap/internal/plumbing/cli"
+	"ramswap/internal/target"
 )
 
 var clientStates = []string{"allocating", "ready", "in-use", "pending", "drained"}

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"ramswap/internal/cli"
-	"ramswap/internal/size"
-	"ramswap/target"
+	"ramswap/internal/plumbing/cli"
+	"ramswap/internal/plumbing/size"
+	"ramswap/internal/target"
 )
 
 const noClients = "no client is declared; `ramswap-target add` declares one"

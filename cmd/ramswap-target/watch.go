@@ -3,10 +3,10 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"ramswap/internal/cli"
-	"ramswap/internal/fault"
-	"ramswap/internal/size"
-	"ramswap/target"
+	"ramswap/internal/plumbing/cli"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/size"
+	"ramswap/internal/target"
 )
 
 func watchCommands() []*cobra.Command {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"ramswap/client"
+	"ramswap/internal/client"
 	"ramswap/lab/internal/figures"
 	"ramswap/lab/internal/rig"
 )

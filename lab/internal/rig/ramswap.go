@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"ramswap/client"
-	"ramswap/target"
+	"ramswap/internal/client"
+	"ramswap/internal/target"
 )
 
 // Install installs one of the built packages with apt.

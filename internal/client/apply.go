@@ -1,0 +1,166 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"ramswap/internal/client/area"
+	"ramswap/internal/client/config"
+	"ramswap/internal/client/profile"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/report"
+)
+
+type action int
+
+const (
+	nothing action = iota
+	start          // start an owner
+	reload         // have the owner read the config again
+	relogin        // swap off, and log in as the config now says
+	remove         // swap off, and forget the area
+)
+
+// decide compares one area with the config. One that was taken down by command stays down.
+func decide(name string, c config.Config, s area.Snapshot) action {
+	wanted, declared := c.Area(name)
+	switch {
+	case !declared:
+		return remove
+	case s.MarkedDown:
+		return nothing
+	case !s.Owned:
+		return start
+	case s.Differs(wanted):
+		return relogin
+	case s.On && s.Settings != c.Settings():
+		return reload
+	}
+	return nothing
+}
+
+// keep is what is left to do for live swap whose change has to wait.
+func keep(s area.Snapshot, c config.Config) action {
+	switch {
+	case s.MarkedDown:
+	case !s.Owned:
+		return start
+	case s.Settings != c.Settings():
+		return reload
+	}
+	return nothing
+}
+
+var stepTexts = map[action]string{
+	start:   "start logging in",
+	reload:  "apply give_up_after, essential and profile",
+	relogin: "swap off, and log in as the config now says",
+	remove:  "swap off and log out",
+}
+
+func pendingRelogin(declared config.Area, s area.Snapshot) Note {
+	why := fault.New(fault.DiskInUse, "the config of %s has changed, and its swap is in use", s.Name)
+	if declared.Encrypt && !s.Stack.Encrypted() {
+		why = fault.New(fault.NotEncrypted, "%s is to be encrypted, but came on without that, and its swap is in use", s.Name)
+	}
+	return report.NoteOf(s.Name, why.WithFix("it applies from the next login: run `ramswap-client down %[1]s`, then `ramswap-client up %[1]s`", s.Name))
+}
+
+// converge lists the changes, and makes them unless act is nil.
+func converge(c config.Config, force bool, act func(name string, a action) error) (Changes, error) {
+	changes := report.NoChanges()
+	var errs []error
+	changes.Warnings = append(changes.Warnings, idleSettings(c, true)...)
+	names := allAreas(c)
+	// Before any step, since the owners make this change.
+	readahead, unknown := profile.ThisHost.Plan(c.Profile, slices.ContainsFunc(c.Names(), func(name string) bool { return !area.MarkedDown(name) }))
+	// Removals first, since a renamed area needs the old one's session gone.
+	for _, name := range slices.Concat(names[len(c.Areas):], names[:len(c.Areas)]) {
+		s, err := area.Look(name)
+		if err != nil {
+			return changes, err
+		}
+		a := decide(name, c, s)
+		if note, pending, err := relayoutOf(c, s); err != nil {
+			return changes, err
+		} else if pending && !force && s.On {
+			a = keep(s, c)
+		} else if pending && !force {
+			changes.Pending, a = append(changes.Pending, note), nothing
+		}
+		if a == relogin && !force {
+			declared, _ := c.Area(name)
+			changes.Pending = append(changes.Pending, pendingRelogin(declared, s))
+			a = keep(s, c)
+		}
+		if a == nothing {
+			continue
+		}
+		if act != nil {
+			err = act(name, a)
+		}
+		switch {
+		case err == nil:
+			changes.Add(name + ": " + stepTexts[a])
+		case fault.Is(err, fault.PagesDoNotFit) || fault.Is(err, fault.LinkLost):
+			changes.Pending = append(changes.Pending, report.NoteOf(name, err))
+		default:
+			errs = append(errs, err)
+		}
+	}
+	switch {
+	case !changes.Changed:
+	case unknown != nil:
+		changes.Warnings = append(changes.Warnings, report.NoteOf("", fmt.Errorf("reading the swap readahead: %w", unknown)))
+	case readahead.Changes():
+		changes.Add(readahead.String())
+	case readahead.LeftAlone != "":
+		changes.Warnings = append(changes.Warnings, report.NoteOf("", fault.New(fault.ReadaheadKept, "%s", readahead).
+			WithFix(`to page faster, write profile = "balanced" in %s`, config.Path)))
+	}
+	return changes, errors.Join(errs...)
+}
+
+// Plan lists the changes that the config calls for. It needs no root.
+func Plan() (Changes, error) {
+	_, c, err := config.Load()
+	if err != nil {
+		return report.NoChanges(), err
+	}
+	return converge(c, false, nil)
+}
+
+// Apply makes the changes that the config calls for. It does not wait for swap to come on.
+func Apply(options Options) (Changes, error) {
+	_, c, err := config.Load()
+	if err == nil {
+		err = fault.RequireRoot()
+	}
+	if err == nil && (len(c.Targets) > 0 || len(c.SoftRoCE) > 0) {
+		err = requireHost(c)
+	}
+	if err != nil {
+		return report.NoChanges(), err
+	}
+	var losses []Note
+	changes, err := converge(c, options.Force, func(name string, a action) error {
+		options.say(name + ": " + stepTexts[a])
+		if a == relogin || a == remove {
+			lost, err := takeDown([]string{name}, options)
+			if losses = append(losses, lost...); err != nil {
+				return err
+			}
+		}
+		if a == remove {
+			return area.Forget(name)
+		}
+		if err := area.RequestUp(name); err != nil {
+			return err
+		}
+		area.AwaitWoken(name)
+		return nil
+	})
+	changes.Warnings = append(changes.Warnings, losses...)
+	return changes, err
+}

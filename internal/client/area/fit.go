@@ -1,0 +1,74 @@
+package area
+
+import (
+	"slices"
+
+	"ramswap/internal/client/guard"
+	"ramswap/internal/kernel/cgroup"
+	"ramswap/internal/kernel/memory"
+	"ramswap/internal/kernel/swap"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/size"
+)
+
+func errNoRoom(format string, args ...any) error {
+	return fault.New(fault.PagesDoNotFit, format, args...).
+		WithFix("stop some programs first, or use --force, which kills those that have pages there")
+}
+
+// checkFit refuses a swapoff that would call the OOM killer.
+// With keepLimits, each unit's pages must also fit under its memory limit or in other swap, as no swap will return.
+func checkFit(name string, area swap.Area, keepLimits bool) error {
+	info, err := memory.Read()
+	if err != nil {
+		return err
+	}
+	areas, err := swap.List()
+	if err != nil {
+		return err
+	}
+	shared, err := guard.ReadShared()
+	if err != nil {
+		return err
+	}
+	if shared.Holding {
+		info.Available -= shared.Reserve() // another area is stalled, and needs it
+	}
+	leaving := []string{area.Number}
+	for _, otherName := range Known() {
+		switch other, err := Look(otherName); {
+		case err != nil:
+			return err
+		case otherName == name || !other.On:
+		case other.State == Stalled || other.State == Lost:
+			// It takes no pages, and gives none back.
+			areas = slices.DeleteFunc(areas, func(a swap.Area) bool { return a.Number == other.Swap.Number })
+		case other.MarkedDown || other.State == Draining:
+			leaving = append(leaving, other.Swap.Number)
+		}
+	}
+	if !keepLimits {
+		return fit(areas, leaving, info, "", 0)
+	}
+	group, excess := cgroup.Host.Overflow()
+	return fit(areas, leaving, info, group, excess)
+}
+
+// fit takes the device numbers of all the areas that are leaving, since none of them can take another's pages.
+func fit(areas []swap.Area, leaving []string, info memory.Info, limited cgroup.Group, excess size.Bytes) error {
+	var coming, elsewhere size.Bytes
+	for _, area := range areas {
+		if slices.Contains(leaving, area.Number) {
+			coming += area.Used
+		} else {
+			elsewhere += area.Size - area.Used
+		}
+	}
+	switch {
+	case coming-info.SwapCached > info.Available+elsewhere:
+		return errNoRoom("%s of pages do not fit in the %s that is free", coming, max(info.Available+elsewhere, 0))
+	case min(excess, coming) > elsewhere:
+		return errNoRoom("the pages of %s do not fit under its memory limit, by %s", limited.Unit(), excess)
+	}
+	return nil
+}

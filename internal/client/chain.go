@@ -1,0 +1,112 @@
+package client
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"ramswap/internal/client/area"
+	"ramswap/internal/client/config"
+	"ramswap/internal/kernel/rdma"
+	"ramswap/internal/kernel/srp"
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/kernel/systemd"
+	"ramswap/internal/plumbing/conf"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/size"
+)
+
+// Hook runs one link of the udev and systemd chain, and returns what it prints. Only the package's own
+// units and rules call it, so the links and their arguments may change with them.
+func Hook(link string, args []string) (string, error) {
+	if err := fault.RequireRoot(); err != nil {
+		return "", err
+	}
+	switch {
+	case link == "prepare":
+		return "", prepare()
+	case link == "start":
+		return "", startAreas()
+	case link == "identify" && len(args) == 1:
+		return identify(args[0]), nil
+	case link == "teardown":
+		return "", teardown()
+	case link == "bench" && len(args) == 2:
+		return measure(args[0], args[1])
+	case link == "release":
+		return "", rdma.RemoveSoftRoCE("ramswap-target")
+	case (link == "own" || link == "stand-in") && len(args) == 1:
+		name, err := conf.ParseName(args[0])
+		if err != nil {
+			return "", err
+		}
+		return "", area.Own(name, link == "stand-in")
+	}
+	return "", fault.Input("there is no hook %.80q with %d arguments", link, len(args))
+}
+
+// prepare runs at boot, and nothing waits for it.
+func prepare() error {
+	_, c, err := config.Load()
+	if err != nil {
+		return err
+	}
+	hadPort := len(rdma.Ports(sysfs.Sys)) > 0
+	present, missing := rdma.PresentInterfaces(c.SoftRoCE)
+	errs := []error{rdma.EnsureSoftRoCE(present...)}
+	if len(c.Targets) > 0 {
+		if err = area.LoadModules(c.Areas...); err == nil && hadPort {
+			// udev does this too, but not for a port that was there before the package.
+			err = systemd.Start("ramswap-client.service")
+		}
+	}
+	for len(missing) > 0 {
+		systemd.Status("waiting for " + strings.Join(missing, ", "))
+		time.Sleep(time.Second)
+		if present, missing = rdma.PresentInterfaces(missing); len(present) > 0 {
+			errs = append(errs, rdma.EnsureSoftRoCE(present...))
+		}
+	}
+	return errors.Join(append(errs, err)...)
+}
+
+// startAreas runs whenever an RDMA device appears.
+func startAreas() error {
+	if stopping, err := systemd.Stopping(); stopping || err != nil {
+		return err
+	}
+	_, c, err := config.Load()
+	errs := []error{err, area.ClearShutdown()}
+	for _, name := range c.Names() {
+		errs = append(errs, area.Wake(name))
+	}
+	return errors.Join(errs...)
+}
+
+// identify tells udev which area's session a disk hangs off, if any.
+func identify(devicePath string) string {
+	for _, name := range area.Known() {
+		for _, id := range config.CopyIDs(name) {
+			if session, found := srp.Find(sysfs.Sys, srp.TagOf(id)); found && strings.Contains(devicePath, "/"+session.Host()+"/") {
+				return "RAMSWAP_AREA=" + name + "\nRAMSWAP_COPY=" + id + "\n"
+			}
+		}
+	}
+	return ""
+}
+
+// teardown acts only at shutdown, so that stopping or restarting its unit touches no swap.
+func teardown() error {
+	if stopping, err := systemd.Stopping(); !stopping {
+		return err
+	}
+	withdraw, err := area.RequestShutdown()
+	if err != nil {
+		return err
+	}
+	defer withdraw()
+	return area.AwaitDown(area.Known(), func(name string, left size.Bytes) {
+		systemd.ExtendTimeout(time.Minute)
+		systemd.Status(describeSwapoff(name, left))
+	})
+}

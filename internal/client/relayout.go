@@ -1,0 +1,60 @@
+package client
+
+import (
+	"slices"
+
+	"ramswap/internal/client/area"
+	"ramswap/internal/client/config"
+	"ramswap/internal/plumbing/report"
+)
+
+// heir returns a declared area that wants one of the targets of an area that the config no longer has.
+func heir(c config.Config, s area.Snapshot) (config.Area, bool) {
+	for _, declared := range c.Areas {
+		if slices.ContainsFunc(s.TargetNames(), func(target string) bool { return slices.Contains(declared.TargetNames(), target) }) {
+			return declared, true
+		}
+	}
+	return config.Area{}, false
+}
+
+// pendingRelayout says why an area must wait, if another's live swap has one of its targets.
+func pendingRelayout(declared config.Area) (note Note, pending bool, err error) {
+	rivals, err := area.Rivals(declared)
+	var names []string
+	for _, rival := range rivals {
+		if rival.On {
+			names = append(names, rival.Name)
+		}
+	}
+	return report.NoteOf(declared.Name, area.ErrRelayout(declared.Name, names...)), len(names) > 0, err
+}
+
+// relayoutOf is pendingRelayout for either side: an area that waits, or live swap that is in its way.
+func relayoutOf(c config.Config, s area.Snapshot) (note Note, pending bool, err error) {
+	waiting, found := c.Area(s.Name)
+	if found == s.On {
+		return Note{}, false, nil
+	} else if !found {
+		waiting, found = heir(c, s)
+	}
+	note, pending, err = pendingRelayout(waiting)
+	return note, found && pending, err
+}
+
+// forgetForerunners clears away the areas whose place a declared one takes. Their swap must be off.
+func forgetForerunners(c config.Config, declared config.Area, options Options) error {
+	rivals, err := area.Rivals(declared)
+	for _, rival := range rivals {
+		if _, stays := c.Area(rival.Name); stays || rival.On {
+			continue
+		}
+		if _, err := takeDown([]string{rival.Name}, Options{Progress: options.Progress}); err != nil {
+			return err
+		}
+		if err := area.Forget(rival.Name); err != nil {
+			return err
+		}
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package client
+
+import (
+	"strings"
+
+	"ramswap/internal/client/area"
+	"ramswap/internal/client/config"
+	"ramswap/internal/kernel/rdma"
+	"ramswap/internal/kernel/srp"
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/report"
+)
+
+// Swap is one swap area. State is waiting, active, degraded, stalled, draining, lost or down.
+type Swap struct {
+	Name      string `json:"name"`
+	Target    string `json:"target"`
+	State     string `json:"state"`
+	Device    string `json:"device"`
+	SizeBytes int64  `json:"size_bytes"`
+	UsedBytes int64  `json:"used_bytes"`
+	Cause     string `json:"cause"`
+	Reason    string `json:"reason"`
+	Fix       string `json:"fix"`
+	LastLoss  *Loss  `json:"last_loss"`
+	// The counters start at 0 with each fresh login.
+	ReadBytes    int64 `json:"read_bytes"`
+	WrittenBytes int64 `json:"written_bytes"`
+	Encrypted    bool  `json:"encrypted"`
+	// Mirror is nil for swap on one target.
+	Mirror *Mirror `json:"mirror"`
+}
+
+// blameOwnPort corrects the reason for a stall, as the owner only knows that the target does not answer.
+func blameOwnPort(why report.Note, copyID string) report.Note {
+	session, _ := srp.Find(sysfs.Sys, srp.TagOf(copyID))
+	if port, here := rdma.Find(rdma.Ports(sysfs.Sys), session.LocalPort()); here && why.Cause == string(fault.LinkLost) {
+		if down := port.CheckLink(); down != nil {
+			why = report.NoteOf(why.Name, down)
+			why.Reason = "this host's " + why.Reason + "; nothing is lost, and programs that need swap wait"
+		}
+	}
+	return why
+}
+
+func describe(name string, c config.Config, configRead bool, s area.Snapshot, hasPort bool) Swap {
+	swap := Swap{Name: name, Target: s.Target, State: s.State, LastLoss: lossOf(s.LastLoss)}
+	wanted, declared := c.Area(name)
+	if s.On {
+		swap.Device, swap.SizeBytes, swap.UsedBytes = s.Stack.Head.Path, int64(s.Swap.Size), int64(s.Swap.Used)
+		read, written := s.Stack.Head.Traffic(sysfs.Sys)
+		swap.ReadBytes, swap.WrittenBytes, swap.Encrypted = int64(read), int64(written), s.Stack.Encrypted()
+	} else if declared {
+		swap.Target, swap.Encrypted = wanted.Targets[0].Logins(1)[0].Destination(), wanted.Encrypt
+	}
+	if swap.Mirror = describeMirror(wanted, s); swap.Mirror != nil {
+		var targets []string
+		for _, c := range swap.Mirror.Copies {
+			targets = append(targets, c.Target)
+		}
+		swap.Target = strings.Join(targets, ",")
+	}
+	relayout, waits, _ := relayoutOf(c, s) // a record that cannot be read fails the status at its own turn
+	why := s.Why
+	switch {
+	case !s.On && s.MarkedDown && s.State == area.Down:
+	case !s.Owned && s.On:
+		why = report.NoteOf(name, area.ErrNoOwner(name))
+		why.Reason += ", so nothing would rescue this swap in an outage"
+	case !s.On && waits:
+		swap.State, why = area.Waiting, relayout
+	case !s.Owned && !hasPort:
+		swap.State, why = area.Waiting, report.NoteOf(name, rdma.ErrNoPort("ramswap-client"))
+	case !s.Owned:
+		swap.State, why = area.Waiting, report.NoteOf(name, area.ErrNoOwner(name))
+	case s.State == "" || (s.State == area.Active || s.State == area.Degraded) && !s.On:
+		swap.State, why = area.Waiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
+	case s.State == area.Stalled && swap.Mirror == nil:
+		why = blameOwnPort(why, config.CopyID(name, false, 0))
+	case s.State != area.Active || !configRead || why.Reason != "":
+	case waits:
+		why = relayout
+	case !declared:
+		why = report.NoteOf(name, fault.New(fault.NotApplied, "the config no longer has this swap").WithFix("run `ramswap-client apply`"))
+	case s.Differs(wanted):
+		why = pendingRelogin(wanted, s)
+	}
+	swap.Cause, swap.Reason, swap.Fix = why.Cause, why.Reason, why.Fix
+	return swap
+}

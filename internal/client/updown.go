@@ -1,0 +1,124 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"ramswap/internal/client/area"
+	"ramswap/internal/client/config"
+	"ramswap/internal/kernel/rdma"
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/kernel/systemd"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/report"
+	"ramswap/internal/plumbing/size"
+)
+
+// requireHost refuses a host that could not swap, before anything is changed.
+func requireHost(c config.Config) error {
+	if !systemd.Running() {
+		return fault.New(fault.NotRunning, "systemd is not running here").WithFix("run this on a booted host")
+	}
+	if err := rdma.EnsureAnySoftRoCE(c.SoftRoCE...); err != nil {
+		return err
+	}
+	if len(rdma.Ports(sysfs.Sys)) == 0 {
+		return rdma.ErrNoPort("ramswap-client")
+	}
+	return area.LoadModules(c.Areas...)
+}
+
+// Up returns when the named swap is on, or all for "". After an error the area keeps trying.
+func Up(name string, options Options) error {
+	_, c, err := config.Load()
+	if err != nil {
+		return err
+	}
+	names, err := choose(name, c.Names(), c)
+	if err != nil {
+		return err
+	}
+	if err := fault.RequireRoot(); err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		return fault.New(fault.NotApplied, "no target is configured").WithFix("store one with `ramswap-client add`")
+	}
+	if err := requireHost(c); err != nil {
+		return err
+	}
+	return bringUp(c, names, options)
+}
+
+func bringUp(c config.Config, names []string, options Options) error {
+	deadline := time.Now().Add(options.Timeout)
+	var errs []error
+	var woken []string
+	for _, name := range names {
+		declared, _ := c.Area(name)
+		if note, pending, err := pendingRelayout(declared); err != nil {
+			return err
+		} else if pending {
+			errs = append(errs, note.Err())
+			continue
+		}
+		if err := forgetForerunners(c, declared, options); err != nil {
+			return err
+		}
+		if err := area.RequestUp(name); err != nil {
+			return err
+		}
+		woken = append(woken, name)
+	}
+	for _, name := range woken {
+		errs = append(errs, area.AwaitUp(name, deadline, options.say))
+	}
+	return errors.Join(errs...)
+}
+
+// Down returns when the named swap, or all for "", is off and logged out. It stays so until Up or a reboot.
+func Down(name string, options Options) error {
+	_, c, _ := config.Load() // a bad config must not keep swap from going
+	names, err := choose(name, allAreas(c), c)
+	if err != nil {
+		return err
+	}
+	if err := fault.RequireRoot(); err != nil {
+		return err
+	}
+	_, err = takeDown(names, options)
+	return err
+}
+
+// takeDown tells of each loss that it has caused, and returns those too.
+func takeDown(names []string, options Options) (losses []Note, err error) {
+	before := map[string]*area.Loss{}
+	for _, name := range names {
+		if before[name] = lastLoss(name); options.Force {
+			withdraw, err := area.AllowLoss(name)
+			if err != nil {
+				return nil, err
+			}
+			defer withdraw()
+		}
+		if err := area.RequestDown(name); err != nil {
+			return nil, err
+		}
+	}
+	err = area.AwaitDown(names, func(name string, left size.Bytes) { options.say(describeSwapoff(name, left)) })
+	for _, name := range names {
+		if loss := lastLoss(name); loss != nil && !loss.Same(before[name]) {
+			for _, line := range lossOf(loss).Lines(name) {
+				options.say(line)
+			}
+			losses = append(losses, report.NoteOf(name, fault.New(fault.PagesLost, "%s of pages on %s were lost", size.Bytes(loss.Bytes), name).
+				WithFix("restart the units that `ramswap-client status` lists")))
+		}
+	}
+	return losses, err
+}
+
+func describeSwapoff(name string, left size.Bytes) string {
+	return fmt.Sprintf("%s: %s left in swap", name, left)
+}

@@ -1,0 +1,43 @@
+package dm
+
+import (
+	"crypto/rand"
+	"fmt"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ramswap/internal/plumbing/size"
+)
+
+// CreateLinear gives a device one of our names, and changes nothing else.
+func (c Control) CreateLinear(number string, length size.Bytes) error {
+	return c.create(string(Linear)+"-"+c.name, Linear, length, number+" 0")
+}
+
+// CreateCrypt encrypts a device with a new random key, which afterwards exists only inside the cipher.
+// It goes there as a logon key: nobody can read one back, and the map's table shows only its name.
+//
+// Unless it is to use workqueues, the cipher runs in the task that pages. A worker would send each page on by itself,
+// too late for it to merge with its neighbours.
+func (c Control) CreateCrypt(number string, length size.Bytes, workqueues bool) error {
+	const keyBytes = 64 // AES-256 in XTS mode takes two keys
+	// The thread's keyring is seen by no other, and ends with a process that is killed here.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	key, keyName := make([]byte, keyBytes), "ramswap:"+c.name
+	_, _ = rand.Read(key) // never fails
+	id, err := unix.AddKey("logon", keyName, key, unix.KEY_SPEC_THREAD_KEYRING)
+	if clear(key); err != nil {
+		return fmt.Errorf("handing the kernel the key of %s: %w", c.name, err)
+	}
+	defer unix.KeyctlInt(unix.KEYCTL_INVALIDATE, id, 0, 0, 0) //nolint:errcheck // a key that stays is still unreadable
+	// Swap moves whole pages, so a call to the cipher for each 512 bytes would be wasted.
+	options := []string{"sector_size:4096", "iv_large_sectors"}
+	if !workqueues {
+		options = append(options, "no_read_workqueue", "no_write_workqueue")
+	}
+	table := fmt.Sprintf("aes-xts-plain64 :%d:logon:%s 0 %s 0 %d %s", keyBytes, keyName, number, len(options), strings.Join(options, " "))
+	return c.create(string(Crypt)+"-"+c.name, Crypt, length, table)
+}

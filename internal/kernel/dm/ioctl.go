@@ -1,0 +1,48 @@
+package dm
+
+import (
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"ramswap/internal/plumbing/sabotage"
+)
+
+// request is one ioctl's buffer: the kernel reads its payload, and writes any answer in the same place.
+type request struct {
+	unix.DmIoctl
+	payload [1024]byte
+	// name is for errors, and lies past what the kernel sees.
+	name string
+}
+
+func (c Control) request() *request {
+	r := &request{name: c.name, DmIoctl: unix.DmIoctl{
+		Version:    [3]uint32{unix.DM_VERSION_MAJOR, 0, 0},
+		Data_size:  uint32(unsafe.Offsetof(request{}.name)),
+		Data_start: unix.SizeofDmIoctl,
+	}}
+	if c.uuid != "" {
+		copy(r.Uuid[:len(r.Uuid)-1], c.uuid)
+	} else {
+		copy(r.Name[:len(r.Name)-1], c.name)
+	}
+	return r
+}
+
+func (r *request) target() *unix.DmTargetSpec {
+	return (*unix.DmTargetSpec)(unsafe.Pointer(&r.payload))
+}
+
+func (r *request) send(control *os.File, command uintptr, action string) error {
+	if command != unix.DM_TABLE_STATUS && command != unix.DM_DEV_STATUS {
+		sabotage.Step(action + " the map")
+	}
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, control.Fd(), command, uintptr(unsafe.Pointer(r)))
+	if errno != 0 {
+		return fmt.Errorf("%s %s: %w", action, r.name, errno)
+	}
+	return nil
+}

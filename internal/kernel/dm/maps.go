@@ -1,0 +1,217 @@
+// Package dm drives ramswap's device-mapper maps: the queues, and the heads that lie above a queue or a mirror.
+package dm
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/size"
+)
+
+const (
+	namePrefix = "ramswap-"
+	// Only a map with such a UUID is ours. The udev rule matches it too.
+	uuidPrefix = "RAMSWAP-"
+	// privateMark comes before that, except on maps that 0.2.0 made. LVM and blkid read every device but those with a
+	// mark like this one, and a read in a stall would hang them. They know none that is meant for everyone.
+	privateMark = "stratis-1-private-"
+	sectorSize  = 512
+)
+
+// Map is one of our maps.
+type Map struct {
+	// Name is without the prefix. A head keeps the one that it was made with, and a queue that was renamed may have none.
+	Name   string
+	Path   string // under /dev/mapper
+	Node   string // such as /dev/dm-0
+	Number string // major:minor
+	Size   size.Bytes
+	Below  string // such as sda, or "" before the table is loaded or once the disk is removed
+	Kind   Kind
+	Serial string // of a queue's disk
+	// Instance tells the map from any earlier one of its name and number.
+	Instance uint64
+	uuid     string
+}
+
+// Kind is a map's dm target.
+type Kind string
+
+// A queue's UUID ends in its disk's serial, and a head's in its kind and name.
+const (
+	Queue  Kind = "multipath"
+	Linear Kind = "linear"
+	Crypt  Kind = "crypt"
+)
+
+// Maps lists ours, under whatever name. It fails rather than leave out one that it cannot read, and needs no root.
+func Maps(sys sysfs.Dir) ([]Map, error) {
+	entries, err := os.ReadDir(sys.Path("block"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var maps []Map
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), "dm-") {
+			continue
+		}
+		dir := sys.Sub("block", entry.Name())
+		m, err := readMap(dir)
+		// Anyone's map is unreadable for a moment as it comes or goes.
+		for try := 0; err != nil && dir.Exists(); try++ {
+			if try == 20 {
+				return nil, err
+			}
+			time.Sleep(25 * time.Millisecond)
+			m, err = readMap(dir)
+		}
+		if err == nil && m.uuid != "" {
+			maps = append(maps, m)
+		}
+	}
+	return maps, nil
+}
+
+func idOf(uuid string) (id string, ours bool) {
+	return strings.CutPrefix(strings.TrimPrefix(uuid, privateMark), uuidPrefix)
+}
+
+// readMap gives the zero Map for someone else's.
+func readMap(dir sysfs.Dir) (Map, error) {
+	uuid, err := dir.Read("dm/uuid")
+	id, ours := idOf(uuid)
+	if !ours {
+		return Map{}, err
+	}
+	name, badName := dir.Read("dm/name")
+	number, badNumber := dir.Read("dev")
+	m := Map{
+		Path: "/dev/mapper/" + name, Node: "/dev/" + dir.Name(), Number: number, Size: size.Bytes(dir.Number("size")) * sectorSize,
+		Kind: Queue, Serial: id, Instance: dir.Inode(), uuid: uuid,
+	}
+	if kind, first, _ := strings.Cut(id, "-"); kind == string(Linear) || kind == string(Crypt) {
+		m.Kind, m.Serial, name = Kind(kind), "", first
+	}
+	if rest, named := strings.CutPrefix(name, namePrefix); named {
+		m.Name = rest
+	}
+	for _, below := range dir.Glob("slaves/*") {
+		m.Below = below.Name()
+	}
+	return m, errors.Join(badName, badNumber)
+}
+
+// EnsureNode makes the map's node again if someone has deleted it.
+func (m Map) EnsureNode() error {
+	var major, minor uint32
+	if _, err := fmt.Sscanf(m.Number, "%d:%d", &major, &minor); err != nil {
+		return fmt.Errorf("the number of %s: %w", m.Node, err)
+	}
+	if err := unix.Mknod(m.Node, unix.S_IFBLK|0o600, int(unix.Mkdev(major, minor))); err != nil && !errors.Is(err, unix.EEXIST) {
+		return fmt.Errorf("making %s: %w", m.Node, err)
+	}
+	return nil
+}
+
+// Claimed reports whether swap, a mount or another map sits on this one. It does no I/O.
+func (m Map) Claimed() (bool, error) {
+	if err := m.EnsureNode(); err != nil {
+		return false, err
+	}
+	file, err := os.OpenFile(m.Node, os.O_RDONLY|os.O_EXCL, 0)
+	switch {
+	case err == nil:
+		return false, file.Close()
+	case errors.Is(err, unix.EBUSY):
+		return true, nil
+	case errors.Is(err, unix.ENXIO): // it has no table yet
+		return false, nil
+	}
+	return false, err
+}
+
+// Path is the name that udev gives a map.
+func Path(name string) string { return "/dev/mapper/" + namePrefix + name }
+
+// Control acts on one map.
+type Control struct {
+	file       *os.File
+	name, uuid string
+}
+
+// Open is for a map that is yet to be made. It needs root.
+func Open(name string) (Control, error) {
+	file, err := os.OpenFile("/dev/mapper/control", os.O_RDWR, 0)
+	return Control{file: file, name: namePrefix + name}, err
+}
+
+// Open follows the map through any rename.
+func (m Map) Open() (Control, error) {
+	c, err := Open(m.Name)
+	c.uuid = m.uuid
+	return c, err
+}
+
+// Close leaves the map as it is.
+func (c Control) Close() { _ = c.file.Close() }
+
+func (c Control) create(id string, kind Kind, length size.Bytes, table string) error {
+	create := c.request()
+	copy(create.Uuid[:len(create.Uuid)-1], privateMark+uuidPrefix+id)
+	if err := create.send(c.file, unix.DM_DEV_CREATE, "creating"); err != nil {
+		return err
+	}
+	err := c.load(kind, length, table)
+	if err == nil {
+		err = c.request().send(c.file, unix.DM_DEV_SUSPEND, "starting")
+	}
+	if err != nil {
+		return errors.Join(err, c.Remove())
+	}
+	return nil
+}
+
+func (c Control) load(kind Kind, length size.Bytes, table string) error {
+	load := c.request()
+	load.Target_count = 1
+	load.target().Length = uint64(length / sectorSize)
+	copy(load.target().Target_type[:], kind)
+	copy(load.payload[unix.SizeofDmTargetSpec:], table)
+	return load.send(c.file, unix.DM_TABLE_LOAD, "loading the table of")
+}
+
+// RemoveUnfinished removes a map whose maker was killed before it loaded the table.
+// Such a map holds its name, but is not in sysfs, so Maps misses it.
+func RemoveUnfinished(name string) error {
+	if !sysfs.Sys.Sub("class/misc/device-mapper").Exists() {
+		return nil
+	}
+	c, err := Open(name)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	r := c.request()
+	if err := r.send(c.file, unix.DM_DEV_STATUS, "finding"); errors.Is(err, unix.ENXIO) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	const anyTable = unix.DM_ACTIVE_PRESENT_FLAG | unix.DM_INACTIVE_PRESENT_FLAG
+	if _, ours := idOf(unix.ByteSliceToString(r.Uuid[:])); r.Flags&anyTable != 0 || !ours {
+		return nil
+	}
+	return c.Remove()
+}
+
+// Remove fails with EBUSY while the map is open.
+func (c Control) Remove() error {
+	return c.request().send(c.file, unix.DM_DEV_REMOVE, "removing")
+}

@@ -1,0 +1,104 @@
+package dm
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/size"
+)
+
+// CreateQueue puts a dm-multipath map of one path on a disk, which holds I/O while the disk is away.
+// The kernel refuses a disk that is mounted, swapped to or otherwise held, and a serial that another queue has.
+func (c Control) CreateQueue(serial, diskNumber string, length size.Bytes) error {
+	// The kernel does not compare the serial with that of a queue whose UUID lacks the mark.
+	maps, err := Maps(sysfs.Sys)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(maps, func(m Map) bool { return m.Serial == serial }) {
+		return fmt.Errorf("creating %s: %w", c.name, unix.EBUSY)
+	}
+	return c.create(serial, Queue, length, queueTable(diskNumber))
+}
+
+// In bio mode a waiting task holds none of the disk's tags, which the rescue depends on.
+func queueTable(diskNumber string) string {
+	return "3 queue_if_no_path queue_mode bio 0 1 1 round-robin 0 1 1 " + diskNumber + " 1"
+}
+
+// Move puts a queue on another disk, and the waiting I/O goes there at once. It must not be cut short: the kernel
+// stops queueing while it changes the table, and does not start again if a signal interrupts that.
+func (c Control) Move(diskNumber string, length size.Bytes) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var all, previous unix.Sigset_t
+	all.Val[0] = ^all.Val[0]
+	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &previous); err != nil {
+		return err
+	}
+	defer unix.PthreadSigmask(unix.SIG_SETMASK, &previous, nil) //nolint:errcheck // the same call has just worked
+	if err := c.load(Queue, length, queueTable(diskNumber)); err != nil {
+		return err
+	}
+	change := c.request()
+	change.Flags = unix.DM_NOFLUSH_FLAG | unix.DM_SKIP_LOCKFS_FLAG // a flush would fail the waiting I/O
+	if err := change.send(c.file, unix.DM_DEV_SUSPEND, "changing the disk of"); err != nil {
+		return errors.Join(err, c.message("queue_if_no_path"), c.request().send(c.file, unix.DM_TABLE_CLEAR, "clearing the new table of"))
+	}
+	return nil
+}
+
+// State is what the kernel says of a queue.
+type State struct {
+	DiskNumber string
+	Paused     bool
+	Failing    bool // Fail has been called
+}
+
+func (c Control) table(flags uint32) ([]string, error) {
+	r := c.request()
+	r.Flags = flags | unix.DM_NOFLUSH_FLAG
+	err := r.send(c.file, unix.DM_TABLE_STATUS, "reading")
+	return strings.Fields(unix.ByteSliceToString(r.payload[unix.SizeofDmTargetSpec:])), err
+}
+
+// State reads the map's table and the status of its path.
+func (c Control) State() (State, error) {
+	table, err := c.table(unix.DM_STATUS_TABLE_FLAG)
+	if err != nil {
+		return State{}, err
+	}
+	status, err := c.table(0)
+	if err != nil {
+		return State{}, err
+	}
+	i := slices.IndexFunc(status, func(word string) bool { return strings.Contains(word, ":") })
+	if i < 0 || i+1 == len(status) {
+		return State{}, fmt.Errorf("%s has no path: %q", c.name, status)
+	}
+	return State{status[i], status[i+1] == "F", !slices.Contains(table, "queue_if_no_path")}, nil
+}
+
+func (c Control) message(text string) error {
+	const sectorField = 8
+	r := c.request()
+	copy(r.payload[sectorField:], text)
+	return r.send(c.file, unix.DM_TARGET_MSG, "sending "+text+" to")
+}
+
+// Pause makes new I/O wait in the map.
+func (c Control) Pause(diskNumber string) error { return c.message("fail_path " + diskNumber) }
+
+// Resume lets waiting I/O go on. The kernel never does this itself.
+func (c Control) Resume(diskNumber string) error { return c.message("reinstate_path " + diskNumber) }
+
+// Fail ends waiting and later I/O with an error.
+func (c Control) Fail(diskNumber string) error {
+	return errors.Join(c.Pause(diskNumber), c.message("fail_if_no_path"))
+}

@@ -1,0 +1,42 @@
+package dm
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/size"
+)
+
+// Device is the kernel's name for the map, such as dm-0.
+func (m Map) Device() string { return path.Base(m.Node) }
+
+// Traffic is what has gone through the map since it was made, and 0 once it has gone. It does no I/O.
+func (m Map) Traffic(sys sysfs.Dir) (read, written size.Bytes) {
+	var other uint64
+	stat := sys.Sub("block", m.Device()).Text("stat")
+	if _, err := fmt.Sscan(stat, &other, &other, &read, &other, &other, &other, &written); err != nil {
+		return 0, 0
+	}
+	return read * sectorSize, written * sectorSize
+}
+
+// Backlog watches a map's unfinished I/O through a file that it opened beforehand.
+type Backlog struct{ sysfs.Attribute }
+
+// OpenBacklog needs no root.
+func (m Map) OpenBacklog() (Backlog, error) {
+	inFlight, err := sysfs.Sys.Sub("block", m.Device()).Open("inflight", os.O_RDONLY)
+	return Backlog{inFlight}, err
+}
+
+// Empty reports whether nobody waits for the map.
+func (b Backlog) Empty() bool {
+	counts, err := b.Read()
+	return (err == nil || errors.Is(err, unix.ENODEV)) && strings.Trim(counts, " 0") == "" // a removed map has none
+}

@@ -1,0 +1,261 @@
+package lio
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/address"
+	"ramswap/internal/plumbing/sabotage"
+)
+
+// Export is what one target port offers.
+type Export struct {
+	Port address.GUID
+	// Ours and Enabled describe our TPG.
+	Ours, Enabled bool
+	// Foreign is the path of someone else's TPG that has LUNs or ACLs.
+	Foreign string
+	// Stamp changes whenever a TPG comes or goes beside ours, as an empty one does with `targetcli ls` and
+	// `targetcli clearconfig`. Any removal disables the port, while our TPG still says that it is enabled.
+	Stamp string
+	// ACLs gives each admitted client port's disk, or "" if none is mapped.
+	ACLs map[address.InitiatorID]string
+	// Connected marks those that have a session.
+	Connected map[address.InitiatorID]bool
+}
+
+const linkName = "disk"
+
+// portDirs lists a port's directories. They may be named by its GUID, or by its GID under any prefix.
+func portDirs() map[address.GUID][]sysfs.Dir {
+	dirs := map[address.GUID][]sysfs.Dir{}
+	for _, dir := range fabric.Glob("*") {
+		if guid, err := address.ParsePortGUID(dir.Name()); err == nil {
+			dirs[guid] = append(dirs[guid], dir)
+		}
+	}
+	return dirs
+}
+
+func tpgsIn(port sysfs.Dir) []sysfs.Dir {
+	tpgs := port.Glob("*/lun")
+	for i, luns := range tpgs {
+		tpgs[i] = luns.Sub("..")
+	}
+	return tpgs
+}
+
+func isEmpty(tpg sysfs.Dir) bool { return len(tpg.Glob("lun/*"))+len(tpg.Glob("acls/*")) == 0 }
+
+// Survey lists the ports that have a directory, without their ACLs. It is cheap enough to poll.
+func Survey() map[address.GUID]Export {
+	exports := map[address.GUID]Export{}
+	for guid, dirs := range portDirs() {
+		export := Export{Port: guid}
+		for _, dir := range dirs {
+			if info, err := os.Stat(string(dir)); err == nil {
+				export.Stamp += fmt.Sprint(info.ModTime().UnixNano()) // only a mkdir moves it
+			}
+			for _, tpg := range tpgsIn(dir) {
+				if export.Stamp += " " + tpg.Name(); tpg.Name() == tpgName {
+					export.Ours, export.Enabled = true, tpg.Number("enable") == 1
+				} else if !isEmpty(tpg) {
+					export.Foreign = string(tpg)
+				}
+			}
+		}
+		exports[guid] = export
+	}
+	return exports
+}
+
+// Exports is Survey with the ACLs. It fails rather than take an ACL that it cannot read for one that maps nothing.
+func Exports() (map[address.GUID]Export, error) {
+	exports := Survey()
+	for guid, export := range exports {
+		export.ACLs, export.Connected = map[address.InitiatorID]string{}, map[address.InitiatorID]bool{}
+		for _, acl := range TPGOf(guid).acls() {
+			id, err := address.ParseInitiatorID(acl.Name())
+			if err != nil {
+				continue
+			}
+			luns, err := list(acl, "lun_")
+			if err != nil {
+				return nil, err
+			}
+			if export.ACLs[id], err = diskBehind(luns); err != nil {
+				return nil, err
+			}
+			export.Connected[id] = anyConnected(luns)
+		}
+		exports[guid] = export
+	}
+	return exports, nil
+}
+
+// diskBehind follows the links from a mapped LUN or a LUN to its disk.
+func diskBehind(luns []sysfs.Dir) (string, error) {
+	for _, lun := range luns {
+		target, err := filepath.EvalSymlinks(lun.Path(linkName))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return "", err
+		}
+		if name, isDisk := strings.CutPrefix(target, string(diskDir(""))); isDisk {
+			return name, nil
+		}
+		return diskBehind([]sysfs.Dir{sysfs.Dir(target)})
+	}
+	return "", nil
+}
+
+// TPG is our portal group on one port. The zero TPG has nothing in it.
+type TPG struct{ dir sysfs.Dir }
+
+// TPGOf finds our TPG on a port.
+func TPGOf(port address.GUID) TPG {
+	for _, dir := range portDirs()[port] {
+		if dir.Sub(tpgName).Exists() {
+			return TPG{dir.Sub(tpgName)}
+		}
+	}
+	return TPG{}
+}
+
+// TPGs lists ours on every port.
+func TPGs() []TPG {
+	var tpgs []TPG
+	for _, dir := range fabric.Glob("*/" + tpgName) {
+		tpgs = append(tpgs, TPG{dir})
+	}
+	return tpgs
+}
+
+// CreateTPG makes a port's TPG, still disabled. Only under the GID does ib_srpt match ACLs by initiator ID.
+func CreateTPG(port address.GID) error {
+	return makeDir(fabric.Sub("0x"+port.Hex(), tpgName))
+}
+
+func (t TPG) glob(pattern string) []sysfs.Dir {
+	if t.dir == "" {
+		return nil
+	}
+	return t.dir.Glob(pattern)
+}
+
+func (t TPG) acls() []sysfs.Dir { return t.glob("acls/*") }
+
+var errNoTPG = errors.New("the port is not exported")
+
+// Enable admits logins, and keeps the sessions that there are. The kernel acts only on a change from 0 to 1,
+// and writing 0 closes the sessions of an enabled port. Removing a spare TPG disables it without that.
+func (t TPG) Enable() error {
+	if t.dir == "" {
+		return errNoTPG
+	}
+	spare := t.dir.Sub("..", tpgName+"-spare")
+	if err := errors.Join(makeDir(spare), remove(spare)); err != nil {
+		return err
+	}
+	return errors.Join(t.dir.Write("enable", 0), t.dir.Write("enable", 1))
+}
+
+// Grant shows a disk to one client port, and to that port nothing else.
+func (t TPG) Grant(disk Disk, client address.InitiatorID) error {
+	if t.dir == "" {
+		return errNoTPG
+	}
+	// The fence also serves as the TPG's own number for the disk, so no index has to be handed out.
+	name := fmt.Sprintf("lun_%d", disk.LUN)
+	lun := t.dir.Sub("lun", name)
+	if err := link(lun, diskDir(disk.Name)); err != nil {
+		return err
+	}
+	return link(t.dir.Sub("acls", client.String(), name), lun)
+}
+
+func link(dir, target sysfs.Dir) error {
+	if err := makeDir(dir); err != nil {
+		return err
+	}
+	sabotage.Step("linking " + string(dir))
+	if err := os.Symlink(string(target), dir.Path(linkName)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+func unlink(luns []sysfs.Dir) error {
+	for _, lun := range luns {
+		// A link of another name is someone else's, and may carry their pages. It makes this fail.
+		if err := remove(lun.Sub(linkName), lun); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unmap makes a client port's I/O fail with the fence's error, and leaves its session.
+func (t TPG) Unmap(client address.InitiatorID) error {
+	return unlink(t.glob("acls/" + client.String() + "/lun_*"))
+}
+
+// Revoke closes a client port's session and refuses it from then on.
+func (t TPG) Revoke(client address.InitiatorID) error {
+	if err := t.Unmap(client); err != nil {
+		return err
+	}
+	return remove(t.glob("acls/" + client.String())...)
+}
+
+// Connected reports whether a client port has a session. A crashed client's lingers.
+func (t TPG) Connected(client address.InitiatorID) bool {
+	return anyConnected(t.glob("acls/" + client.String() + "/lun_*"))
+}
+
+func anyConnected(mapped []sysfs.Dir) bool {
+	for _, lun := range mapped {
+		if _, err := lun.Read("statistics/scsi_att_intr_port/port_ident"); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Drop takes away the LUN of a disk that no ACL maps.
+func (t TPG) Drop(disk Disk) error { return unlink(t.glob(fmt.Sprintf("lun/lun_%d", disk.LUN))) }
+
+// Remove closes every session on the port and deletes the TPG.
+func (t TPG) Remove() error {
+	if t.dir == "" {
+		return nil
+	}
+	// Disabled first: a client that saw its LUN go would take its pages for lost.
+	if err := errors.Join(t.dir.Write("enable", 0), unlink(t.glob("acls/*/lun_*")), remove(t.acls()...),
+		unlink(t.glob("lun/lun_*")), remove(t.dir.Sub("..", tpgName+"-spare"), t.dir)); err != nil {
+		return err
+	}
+	_ = remove(t.dir.Sub("..")) // stays if another TPG is in it
+	return nil
+}
+
+// Unbind deletes a port's directories, which stay tied to its old device once that is removed. Only then can
+// new ones reach the new device. This clears the keys of the disks that were exported there.
+func Unbind(port address.GUID) error {
+	if err := TPGOf(port).Remove(); err != nil {
+		return err
+	}
+	for _, dir := range portDirs()[port] {
+		// Only an empty TPG lets itself be removed.
+		if err := remove(append(tpgsIn(dir), dir)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+// Package md drives a mirror: an md raid1 array with no superblock, so that no tool can find or assemble it later.
+package md
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/size"
+)
+
+// Array is one of ours, whether or not it exists.
+type Array struct {
+	sys  sysfs.Dir
+	name string
+}
+
+// Named returns the array with a tag, since the kernel allows no name as long as an area's.
+// The udev rule matches the prefix.
+func Named(sys sysfs.Dir, tag uint32) Array { return Array{sys, fmt.Sprintf("md_ramswap%08x", tag)} }
+
+func (a Array) String() string { return a.name }
+
+func (a Array) block() sysfs.Dir { return a.sys.Sub("block", a.name) }
+
+func (a Array) dir() sysfs.Dir { return a.block().Sub("md") }
+
+// Exists is also true of an array that is not finished.
+func (a Array) Exists() bool { return a.block().Exists() }
+
+// Number is major:minor.
+func (a Array) Number() string { return a.block().Text("dev") }
+
+// Size is that of each copy.
+func (a Array) Size() size.Bytes { return size.Bytes(a.dir().Number("component_size")) * size.KiB }
+
+// Copies is how many the array has room for.
+func (a Array) Copies() int { return int(a.dir().Number("raid_disks")) }
+
+// Held reports whether another device lies on the array.
+func (a Array) Held() bool { return len(a.block().Glob("holders/*")) > 0 }
+
+// Device is a block device by the kernel's name, such as dm-0, and its major:minor.
+type Device struct{ Name, Number string }
+
+// Create starts an array that has room for so many copies. The founders count as whole with no copying,
+// which is right only because swap reads nothing that it has not written.
+// A later copy is filled at up to fillSpeed bytes a second.
+func (a Array) Create(copies int, length, fillSpeed size.Bytes, founders []Device) error {
+	// In KiB/s. Both are set so that limits meant for the host's disks do not apply.
+	const slowestFill = 1000
+	fastestFill := int64(fillSpeed / size.KiB)
+	if err := a.sys.Write("module/md_mod/parameters/new_array", a.name); err != nil {
+		return err
+	}
+	// LVM reads every array that has a node, and would hang in a stall. The layer above goes by the number.
+	if err := os.Remove("/dev/" + a.name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	type setting struct {
+		name  string
+		value any
+	}
+	settings := []setting{{"metadata_version", "none"}, {"level", "raid1"}, {"raid_disks", copies}, {"component_size", int64(length / size.KiB)}}
+	for slot, founder := range founders {
+		settings = append(settings, setting{"new_dev", founder.Number}, setting{"dev-" + founder.Name + "/slot", slot})
+	}
+	for _, s := range append(settings, setting{"resync_start", "none"}, setting{"array_state", "active"},
+		setting{"sync_speed_min", slowestFill}, setting{"sync_speed_max", fastestFill}) {
+		if err := a.dir().Write(s.name, s.value); err != nil {
+			return err
+		}
+	}
+	return a.freeze()
+}
+
+// Stop fails with EBUSY while the array is open. The device goes a moment later.
+func (a Array) Stop() error { return a.dir().Write("array_state", "clear") }
+
+// freeze keeps md from starting a fill by itself. It also turns scrubs away, which take only an idle array.
+func (a Array) freeze() error {
+	if a.dir().Text("sync_action") == "frozen" {
+		return nil
+	}
+	return a.dir().Write("sync_action", "frozen")
+}
+
+// Filling reports whether a copy is being made.
+func (a Array) Filling() bool { return a.dir().Text("sync_action") == "recover" }
+
+// Filled is how far that has come. The kernel counts in sixteenths of the array.
+func (a Array) Filled() size.Bytes {
+	const sector = 512
+	var sectors size.Bytes
+	_, _ = fmt.Sscan(a.dir().Text("sync_completed"), &sectors) // "none" is 0
+	return sectors * sector
+}
+
+// Members lists the devices in the array, in whatever standing.
+func (a Array) Members() []Member {
+	var members []Member
+	for _, dir := range a.dir().Glob("dev-*") {
+		members = append(members, Member{dir})
+	}
+	return members
+}
+
+// Member returns a device's place in the array, which may be outside it.
+func (a Array) Member(device string) Member { return Member{a.dir().Sub("dev-" + device)} }
+
+// Add takes a device as a fresh spare, which gets no read until Settle. Giving it a slot, or adding an old
+// member again, can make md skip the copying and serve zeros.
+func (a Array) Add(device Device) error {
+	if err := a.freeze(); err != nil {
+		return err
+	}
+	if err := a.dir().Write("new_dev", device.Number); err != nil {
+		return err
+	}
+	return a.Member(device.Name).barReads()
+}
+
+// StartFill lets md begin to fill the spare.
+func (a Array) StartFill() error { return a.dir().Write("sync_action", "recover") }
+
+// Settle lets a member that has become whole be read, and freezes the array once no other is on its way in or out.
+// It reports whether that is so.
+func (a Array) Settle() (settled bool, err error) {
+	settled = true
+	for _, member := range a.Members() {
+		state := member.dir.Text("state")
+		if standingOf(state) != Whole {
+			settled = false
+		} else if strings.Contains(state, "write_mostly") {
+			err = errors.Join(err, member.dir.Write("state", "-writemostly"))
+		}
+	}
+	if settled {
+		err = errors.Join(err, a.freeze())
+	}
+	return settled, err
+}

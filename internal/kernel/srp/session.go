@@ -1,0 +1,138 @@
+package srp
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/address"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/sabotage"
+	"ramswap/internal/plumbing/size"
+)
+
+// Session is one login: a SCSI host and its remote port.
+type Session struct {
+	host, remote sysfs.Dir
+}
+
+// Find returns a session that has one of the tags.
+func Find(sys sysfs.Dir, tags ...Tag) (Session, bool) {
+	for _, host := range sys.Glob("class/scsi_host/host*") {
+		if host.Text("proc_name") == "ib_srp" && slices.Contains(tags, Tag(host.Number("comp_vector"))) {
+			number := strings.TrimPrefix(host.Name(), "host")
+			return Session{host, sys.Sub("class/srp_remote_ports", "port-"+number+":1")}, true
+		}
+	}
+	return Session{}, false
+}
+
+func (s Session) String() string { return s.remote.Name() }
+
+// Host returns the SCSI host's name, such as host2.
+func (s Session) Host() string { return s.host.Name() }
+
+// LocalPort returns the port that logged in.
+func (s Session) LocalPort() address.GUID {
+	guid, _ := address.ParsePortGUID(s.host.Text("sgid"))
+	return guid
+}
+
+// Way has the target's port and the partition of a login on InfiniBand. The kernel shows neither for one by IP address.
+func (s Session) Way() Login {
+	port, _ := address.ParsePort(s.host.Text("dgid"))
+	pkey, _ := address.ParsePKey(s.host.Text("pkey"))
+	return Login{Port: port, PKey: pkey}
+}
+
+// Channels counts the connections, all of which a reconnect must rebuild.
+func (s Session) Channels() int { return int(s.host.Number("ch_count")) }
+
+// Running reports whether the kernel takes the link for sound.
+func (s Session) Running() bool { return s.remote.Text("state") == "running" }
+
+// Tune makes SCSI fail fast, never drop the disk, and leave reconnecting to us.
+func (s Session) Tune() error {
+	delay := "off"
+	if sabotage.NoRescue {
+		delay = "2"
+	}
+	// The kernel checks each timer against the other two, so the order matters.
+	return errors.Join(s.remote.Write("dev_loss_tmo", "off"), s.remote.Write("fast_io_fail_tmo", 1),
+		s.remote.Write("reconnect_delay", delay), s.host.Write("eh_deadline", 0))
+}
+
+// Scan looks for disks, which a login does not do under scsi_mod.scan=manual.
+func (s Session) Scan() error { return s.host.Write("scan", "- - -") }
+
+// Delete starts the logout and returns. It does not check that the disk is unused.
+func (s Session) Delete() error { return s.remote.Write("delete", 1) }
+
+// Gone reports whether a logout has finished.
+func (s Session) Gone() bool { return !s.host.Exists() }
+
+// Unused is nil only if nothing is known to lie on the session's disks.
+func (s Session) Unused() error {
+	for _, block := range s.host.Glob("device/target*/*:*/block/*") {
+		switch holders, err := os.ReadDir(block.Path("holders")); {
+		case len(holders) > 0:
+			return fault.New(fault.DiskInUse, "the remote port %s stays, as %s lies on its disk %s", s, holders[0].Name(), block.Name()).
+				WithFix("`lsblk` shows what that is")
+		case err != nil && block.Exists():
+			return err
+		}
+	}
+	return nil
+}
+
+// TagUnder returns the tag of the session that a disk hangs off, or 0.
+func TagUnder(sys sysfs.Dir, disk string) Tag {
+	device, err := filepath.EvalSymlinks(sys.Sub("block", disk).Path("device"))
+	if err != nil || disk == "" {
+		return 0
+	}
+	for _, host := range sysfs.Dir(device).Sub("../..").Glob("scsi_host/*") {
+		return Tag(host.Number("comp_vector"))
+	}
+	return 0
+}
+
+// Disk is a disk that hangs off a session.
+type Disk struct {
+	Name    string // such as sda
+	Number  string // major:minor
+	Generic string // such as /dev/sg0
+	Size    size.Bytes
+	dir     sysfs.Dir
+}
+
+// RetryNothing has a command that timed out fail, and so pause the queue. The kernel would send it again after a
+// reconnect of its own.
+func (d Disk) RetryNothing() error {
+	var errs []error
+	for _, dir := range d.dir.Glob("device/scsi_disk/*") {
+		errs = append(errs, dir.Write("max_retries", 0))
+	}
+	return errors.Join(errs...)
+}
+
+// Disks lists the session's disks that have finished arriving.
+func (s Session) Disks() []Disk {
+	if s.host == "" {
+		return nil
+	}
+	var disks []Disk
+	for _, block := range s.host.Glob("device/target*/*:*/block/*") {
+		for _, generic := range block.Sub("../..").Glob("scsi_generic/*") {
+			disk := Disk{block.Name(), block.Text("dev"), "/dev/" + generic.Name(), size.Bytes(block.Number("size")) * 512, block}
+			// The queue's attributes are the last part to appear.
+			if disk.Size > 0 && block.Sub("queue/scheduler").Exists() {
+				disks = append(disks, disk)
+			}
+		}
+	}
+	return disks
+}

@@ -1,0 +1,69 @@
+package srp
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"ramswap/internal/plumbing/size"
+	"ramswap/internal/plumbing/testkit"
+)
+
+func TestTheDefaultsFollowTheHost(t *testing.T) {
+	for _, c := range []struct {
+		cpus     int
+		ram      size.Bytes
+		options  string
+		requests int
+	}{
+		{1, size.GiB, "ch_count=1,queue_size=127,sg_tablesize=128,tl_retry_count=6,max_cmd_per_lun=8", 16},
+		{64, size.TiB, "ch_count=4,queue_size=127,sg_tablesize=128,tl_retry_count=6,max_cmd_per_lun=32", 16},
+		{4, 256 * size.MiB, "ch_count=4,queue_size=127,sg_tablesize=128,tl_retry_count=6,max_cmd_per_lun=32", 8},
+	} {
+		tuning := Tuning{}.ForHost(c.cpus)
+		if options := strings.Join(tuning.options(), ","); options != c.options || tuning.requests(c.ram) != c.requests {
+			t.Errorf("%+v gives %s and %d", c, options, tuning.requests(c.ram))
+		}
+	}
+}
+
+func TestTheBytesInFlightAreBounded(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		or0 := func(name string, lowest, highest int) int {
+			return rapid.OneOf(rapid.Just(0), rapid.IntRange(lowest, highest)).Draw(t, name)
+		}
+		tuning := Tuning{
+			Channels: or0("channels", 1, 8), QueueSize: or0("queue", 40, 127), Sectors: 8 * or0("pages", 16, 256),
+			Segments: or0("segments", 12, 256), InFlight: size.Bytes(or0("MiB", 4, 64)) * size.MiB,
+		}.ForHost(rapid.IntRange(1, 99).Draw(t, "cpus"))
+		requests, bound := tuning.requests(size.TiB), 8*size.MiB
+		if tuning.InFlight != 0 {
+			bound = tuning.InFlight
+		}
+		if size.Bytes(requests)*tuning.largest() > bound || requests*tuning.Channels >= tuning.Queue() {
+			t.Fatalf("%d requests", requests)
+		}
+	})
+}
+
+func TestTuneSetsTheQueue(t *testing.T) {
+	for want, tuning := range map[string]Tuning{
+		"[mq-deadline] none 16 0 0 1 512": {Channels: 1},
+		"none 32 500 2 0 1024":            {Channels: 1, Scheduler: "none", Sectors: 2048, InFlight: 32 * size.MiB, ThrottleMicroseconds: 500, NoMerges: 2, HasAffinity: true},
+	} {
+		dir := testkit.Tree(t, map[string]string{
+			"queue/scheduler": "[mq-deadline] none", "queue/nr_requests": "254", "queue/wbt_lat_usec": "2000", "queue/nomerges": "0",
+			"queue/rq_affinity": "1", "queue/max_sectors_kb": "512", "queue/max_hw_sectors_kb": "1024",
+		})
+		err := Disk{dir: dir}.Tune(tuning, size.GiB)
+		var got []string
+		for name := range strings.FieldsSeq("scheduler nr_requests wbt_lat_usec nomerges rq_affinity max_sectors_kb") {
+			got = append(got, dir.Text("queue/"+name))
+		}
+		if fmt.Sprint(got) != "["+want+"]" || err != nil {
+			t.Errorf("got %v, %v; want %s", got, err, want)
+		}
+	}
+}

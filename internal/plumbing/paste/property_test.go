@@ -1,0 +1,93 @@
+package paste
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"ramswap/internal/plumbing/address"
+	"ramswap/internal/plumbing/testkit"
+)
+
+func drawHost(t *rapid.T) (cards []card, ports []cardPort) {
+	next := address.GUID(rapid.SampledFrom([]uint64{0x0002c903, 0x1070fd03, 0x505400ff}).Draw(t, "maker")<<32 |
+		rapid.Uint64Range(0, 0xfd000000).Draw(t, "serial"))
+	for range rapid.IntRange(1, 3).Draw(t, "cards") {
+		c := card{node: next}
+		for range rapid.IntRange(1, 2).Draw(t, "ports") {
+			next++
+			c.ports = append(c.ports, cardPort{next, rapid.Bool().Draw(t, "active")})
+		}
+		next++
+		cards, ports = append(cards, c), append(ports, c.ports...)
+	}
+	return cards, ports
+}
+
+func replacing(pattern, with string) func(string) string {
+	re := regexp.MustCompile(pattern)
+	return func(text string) string { return re.ReplaceAllString(text, with) }
+}
+
+// journeys are what happens to text on its way here, in that order. None loses anything.
+var journeys = []func(string) string{
+	replacing(`(GUID:|gid:|\]:|link/infiniband|brd)[ \t]+`, "$1\n"),
+	replacing(`\b(UP|DOWN|[0-9a-f:]{19,})\b`, "\x1b[1;33m$1\x1b[0m"),
+	replacing(`\t`, "\u00a0  "),
+	replacing(`(?m)^ +`, ""),
+	strings.ToUpper,
+	func(text string) string { return "Hello,\n\n[me@n1 ~]$ sudo -i\n" + text + "-- \nThanks\n" },
+	replacing(`(?m)^`, "> > "),
+	replacing(`\n`, " \r\n"),
+	replacing(`^`, "\ufeff"),
+}
+
+func TestEveryToolShowsEveryPort(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		cards, ports := drawHost(t)
+		tool := rapid.SampledFrom(tools).Draw(t, "tool")
+		text := tool.print(cards)
+		for _, journey := range journeys {
+			if rapid.Bool().Draw(t, "journey") {
+				text = journey(text)
+			}
+		}
+		listing, err := read(text)
+		if !slices.EqualFunc(listing.Ports, ports, func(got Port, want cardPort) bool {
+			return got.GUID == want.guid && (tool.showsState && got.State == want.says(Active, Down) || !tool.showsState && got.State == "")
+		}) {
+			t.Fatalf("%s\ngives %v, %v", text, listing.Ports, err)
+		}
+		if len(ports) > 1 {
+			ports = slices.DeleteFunc(ports, func(p cardPort) bool { return !p.active || !tool.showsState })
+		}
+		if chosen, err := listing.ClientPorts(); (err == nil) != (len(ports) == 1) || err == nil && guids(chosen) != ports[0].guid.Hex() {
+			t.Fatalf("%s\ndeclares %v, %v", text, chosen, err)
+		}
+	})
+}
+
+func TestCutTextInventsNoPort(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		cards, ports := drawHost(t)
+		text := rapid.SampledFrom(tools).Draw(t, "tool").print(cards)
+		if rapid.Bool().Draw(t, "by a narrow window") {
+			width := rapid.IntRange(10, 90).Draw(t, "width")
+			lines := strings.Split(text, "\n")
+			for i, line := range lines {
+				lines[i] = line[:min(len(line), width)]
+			}
+			text = strings.Join(lines, "\n")
+		}
+		text = text[:len(text)-rapid.IntRange(0, len(text)).Draw(t, "lost")]
+		listing, _ := read(text)
+		for _, got := range listing.Ports {
+			if got.Problem == nil && !slices.ContainsFunc(ports, func(p cardPort) bool { return p.guid == got.GUID }) {
+				t.Fatalf("%s\ngives %v", text, got)
+			}
+		}
+	})
+}

@@ -1,0 +1,117 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"ramswap/internal/kernel/lio"
+	"ramswap/internal/kernel/systemd"
+)
+
+const (
+	inhibitorName = "ramswap-target"
+	// refusalDropIn stops root where logind's lock does not.
+	refusalDropIn systemd.ShutdownDropIn = "ramswap-refusal.conf"
+	// refusalLingers spares systemd a reload each time that a client's pages fit for a moment.
+	refusalLingers = 10 * time.Second
+)
+
+// inhibitors keep this host from sleeping while it lends, and from a reboot that is refused.
+type inhibitors struct {
+	journal         *systemd.Journal
+	sleep, shutdown systemd.Inhibitor
+	locksBindRoot   func() bool
+	// refusal is the one in force, or "", and refusedAt when it last held.
+	refusal   string
+	refusedAt time.Time
+	// dropIn is the text that systemd has loaded, and trouble the last error that was logged.
+	dropIn, trouble string
+}
+
+// watchReboots runs beside the service's rounds, since an allocation can keep those waiting for minutes.
+func watchReboots(ctx context.Context, journal *systemd.Journal) {
+	i := inhibitors{
+		journal: journal, locksBindRoot: sync.OnceValue(systemd.LocksBindRoot),
+		sleep:    systemd.Inhibitor{What: "sleep", Who: inhibitorName},
+		shutdown: systemd.Inhibitor{What: "shutdown", Who: inhibitorName},
+	}
+	for {
+		if err := i.update(); err == nil {
+			i.trouble = ""
+		} else if err.Error() != i.trouble {
+			i.trouble = err.Error()
+			journal.Printf("%v", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+func (i *inhibitors) update() error {
+	policy, refusal, whyAwake := recordedPolicy(), error(nil), ""
+	disks, unreadable := readDisks()
+	var unsaved error
+	if unreadable == nil {
+		var heard hearings
+		heard, unsaved = listen(disks)
+		refusal = oneRefusal(rebootRefusals(policy, disks, heard))
+	} else if policy != refuseNever {
+		refusal = errUnknownDisks(unreadable)
+	}
+	if len(disks) > 0 || unreadable != nil {
+		whyAwake = "RAM is lent to other hosts as swap; " + drainFirst
+	}
+	switch mayReturn := policy != refuseNever && slices.ContainsFunc(disks, lio.Disk.InUse); {
+	case refusal != nil:
+		if refusal.Error() != i.refusal {
+			i.journal.Printf("a reboot is refused: %v", refusal)
+		}
+		i.refusal, i.refusedAt = refusal.Error(), time.Now()
+	case i.refusal != "" && (!mayReturn || time.Since(i.refusedAt) >= refusalLingers):
+		i.journal.Printf("a reboot is no longer refused")
+		i.refusal = ""
+	}
+	// The drop-in comes first, so that it has gone by the time that the lock has.
+	return errors.Join(unsaved, i.updateDropIn(), i.shutdown.Set(i.refusal), i.sleep.Set(whyAwake))
+}
+
+func (i *inhibitors) updateDropIn() error {
+	var text string
+	if i.refusal != "" && !i.locksBindRoot() {
+		// systemd's own refusal says to look at the unit's status, which shows this.
+		text = fmt.Sprintf("[Unit]\nRefuseManualStart=yes\nDescription=%s\n", systemd.Literal(i.refusal))
+	}
+	if text == i.dropIn {
+		return nil
+	}
+	err := refusalDropIn.Set(text, systemd.ShutdownTargets...)
+	if err == nil {
+		i.dropIn = text
+	}
+	return err
+}
+
+// allowReboot follows the service's end, however that came, as logind's lock does by itself.
+func allowReboot() error {
+	if !refusalDropIn.Exists() {
+		return nil
+	}
+	return refusalDropIn.Set("", systemd.ShutdownTargets...)
+}
+
+// awaitRebootAllowed lets `drain && reboot` work, by giving the service a moment to lift its refusal.
+func awaitRebootAllowed() {
+	lock := systemd.Inhibitor{What: "shutdown", Who: inhibitorName}
+	for start := time.Now(); time.Since(start) < 3*refusalLingers; time.Sleep(pollInterval / 4) {
+		if mayReboot() != nil || !refusalDropIn.Exists() && !lock.InForce() {
+			return
+		}
+	}
+}
