@@ -94,6 +94,7 @@ func (p pair) shutDownWithTmpfsOnALostTarget(t *testing.T) {
 		t.Error("something ran into systemd's timeout")
 	}
 	// The key that it could not take back must not keep it out.
+	p.node.PlugCable()
 	p.node.PowerOn()
 	p.node.AwaitState("store1", "active")
 	t.Log(expect(t, p.node, "journalctl -b -1 -u ramswap@store1 -o short-monotonic --no-hostname", 0, "(?s)lost: this host is shutting down.*swapoff: "))
