@@ -74,10 +74,10 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 	changes.Warnings = append(changes.Warnings, idleSettings(c, true)...)
 	names := allAreas(c)
 	// Before any step, since the owners make this change.
-	readahead, unknown := profile.ThisHost.Plan(c.Profile, slices.ContainsFunc(c.Names(), func(name string) bool { return !area.MarkedDown(name) }))
+	readahead, unknown := profile.On(owners.Host).Plan(c.Profile, slices.ContainsFunc(c.Names(), func(name string) bool { return !owners.MarkedDown(name) }))
 	// Removals first, since a renamed area needs the old one's session gone.
 	for _, name := range slices.Concat(names[len(c.Areas):], names[:len(c.Areas)]) {
-		s, err := area.Look(name)
+		s, err := owners.Look(name)
 		if err != nil {
 			return changes, err
 		}
@@ -153,12 +153,12 @@ func Apply(options Options) (Changes, error) {
 			}
 		}
 		if a == remove {
-			return area.Forget(name)
+			return owners.Forget(name)
 		}
-		if err := area.RequestUp(name); err != nil {
+		if err := owners.RequestUp(name); err != nil {
 			return err
 		}
-		area.AwaitWoken(name)
+		owners.AwaitWoken(name)
 		return nil
 	})
 	changes.Warnings = append(changes.Warnings, losses...)

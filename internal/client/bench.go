@@ -12,6 +12,7 @@ import (
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/bench"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/control"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
@@ -90,13 +91,13 @@ func measurable(names []string) (on []string, err error) {
 		return nil, err
 	}
 	for _, name := range names {
-		s, unread := area.Look(name)
+		s, unread := owners.Look(name)
 		switch {
 		case unread != nil:
 			return nil, unread
 		case s.On && !s.Owned:
-			return nil, area.ErrNoOwner(name)
-		case s.On && (s.State == area.Active || s.State == area.Degraded):
+			return nil, control.ErrNoOwner(name)
+		case s.Serving():
 			on = append(on, name)
 		case err == nil:
 			err = fault.New(fault.NotApplied, "%s is not active, so there is nothing to measure", name).WithFix("`ramswap-client status` says why")
@@ -109,10 +110,10 @@ func measurable(names []string) (on []string, err error) {
 }
 
 func refuseStall() error {
-	for _, name := range area.Known() {
-		if s, err := area.Look(name); err != nil {
+	for _, name := range owners.Known() {
+		if s, err := owners.Look(name); err != nil {
 			return err
-		} else if s.On && (s.State == area.Stalled || s.State == area.Lost) {
+		} else if s.Unreachable() {
 			return fault.New(fault.LinkLost, "%s is %s, and a measurement would wait with it", name, s.State).
 				WithFix("bring its target back first; `ramswap-client status` says how")
 		}
@@ -166,7 +167,7 @@ func describeSpeed(name string, result measured) (Speed, error) {
 	if result.Failure != nil {
 		return Speed{}, result.Failure.Err()
 	}
-	s, err := area.Look(name)
+	s, err := owners.Look(name)
 	route := bench.RouteOf(s)
 	speed := Speed{
 		Name: name, ReadBytesPerSecond: result.Read, PageReadSecondsMedian: result.PageRead, Limit: Limit(route.Blame(result.Figures)),
@@ -191,7 +192,7 @@ func measure(name, window string) (string, error) {
 	}
 	var s area.Snapshot
 	if err == nil {
-		s, err = area.Look(name)
+		s, err = owners.Look(name)
 	}
 	if err == nil {
 		result.Figures, err = bench.Measure(s, length)

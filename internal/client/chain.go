@@ -5,11 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/host"
+	"ramswap/internal/client/supervise"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/srp"
-	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/plumbing/conf"
 	"ramswap/internal/plumbing/fault"
@@ -40,7 +40,7 @@ func Hook(link string, args []string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return "", area.Own(name, link == "stand-in")
+		return "", supervise.Own(name, link == "stand-in")
 	}
 	return "", fault.Input("there is no hook %.80q with %d arguments", link, len(args))
 }
@@ -51,11 +51,11 @@ func prepare() error {
 	if err != nil {
 		return err
 	}
-	hadPort := len(rdma.Ports(sysfs.Sys)) > 0
+	hadPort := len(rdma.Ports(owners.Sys())) > 0
 	present, missing := rdma.PresentInterfaces(c.SoftRoCE)
 	errs := []error{rdma.EnsureSoftRoCE(present...)}
 	if len(c.Targets) > 0 {
-		if err = area.LoadModules(c.Areas...); err == nil && hadPort {
+		if err = host.LoadModules(c.Areas...); err == nil && hadPort {
 			// udev does this too, but not for a port that was there before the package.
 			err = systemd.Start("ramswap-client.service")
 		}
@@ -76,18 +76,18 @@ func startAreas() error {
 		return err
 	}
 	_, c, err := config.Load()
-	errs := []error{err, area.ClearShutdown()}
+	errs := []error{err, owners.ClearShutdown()}
 	for _, name := range c.Names() {
-		errs = append(errs, area.Wake(name))
+		errs = append(errs, owners.Wake(name))
 	}
 	return errors.Join(errs...)
 }
 
 // identify tells udev which area's session a disk hangs off, if any.
 func identify(devicePath string) string {
-	for _, name := range area.Known() {
+	for _, name := range owners.Known() {
 		for _, id := range config.CopyIDs(name) {
-			if session, found := srp.Find(sysfs.Sys, srp.TagOf(id)); found && strings.Contains(devicePath, "/"+session.Host()+"/") {
+			if session, found := srp.Find(owners.Sys(), srp.TagOf(id)); found && strings.Contains(devicePath, "/"+session.Host()+"/") {
 				return "RAMSWAP_AREA=" + name + "\nRAMSWAP_COPY=" + id + "\n"
 			}
 		}
@@ -100,12 +100,12 @@ func teardown() error {
 	if stopping, err := systemd.Stopping(); !stopping {
 		return err
 	}
-	withdraw, err := area.RequestShutdown()
+	withdraw, err := owners.RequestShutdown()
 	if err != nil {
 		return err
 	}
 	defer withdraw()
-	return area.AwaitDown(area.Known(), func(name string, left size.Bytes) {
+	return owners.AwaitDown(owners.Known(), func(name string, left size.Bytes) {
 		systemd.ExtendTimeout(time.Minute)
 		systemd.Status(describeSwapoff(name, left))
 	})

@@ -7,12 +7,15 @@ import (
 	"slices"
 	"time"
 
-	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/control"
 	"ramswap/internal/plumbing/conf"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
 )
+
+// owners is a variable so that a test can give the commands another host.
+var owners = control.ThisHost
 
 // Changes is what Plan would do, or what another command did.
 type Changes = report.Changes
@@ -104,7 +107,7 @@ func risks(c config.Config) []Note {
 // allAreas lists the declared areas, then those that only the running host knows.
 func allAreas(c config.Config) []string {
 	names := c.Names()
-	for _, name := range area.Known() {
+	for _, name := range owners.Known() {
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/examine"
+	"ramswap/internal/client/host"
+	"ramswap/internal/client/machine"
 	"ramswap/internal/diagnosis/doctor"
 	"ramswap/internal/diagnosis/srpdaemon"
 	"ramswap/internal/kernel/mad"
@@ -35,7 +36,7 @@ func Doctor(fix bool) (Diagnosis, error) {
 	}
 	return doctor.Examine(doctor.Patience,
 		examine.Config(),
-		doctor.Kernel(c.SoftRoCE, area.Modules(c.Areas...)...),
+		doctor.Kernel(c.SoftRoCE, host.Modules(c.Areas...)...),
 		doctor.Ports("ramswap-client", rdma.AllPorts(sysfs.Sys)),
 		doctor.Managers("ramswap-client", ports, mad.PingManager),
 		examine.Routes(c, ports, rdma.Port.Limits),
@@ -63,7 +64,7 @@ func examineSwaps(c config.Config, ports []rdma.Port, log doctor.Log) doctor.Che
 			case swap.Mirror != nil:
 				examineMirror(found, swap, why, c, ports, log)
 			case swap.Cause != "":
-				examineLink(found, why, swap.State == area.Stalled, c, ports, log)
+				examineLink(found, why, swap.State == machine.StatusStalled, c, ports, log)
 			}
 			if swap.Cause == "" {
 				found.Add(report.Info, swap.Name, fault.New(fault.Healthy, "the swap is %s", swap.State))
@@ -104,15 +105,15 @@ func examineMirror(found *doctor.Findings, swap Swap, own report.Finding, c conf
 		if part.Cause == "" {
 			continue
 		}
-		said = said || swap.State != area.Stalled && strings.HasSuffix(swap.Reason, part.Name+": "+part.Reason)
+		said = said || swap.State != machine.StatusStalled && strings.HasSuffix(swap.Reason, part.Name+": "+part.Reason)
 		reason := fmt.Sprintf("its copy of %s is %s: %s", swap.Name, part.State, part.Reason)
 		severity := severityOf(Swap{Cause: part.Cause})
-		if part.State == area.Whole {
+		if part.State == machine.CopyWhole {
 			severity = report.Info
 		}
 		why := report.Note{Name: part.Name, Cause: part.Cause, Reason: reason, Fix: part.Fix}.Found(severity)
 		why.Target = part.Target
-		examineLink(found, why, part.State == area.Stalled, c, ports, log)
+		examineLink(found, why, part.State == machine.StatusStalled, c, ports, log)
 	}
 	if own.Target = ""; swap.Cause != "" && !said {
 		*found = append(*found, own)
@@ -122,7 +123,7 @@ func examineMirror(found *doctor.Findings, swap Swap, own report.Finding, c conf
 // severityOf spares what someone has asked for, and what will pass by itself.
 func severityOf(swap Swap) report.Severity {
 	meant := []fault.Cause{fault.TakenDown, fault.SwappedOff, fault.Drained, fault.LoggingIn, fault.CopyFilling}
-	if slices.Contains(meant, fault.Cause(swap.Cause)) || swap.State == area.Active && swap.Cause != string(fault.NotRunning) {
+	if slices.Contains(meant, fault.Cause(swap.Cause)) || swap.State == machine.StatusActive && swap.Cause != string(fault.NotRunning) {
 		return report.Warning
 	}
 	return report.Error

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"strings"
 
-	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/systemd"
@@ -80,7 +79,7 @@ func add(in input, options Options) (Changes, error) {
 		return changes, nil
 	}
 	declared, _ := c.AreaOf(in.name)
-	s, err := area.Look(declared.Name)
+	s, err := owners.Look(declared.Name)
 	if err != nil {
 		return changes, err
 	}
@@ -183,5 +182,5 @@ func Remove(name string, options Options) (Changes, error) {
 	if !systemd.Running() {
 		return changes, nil
 	}
-	return changes, area.Forget(name)
+	return changes, owners.Forget(name)
 }

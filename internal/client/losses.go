@@ -43,7 +43,7 @@ func (l Loss) Lines(swap string) []string {
 }
 
 func pastLosses() ([]PastLoss, error) {
-	kept, err := area.PastLosses()
+	kept, err := owners.PastLosses()
 	losses := []PastLoss{}
 	for _, past := range kept {
 		losses = append(losses, PastLoss{past.Area, *lossOf(&past.Loss)})
@@ -53,6 +53,6 @@ func pastLosses() ([]PastLoss, error) {
 
 // lastLoss is nil too if the area cannot be read, which whoever acts on it reports.
 func lastLoss(name string) *area.Loss {
-	s, _ := area.Look(name)
+	s, _ := owners.Look(name)
 	return s.LastLoss
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/machine"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
 )
@@ -32,8 +33,8 @@ func describeMirror(declared config.Area, s area.Snapshot) *Mirror {
 	if !s.On && declared.Name != "" {
 		copies = nil
 		for index, target := range declared.Targets {
-			c := area.Copy{Name: target.Name, State: area.Missing, Target: target.Logins(1)[0].Destination()}
-			if last := s.Slots[index]; last.Name == c.Name && s.State == area.Waiting && s.Owned {
+			c := area.Copy{Name: target.Name, State: machine.CopyMissing, Target: target.Logins(1)[0].Destination()}
+			if last := s.Slots[index]; last.Name == c.Name && s.State == machine.StatusWaiting && s.Owned {
 				c.Why = last.Why
 			}
 			copies = append(copies, c)
@@ -53,21 +54,21 @@ func describeMirror(declared config.Area, s area.Snapshot) *Mirror {
 }
 
 func describeCopy(index int, c area.Copy, s area.Snapshot) Copy {
-	described := Copy{Name: c.Name, Target: c.Target, State: area.Missing}
+	described := Copy{Name: c.Name, Target: c.Target, State: machine.CopyMissing}
 	if s.On {
 		disk, length := s.Stack.Queues[config.CopyID(s.Name, true, index)].Size, s.Stack.Head.Size
 		described.State, described.DiskBytes, described.SizeBytes = c.State, int64(disk), int64(length)
 		switch standing := s.Standing(index); {
-		case c.State == area.Missing:
-		case standing == area.Whole:
+		case c.State == machine.CopyMissing:
+		case standing == machine.CopyWhole:
 			described.FilledBytes = int64(length)
-		case standing == area.Filling:
+		case standing == machine.CopyFilling:
 			described.FilledBytes = int64(s.Stack.Array.Filled())
 		}
-		if c.State == area.Stalled {
+		if c.State == machine.StatusStalled {
 			c.Why = blameOwnPort(c.Why, config.CopyID(s.Name, true, index))
 		}
-		if c.State == area.Whole && disk > length {
+		if c.State == machine.CopyWhole && disk > length {
 			c.Why = report.NoteOf("", fault.New(fault.UnequalDisks, "only %s of its %s is used, as a mirror has the size of its smallest disk", length, disk).
 				WithFix("give the disks one size with `ramswap-target set`; the swap grows at its next `ramswap-client down` and `up`"))
 		}

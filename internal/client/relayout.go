@@ -8,8 +8,8 @@ import (
 	"ramswap/internal/plumbing/report"
 )
 
-// heir returns a declared area that wants one of the targets of an area that the config no longer has.
-func heir(c config.Config, s area.Snapshot) (config.Area, bool) {
+// successor returns a declared area that wants one of the targets of an area that the config no longer has.
+func successor(c config.Config, s area.Snapshot) (config.Area, bool) {
 	for _, declared := range c.Areas {
 		if slices.ContainsFunc(s.TargetNames(), func(target string) bool { return slices.Contains(declared.TargetNames(), target) }) {
 			return declared, true
@@ -20,11 +20,11 @@ func heir(c config.Config, s area.Snapshot) (config.Area, bool) {
 
 // pendingRelayout says why an area must wait, if another's live swap has one of its targets.
 func pendingRelayout(declared config.Area) (note Note, pending bool, err error) {
-	rivals, err := area.Rivals(declared)
+	overlapping, err := owners.Overlapping(declared)
 	var names []string
-	for _, rival := range rivals {
-		if rival.On {
-			names = append(names, rival.Name)
+	for _, other := range overlapping {
+		if other.On {
+			names = append(names, other.Name)
 		}
 	}
 	return report.NoteOf(declared.Name, area.ErrRelayout(declared.Name, names...)), len(names) > 0, err
@@ -36,23 +36,23 @@ func relayoutOf(c config.Config, s area.Snapshot) (note Note, pending bool, err 
 	if found == s.On {
 		return Note{}, false, nil
 	} else if !found {
-		waiting, found = heir(c, s)
+		waiting, found = successor(c, s)
 	}
 	note, pending, err = pendingRelayout(waiting)
 	return note, found && pending, err
 }
 
-// forgetForerunners clears away the areas whose place a declared one takes. Their swap must be off.
-func forgetForerunners(c config.Config, declared config.Area, options Options) error {
-	rivals, err := area.Rivals(declared)
-	for _, rival := range rivals {
-		if _, stays := c.Area(rival.Name); stays || rival.On {
+// forgetPredecessors clears away the areas whose place a declared one takes. Tsuccessor swap must be off.
+func forgetPredecessors(c config.Config, declared config.Area, options Options) error {
+	overlapping, err := owners.Overlapping(declared)
+	for _, other := range overlapping {
+		if _, stays := c.Area(other.Name); stays || other.On {
 			continue
 		}
-		if _, err := takeDown([]string{rival.Name}, Options{Progress: options.Progress}); err != nil {
+		if _, err := takeDown([]string{other.Name}, Options{Progress: options.Progress}); err != nil {
 			return err
 		}
-		if err := area.Forget(rival.Name); err != nil {
+		if err := owners.Forget(other.Name); err != nil {
 			return err
 		}
 	}

@@ -3,12 +3,11 @@ package client
 import (
 	"slices"
 
-	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
-	"ramswap/internal/client/guard"
+	"ramswap/internal/client/machine"
+	"ramswap/internal/client/rescue"
 	"ramswap/internal/kernel/cgroup"
 	"ramswap/internal/kernel/rdma"
-	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/report"
 )
 
@@ -32,7 +31,7 @@ func Status() (Report, error) {
 	// Listing this host's addresses takes a lock that a task stuck on swap may hold. They serve only to refuse
 	// a target that is this host, so they are asked for only if that could be why a swap is not as declared.
 	r, err := status(config.Self{})
-	stalled := slices.ContainsFunc(r.Swaps, func(s Swap) bool { return s.State == area.Stalled })
+	stalled := slices.ContainsFunc(r.Swaps, func(s Swap) bool { return s.State == machine.StatusStalled })
 	if err != nil || stalled || !slices.ContainsFunc(r.Swaps, func(s Swap) bool { return s.Cause != "" }) {
 		return r, err
 	}
@@ -40,10 +39,10 @@ func Status() (Report, error) {
 }
 
 func status(self config.Self) (Report, error) {
-	rescue, unreadable := guard.ReadCondition()
+	condition, unreadable := rescue.ReadCondition(owners.Host)
 	r := Report{
 		Healthy: true, Swaps: []Swap{}, Problems: []Note{},
-		ReserveBytes: int64(rescue.Reserve), ReserveReleased: rescue.Released, Held: cgroup.UnitNames(rescue.Held),
+		ReserveBytes: int64(condition.Reserve), ReserveReleased: condition.Released, Held: cgroup.UnitNames(condition.Held),
 	}
 	if unreadable != nil {
 		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", unreadable))
@@ -55,12 +54,12 @@ func status(self config.Self) (Report, error) {
 		r.Problems = append(r.Problems, idleSettings(c, false)...)
 	}
 	for _, name := range allAreas(c) {
-		s, err := area.Look(name)
+		s, err := owners.Look(name)
 		if err != nil {
 			return r, err
 		}
-		swap := describe(name, c, badConfig == nil, s, len(rdma.Ports(sysfs.Sys)) > 0)
-		r.Swaps, r.Healthy = append(r.Swaps, swap), r.Healthy && swap.State == area.Active && s.Owned
+		swap := describe(name, c, badConfig == nil, s, len(rdma.Ports(owners.Sys())) > 0)
+		r.Swaps, r.Healthy = append(r.Swaps, swap), r.Healthy && swap.State == machine.StatusActive && s.Owned
 	}
 	var err error
 	r.Losses, err = pastLosses()

@@ -5,9 +5,10 @@ import (
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/control"
+	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/srp"
-	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
 )
@@ -34,8 +35,8 @@ type Swap struct {
 
 // blameOwnPort corrects the reason for a stall, as the owner only knows that the target does not answer.
 func blameOwnPort(why report.Note, copyID string) report.Note {
-	session, _ := srp.Find(sysfs.Sys, srp.TagOf(copyID))
-	if port, here := rdma.Find(rdma.Ports(sysfs.Sys), session.LocalPort()); here && why.Cause == string(fault.LinkLost) {
+	session, _ := srp.Find(owners.Sys(), srp.TagOf(copyID))
+	if port, here := rdma.Find(rdma.Ports(owners.Sys()), session.LocalPort()); here && why.Cause == string(fault.LinkLost) {
 		if down := port.CheckLink(); down != nil {
 			why = report.NoteOf(why.Name, down)
 			why.Reason = "this host's " + why.Reason + "; nothing is lost, and programs that need swap wait"
@@ -49,7 +50,7 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 	wanted, declared := c.Area(name)
 	if s.On {
 		swap.Device, swap.SizeBytes, swap.UsedBytes = s.Stack.Head.Path, int64(s.Swap.Size), int64(s.Swap.Used)
-		read, written := s.Stack.Head.Traffic(sysfs.Sys)
+		read, written := s.Stack.Head.Traffic(owners.Sys())
 		swap.ReadBytes, swap.WrittenBytes, swap.Encrypted = int64(read), int64(written), s.Stack.Encrypted()
 	} else if declared {
 		swap.Target, swap.Encrypted = wanted.Targets[0].Logins(1)[0].Destination(), wanted.Encrypt
@@ -64,21 +65,21 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 	relayout, waits, _ := relayoutOf(c, s) // a record that cannot be read fails the status at its own turn
 	why := s.Why
 	switch {
-	case !s.On && s.MarkedDown && s.State == area.Down:
+	case !s.On && s.MarkedDown && s.State == machine.StatusDown:
 	case !s.Owned && s.On:
-		why = report.NoteOf(name, area.ErrNoOwner(name))
+		why = report.NoteOf(name, control.ErrNoOwner(name))
 		why.Reason += ", so nothing would rescue this swap in an outage"
 	case !s.On && waits:
-		swap.State, why = area.Waiting, relayout
+		swap.State, why = machine.StatusWaiting, relayout
 	case !s.Owned && !hasPort:
-		swap.State, why = area.Waiting, report.NoteOf(name, rdma.ErrNoPort("ramswap-client"))
+		swap.State, why = machine.StatusWaiting, report.NoteOf(name, rdma.ErrNoPort("ramswap-client"))
 	case !s.Owned:
-		swap.State, why = area.Waiting, report.NoteOf(name, area.ErrNoOwner(name))
-	case s.State == "" || (s.State == area.Active || s.State == area.Degraded) && !s.On:
-		swap.State, why = area.Waiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
-	case s.State == area.Stalled && swap.Mirror == nil:
+		swap.State, why = machine.StatusWaiting, report.NoteOf(name, control.ErrNoOwner(name))
+	case s.State == "" || (s.State == machine.StatusActive || s.State == machine.StatusDegraded) && !s.On:
+		swap.State, why = machine.StatusWaiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
+	case s.State == machine.StatusStalled && swap.Mirror == nil:
 		why = blameOwnPort(why, config.CopyID(name, false, 0))
-	case s.State != area.Active || !configRead || why.Reason != "":
+	case s.State != machine.StatusActive || !configRead || why.Reason != "":
 	case waits:
 		why = relayout
 	case !declared:

@@ -7,8 +7,8 @@ import (
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/host"
 	"ramswap/internal/kernel/rdma"
-	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
@@ -23,10 +23,10 @@ func requireHost(c config.Config) error {
 	if err := rdma.EnsureAnySoftRoCE(c.SoftRoCE...); err != nil {
 		return err
 	}
-	if len(rdma.Ports(sysfs.Sys)) == 0 {
+	if len(rdma.Ports(owners.Sys())) == 0 {
 		return rdma.ErrNoPort("ramswap-client")
 	}
-	return area.LoadModules(c.Areas...)
+	return host.LoadModules(c.Areas...)
 }
 
 // Up returns when the named swap is on, or all for "". After an error the area keeps trying.
@@ -63,16 +63,16 @@ func bringUp(c config.Config, names []string, options Options) error {
 			errs = append(errs, note.Err())
 			continue
 		}
-		if err := forgetForerunners(c, declared, options); err != nil {
+		if err := forgetPredecessors(c, declared, options); err != nil {
 			return err
 		}
-		if err := area.RequestUp(name); err != nil {
+		if err := owners.RequestUp(name); err != nil {
 			return err
 		}
 		woken = append(woken, name)
 	}
 	for _, name := range woken {
-		errs = append(errs, area.AwaitUp(name, deadline, options.say))
+		errs = append(errs, owners.AwaitUp(name, deadline, options.say))
 	}
 	return errors.Join(errs...)
 }
@@ -96,17 +96,17 @@ func takeDown(names []string, options Options) (losses []Note, err error) {
 	before := map[string]*area.Loss{}
 	for _, name := range names {
 		if before[name] = lastLoss(name); options.Force {
-			withdraw, err := area.AllowLoss(name)
+			withdraw, err := owners.AllowLoss(name)
 			if err != nil {
 				return nil, err
 			}
 			defer withdraw()
 		}
-		if err := area.RequestDown(name); err != nil {
+		if err := owners.RequestDown(name); err != nil {
 			return nil, err
 		}
 	}
-	err = area.AwaitDown(names, func(name string, left size.Bytes) { options.say(describeSwapoff(name, left)) })
+	err = owners.AwaitDown(names, func(name string, left size.Bytes) { options.say(describeSwapoff(name, left)) })
 	for _, name := range names {
 		if loss := lastLoss(name); loss != nil && !loss.Same(before[name]) {
 			for _, line := range lossOf(loss).Lines(name) {

@@ -44,7 +44,7 @@ func ClientConfig(name string, options ClientConfigOptions) (string, error) {
 			clients = []config.Client{client}
 		}
 	}
-	host, planned, err := survey(c, plan.Force{})
+	host, planned, err := this.Plan(c, plan.Force{})
 	if err != nil {
 		return "", err
 	}

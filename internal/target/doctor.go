@@ -26,7 +26,7 @@ func Doctor(fix bool) (Diagnosis, error) {
 		}
 	}
 	_, c, badConfig := load()
-	host, planned, err := survey(c, plan.Force{})
+	host, planned, err := this.Plan(c, plan.Force{})
 	if err != nil {
 		return Diagnosis{}, err
 	}
@@ -59,7 +59,7 @@ func Doctor(fix bool) (Diagnosis, error) {
 // examineClients gives the reasons that Status has. Those that stop a login are errors.
 func examineClients(t examine.Target) doctor.Check {
 	return doctor.Check{What: "the clients", Look: func(found *doctor.Findings) error {
-		refusals, undone := lacks(t.Plan)
+		refusals, undone := this.Lacks(t.Plan)
 		// A step that only tidies up is not why a login fails.
 		slices.SortStableFunc(undone, func(a, b Note) int { return vagueness(a) - vagueness(b) })
 		lacking := slices.Concat(refusals, undone)

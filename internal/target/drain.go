@@ -1,26 +1,13 @@
 package target
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"slices"
 	"time"
 
-	"ramswap/internal/kernel/lio"
-	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/conf"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/target/config"
-	"ramswap/internal/target/plan"
-)
-
-const (
-	drainRecord = "drain.json"
-	// drainLock guards that record, so that a drain need not wait for the lock that an allocation holds.
-	drainLock = "drain.lock"
-	// A client looks again at whether its pages fit every 2 s, so an answer that has stood this long is not an old one.
-	answerSettles = 8 * time.Second
+	"ramswap/internal/target/lender"
 )
 
 // DrainOptions are for Drain.
@@ -33,108 +20,9 @@ type DrainOptions struct {
 	Progress func(line string)
 }
 
-// DrainReport is how a drain went.
-type DrainReport struct {
-	FreedBytes int64 `json:"freed_bytes"`
-	// Left lists the clients whose disks were freed with no page lost, and Harmed those that Force freed.
-	Left   []string `json:"left"`
-	Harmed []string `json:"harmed"`
-	// Stayed says why each of the others is still here. They are still asked to leave.
-	Stayed []Note `json:"stayed"`
-}
-
-func loadDrain() (plan.Drain, error) {
-	var drain plan.Drain
-	err := state.Load(drainRecord, &drain)
-	return drain, err
-}
-
-func withDrain(work func(plan.Drain) error) error {
-	unlock, err := state.Lock(drainLock)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	drain, err := loadDrain()
-	if err != nil {
-		return err
-	}
-	return work(drain)
-}
-
-func setDrain(names []string, drained bool) error {
-	return withDrain(func(drain plan.Drain) error { return state.Save(drainRecord, drain.Set(names, drained)) })
-}
-
-// askToLeave sets the bit of each drained disk. That harms nobody, so it needs only to be sure of no Resume meanwhile.
-func askToLeave() error { return withDrain(closeDisks) }
-
-func closeDisks(drain plan.Drain) error {
-	if drain.Empty() {
-		return nil
-	}
-	disks, err := readDisks()
-	errs := []error{err}
-	for _, disk := range disks {
-		if drain.Has(disk.Name) && !disk.Closing && (disk.Ready() || disk.InUse()) {
-			if err := lio.SetClosing(disk.Name, true); !errors.Is(err, fs.ErrNotExist) { // the service may just have freed it
-				errs = append(errs, err)
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// sweep asks the drained clients to leave, and frees the disks of those that have. It needs no config.
-// The caller holds the lock.
-func sweep(drain plan.Drain, say func(string)) error {
-	if drain.Empty() {
-		return nil
-	}
-	disks, err := readDisks()
-	errs := []error{err}
-	for _, disk := range disks {
-		if !drain.Has(disk.Name) || disk.Closing && disk.InUse() {
-			continue
-		}
-		switch err := free(disk, nil); {
-		case err == nil:
-			say(describeLeaving(disk))
-		case !errors.Is(err, errCameIntoUse):
-			errs = append(errs, fmt.Errorf("draining %s: %w", disk.Name, err))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func describeLeaving(disk lio.Disk) string {
-	return fmt.Sprintf("%s: has left, and %s of RAM came back", disk.Name, disk.Size)
-}
-
-// whyStaying explains a drained disk that is still in use.
-func whyStaying(disk lio.Disk, silence time.Duration) *fault.Error {
-	const orForce = "or run `ramswap-target drain --force %s`, which kills the programs that have pages here"
-	switch {
-	case silence >= silentAfter:
-		return fault.New(fault.ClientSilent, "%s has pages here, and has been silent for %s", disk.Name, silence.Round(time.Second)).
-			WithFix("bring it or its cable back; "+orForce, disk.Name)
-	case disk.Staying == scsi.Copying:
-		return fault.New(fault.CopyFilling, "%s has the only whole copy of its mirror here, and is making another", disk.Name).
-			WithFix("wait, and it leaves by itself; `ramswap-client status` there shows how far it is")
-	case disk.Staying == scsi.OnlyCopy:
-		return fault.New(fault.OnlyCopy, "%s stays, because this is the only whole copy of its mirror, and its pages do not fit in its own memory", disk.Name).
-			WithFix("bring back the mirror's other target, or stop programs there, and it leaves by itself; "+orForce, disk.Name)
-	case disk.Staying == scsi.NoRoom:
-		return fault.New(fault.PagesDoNotFit, "%s stays, because its pages do not fit in its own memory", disk.Name).
-			WithFix("stop programs there, and it leaves by itself; "+orForce, disk.Name)
-	}
-	return fault.New(fault.DiskInUse, "%s is asked to leave, and has not yet", disk.Name).
-		WithFix("`ramswap-client status` there shows how far it is")
-}
-
 // knownNames checks names against the config, the disks and the drain, since any of them may be all that has one.
 func knownNames(names []string, c config.Config) ([]string, error) {
-	host, err := observe()
+	host, err := this.Look()
 	if err != nil {
 		return nil, err
 	}
@@ -173,13 +61,13 @@ func Drain(names []string, options DrainOptions) (DrainReport, error) {
 	if err != nil {
 		return DrainReport{}, err
 	}
-	d := drainer{names: names, limit: drainLimit(), say: Options{Progress: options.Progress}.say}
+	d := lender.Drainer{Lender: this, Names: names, Limit: drainLimit(), Say: Options{Progress: options.Progress}.say}
 	if options.Timeout != nil {
-		d.limit, d.hard = *options.Timeout, true
+		d.Limit, d.Hard = *options.Timeout, true
 	}
-	err = d.run()
+	err = d.Run()
 	if err == nil && options.Force {
-		err = locked(d.force)
+		err = this.Locked(d.Force)
 	}
 	awaitRebootAllowed()
 	return d.DrainReport, err
@@ -189,6 +77,6 @@ func Drain(names []string, options DrainOptions) (DrainReport, error) {
 func Resume(names []string, options Options) (Changes, error) {
 	return change(options, func(_ conf.Tree, c config.Config) (edit, error) {
 		names, err := knownNames(names, c)
-		return edit{before: func() error { return setDrain(names, false) }}, err
+		return edit{before: func() error { return this.SetDrain(names, false) }}, err
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"ramswap/internal/plumbing/report"
 	"ramswap/internal/plumbing/size"
 	"ramswap/internal/target/config"
+	"ramswap/internal/target/lender"
 	"ramswap/internal/target/plan"
 )
 
@@ -46,19 +47,17 @@ func change(options Options, decide func(conf.Tree, config.Config) (edit, error)
 	if err := fault.RequireRoot(); err != nil {
 		return report.NoChanges(), err
 	}
-	unlock, err := state.Lock(lockName)
-	if err != nil {
-		return report.NoChanges(), err
-	}
-	defer unlock()
-	e, c, err := propose(decide)
-	if err == nil {
-		err = commit(e, c, e.force(options))
-	}
-	if err != nil {
-		return report.NoChanges(), err
-	}
-	changes, err := converge(c, manner{force: e.force(options), say: options.say})
+	changes := report.NoChanges()
+	err := this.Locked(func() error {
+		e, c, err := propose(decide)
+		if err == nil {
+			err = commit(e, c, e.force(options))
+		}
+		if err == nil {
+			changes, err = this.Converge(c, lender.Manner{Force: e.force(options), Say: options.say})
+		}
+		return err
+	})
 	if err == nil && systemd.Running() {
 		err = systemd.Start("ramswap-target.service")
 	}
@@ -90,7 +89,7 @@ func commit(e edit, c config.Config, force plan.Force) error {
 	if err := rdma.EnsureAnySoftRoCE(e.softRoCE...); err != nil {
 		return err
 	}
-	_, planned, err := survey(c, force)
+	_, planned, err := this.Plan(c, force)
 	if err != nil {
 		return err
 	}
@@ -101,7 +100,7 @@ func commit(e edit, c config.Config, force plan.Force) error {
 	if err := loadModule(c); err != nil {
 		return err
 	}
-	if err := state.Mark(reloadMark); err != nil {
+	if err := this.SetMark(reloadMark, true); err != nil {
 		return err
 	}
 	switch {
@@ -277,7 +276,7 @@ func Remove(name string, options Options) (Changes, error) {
 			return edit{delete: client.Table.Path, client: name}, tree.RequireAlone(client.Table, name)
 		}
 		// An earlier remove may be pending.
-		if host, unreadable := observe(); unreadable == nil {
+		if host, unreadable := this.Look(); unreadable == nil {
 			if _, pending := host.Disk(name); pending {
 				return edit{client: name}, nil
 			}

@@ -11,7 +11,7 @@ import (
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/target/config"
-	"ramswap/internal/target/plan"
+	"ramswap/internal/target/lender"
 )
 
 // shutdownMark says that the drain is a shutdown's. Only a soft reboot, which keeps /run, ever finds it.
@@ -43,7 +43,7 @@ func Hook(name string) error {
 func logLine(line string) { fmt.Fprintln(os.Stderr, line) }
 
 func endShutdownDrain() error {
-	if !state.Has(shutdownMark) {
+	if !this.Has(shutdownMark) {
 		return nil
 	}
 	if patienceDropIn.Exists() {
@@ -51,7 +51,12 @@ func endShutdownDrain() error {
 			return err
 		}
 	}
-	return locked(func() error { return state.Remove(drainRecord, shutdownMark) })
+	return this.Locked(func() error {
+		if err := this.ForgetDrain(); err != nil {
+			return err
+		}
+		return this.Remove(shutdownMark)
+	})
 }
 
 // drainAtShutdown acts only then, so that stopping or restarting its unit touches no swap. If systemd does not
@@ -60,14 +65,14 @@ func drainAtShutdown() error {
 	if stopping, err := systemd.Stopping(); !stopping && err == nil {
 		return nil
 	}
-	d := drainer{limit: drainLimit(), atShutdown: true, extend: postponeShutdown(), say: logLine}
-	if err := errors.Join(state.Mark(shutdownMark), d.run()); err != nil {
+	d := lender.Drainer{Lender: this, Limit: drainLimit(), AtShutdown: true, Extend: postponeShutdown(), Say: logLine}
+	if err := errors.Join(this.SetMark(shutdownMark, true), d.Run()); err != nil {
 		return err
 	}
 	for _, why := range d.Stayed {
 		logLine(fmt.Sprintf("the pages of %s will be lost: %s", why.Name, why.Reason))
 	}
-	logLine(d.summary())
+	logLine(d.Summary())
 	return nil
 }
 
@@ -96,19 +101,19 @@ func postponeShutdown() func(deadline, left time.Duration) {
 
 // release drains before the package goes, and removes all that we made. If a client stays, it refuses.
 func release() error {
-	before, err := loadDrain()
+	before, err := this.LoadDrain()
 	if err != nil {
 		return err
 	}
-	d := drainer{limit: drainLimit(), say: logLine}
-	if err = d.run(); err == nil && len(d.Stayed) > 0 {
+	d := lender.Drainer{Lender: this, Limit: drainLimit(), Say: logLine}
+	if err = d.Run(); err == nil && len(d.Stayed) > 0 {
 		err = d.Stayed[0].Err()
 	}
-	return locked(func() error {
+	return this.Locked(func() error {
 		if err != nil {
-			return errors.Join(err, withDrain(func(plan.Drain) error { return state.Save(drainRecord, before) }))
+			return errors.Join(err, this.RestoreDrain(before))
 		}
-		if _, err := converge(config.Config{}, manner{say: logLine}); err != nil {
+		if _, err := this.Converge(config.Config{}, lender.Manner{Say: logLine}); err != nil {
 			return err
 		}
 		return errors.Join(lio.Tidy(), rdma.RemoveSoftRoCE("ramswap-client"))

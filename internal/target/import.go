@@ -23,7 +23,7 @@ func Import() (ImportPlan, error) {
 	if err != nil {
 		return ImportPlan{}, err
 	}
-	host, err := observe()
+	host, err := this.Look()
 	if err != nil {
 		return ImportPlan{}, err
 	}

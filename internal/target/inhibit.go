@@ -10,6 +10,7 @@ import (
 
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/systemd"
+	"ramswap/internal/target/lender"
 )
 
 const (
@@ -49,18 +50,18 @@ func watchReboots(ctx context.Context, journal *systemd.Journal) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pollInterval):
+		case <-time.After(lender.PollInterval):
 		}
 	}
 }
 
 func (i *inhibitors) update() error {
 	policy, refusal, whyAwake := recordedPolicy(), error(nil), ""
-	disks, unreadable := readDisks()
+	disks, unreadable := this.ReadDisks()
 	var unsaved error
 	if unreadable == nil {
-		var heard hearings
-		heard, unsaved = listen(disks)
+		var heard lender.Hearings
+		heard, unsaved = this.Listen(disks)
 		refusal = oneRefusal(rebootRefusals(policy, disks, heard))
 	} else if policy != refuseNever {
 		refusal = errUnknownDisks(unreadable)
@@ -109,7 +110,7 @@ func allowReboot() error {
 // awaitRebootAllowed lets `drain && reboot` work, by giving the service a moment to lift its refusal.
 func awaitRebootAllowed() {
 	lock := systemd.Inhibitor{What: "shutdown", Who: inhibitorName}
-	for start := time.Now(); time.Since(start) < 3*refusalLingers; time.Sleep(pollInterval / 4) {
+	for start := time.Now(); time.Since(start) < 3*refusalLingers; time.Sleep(lender.PollInterval / 4) {
 		if mayReboot() != nil || !refusalDropIn.Exists() && !lock.InForce() {
 			return
 		}

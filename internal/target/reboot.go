@@ -8,6 +8,8 @@ import (
 	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
+	"ramswap/internal/target/lender"
+	"ramswap/internal/target/plan"
 )
 
 // rebootPolicy is refuse_reboot.
@@ -23,14 +25,14 @@ const (
 const refuseMark, allowMark = "refuse-reboot", "allow-reboot"
 
 func recordPolicy(refuse *bool) error {
-	return errors.Join(state.SetMark(refuseMark, refuse != nil && *refuse), state.SetMark(allowMark, refuse != nil && !*refuse))
+	return errors.Join(this.SetMark(refuseMark, refuse != nil && *refuse), this.SetMark(allowMark, refuse != nil && !*refuse))
 }
 
 func recordedPolicy() rebootPolicy {
 	switch {
-	case state.Has(refuseMark):
+	case this.Has(refuseMark):
 		return refuseWhileLending
-	case state.Has(allowMark):
+	case this.Has(allowMark):
 		return refuseNever
 	}
 	return refuseALoss
@@ -40,14 +42,14 @@ const drainFirst = "run `ramswap-target drain` first"
 
 // rebootRefusals names the clients that stand in the way of a reboot. The texts have no figures, so that they
 // change only with the cause.
-func rebootRefusals(policy rebootPolicy, disks []lio.Disk, heard hearings) []Note {
+func rebootRefusals(policy rebootPolicy, disks []lio.Disk, heard lender.Hearings) []Note {
 	refusals := []Note{}
 	for _, disk := range disks {
 		var why *fault.Error
 		orForce := ", or give the pages up with `ramswap-target drain --force " + disk.Name + "`"
 		switch last, listening := heard[disk.Name]; {
 		case policy == refuseNever:
-		case disk.InUse() && listening && last.At.Age() >= silentAfter:
+		case disk.InUse() && listening && last.At.Age() >= plan.SilentAfter:
 			why = fault.New(fault.ClientSilent, "%s would lose its pages, as it is silent", disk.Name).WithFix("bring it or its cable back%s", orForce)
 		case disk.InUse() && disk.Staying == scsi.NoRoom:
 			why = fault.New(fault.PagesDoNotFit, "%s would lose its pages, as they do not fit in its own memory", disk.Name).WithFix("stop programs there%s", orForce)
@@ -86,11 +88,11 @@ func oneRefusal(refusals []Note) error {
 
 // mayReboot is molly-guard's check.
 func mayReboot() error {
-	disks, err := readDisks()
+	disks, err := this.ReadDisks()
 	if err != nil && recordedPolicy() != refuseNever {
 		return errUnknownDisks(err)
 	}
-	_, heard := hear(disks)
+	_, heard := this.Hear(disks)
 	return oneRefusal(rebootRefusals(recordedPolicy(), disks, heard))
 }
 

@@ -10,6 +10,7 @@ import (
 	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/runstate"
+	"ramswap/internal/target/lender"
 )
 
 func TestWhenARebootIsRefused(t *testing.T) {
@@ -28,7 +29,7 @@ func TestWhenARebootIsRefused(t *testing.T) {
 	} {
 		c.disk.Name = "node1"
 		under := func(policy rebootPolicy) error {
-			return oneRefusal(rebootRefusals(policy, []lio.Disk{c.disk}, hearings{"node1": {At: runstate.Now() - runstate.Moment(c.silence)}}))
+			return oneRefusal(rebootRefusals(policy, []lio.Disk{c.disk}, lender.Hearings{"node1": {At: runstate.Now() - runstate.Moment(c.silence)}}))
 		}
 		if got := under(refuseALoss); (got == nil) != (c.want == "") || !strings.HasPrefix(fmt.Sprint(got), c.want) {
 			t.Errorf("%+v gives %v", c, got)

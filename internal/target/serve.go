@@ -18,11 +18,9 @@ import (
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/target/config"
-	"ramswap/internal/target/plan"
+	"ramswap/internal/target/host"
+	"ramswap/internal/target/lender"
 )
-
-// The kernel sends no event when a port or a TPG changes.
-const pollInterval = 2 * time.Second
 
 type service struct {
 	journal *systemd.Journal
@@ -50,44 +48,43 @@ func serve() error {
 	if err := memory.LockProgram(); err != nil {
 		s.journal.Printf("%v", err)
 	}
-	// So that a drain can begin on a full /run.
-	if err := withDrain(func(plan.Drain) error { return state.MakeRoom(drainRecord, os.Getpagesize()) }); err != nil {
+	if err := this.MakeRoomForDrain(); err != nil {
 		s.journal.Printf("%v", err)
 	}
 	systemd.Ready()
 	go watchReboots(ctx, s.journal)
 	for {
-		s.announce(locked(s.round))
+		s.announce(this.Locked(s.round))
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-hangup:
-			if err := state.Mark(reloadMark); err != nil {
+			if err := this.SetMark(reloadMark, true); err != nil {
 				s.journal.Printf("%v", err)
 			}
-		case <-time.After(pollInterval):
+		case <-time.After(lender.PollInterval):
 		}
 	}
 }
 
 // round returns what is amiss.
 func (s *service) round() error {
-	drain, err := loadDrain()
-	errs := []error{err, settleRemaps(), sweep(drain, s.progress), s.mendPorts()}
+	drain, _ := this.LoadDrain() // the sweep reports that
+	errs := []error{this.Sweep(s.progress), s.mendPorts()}
 	if err := s.readConfig(); err != nil {
 		return errors.Join(append(errs, err)...)
 	}
 	errs = append(errs, rdma.EnsureSoftRoCE(s.config.SoftRoCE...))
 	ports, exports := rdma.Ports(sysfs.Sys), lio.Survey()
 	errs = append(errs, s.keepAddresses(ports))
-	host := fmt.Sprint(ports, exports, drain, lio.Copies())
+	seen := fmt.Sprint(ports, exports, drain, lio.Copies())
 	for _, port := range ports {
-		host += fmt.Sprint(" ", port.Instance())
+		seen += fmt.Sprint(" ", port.Instance())
 	}
-	if host != s.settledAt {
-		err := errors.Join(completeBindings(exports), notePrefixes(ports), s.converge())
+	if seen != s.settledAt {
+		err := errors.Join(host.ThisHost.CompleteBindings(exports), host.ThisHost.NotePrefixes(ports), s.serveConfig())
 		if errs = append(errs, err); err == nil {
-			s.settledAt = host
+			s.settledAt = seen
 		}
 	}
 	return errors.Join(errs...)
@@ -103,14 +100,14 @@ func (s *service) mendPorts() error {
 }
 
 func (s *service) readConfig() error {
-	if s.config != nil && !state.Has(reloadMark) {
+	if s.config != nil && !this.Has(reloadMark) {
 		return nil
 	}
 	// A command may have served newer files, so the old config must not be served again.
 	s.config, s.settledAt = nil, ""
 	_, c, err := load()
 	if err == nil {
-		err = errors.Join(recordPolicy(c.RefuseReboot), state.Remove(reloadMark))
+		err = errors.Join(recordPolicy(c.RefuseReboot), this.Remove(reloadMark))
 	}
 	if err == nil {
 		s.config = &c
@@ -128,7 +125,7 @@ func (s *service) keepAddresses(ports []rdma.Port) error {
 	if addresses == s.keptAddresses {
 		return nil
 	}
-	disks, err := readDisks()
+	disks, err := this.ReadDisks()
 	inUse := slices.ContainsFunc(disks, lio.Disk.InUse)
 	if err != nil || inUse && s.keepWhenUnused {
 		return err
@@ -150,11 +147,11 @@ func (s *service) keepAddresses(ports []rdma.Port) error {
 	return errors.Join(errs...)
 }
 
-func (s *service) converge() error {
+func (s *service) serveConfig() error {
 	if err := loadModule(*s.config); err != nil {
 		return err
 	}
-	changes, err := converge(*s.config, manner{say: s.progress, backOff: true})
+	changes, err := this.Converge(*s.config, lender.Manner{Say: s.progress, BackOff: true})
 	errs := []error{err}
 	for _, note := range append(changes.Pending, changes.Warnings...) {
 		errs = append(errs, note.Err())

@@ -11,8 +11,12 @@ import (
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
 	"ramswap/internal/target/config"
+	"ramswap/internal/target/lender"
 	"ramswap/internal/target/plan"
 )
+
+// longSilentAfter is when status names the silence of a client that nobody waits for.
+const longSilentAfter = time.Minute
 
 // Report is the target's state.
 type Report struct {
@@ -27,7 +31,7 @@ type Report struct {
 	// RebootRefusals names each client for whose sake a reboot is refused now.
 	RebootRefusals []Note `json:"reboot_refusals"`
 	// Losses are those since this host booted, from the oldest.
-	Losses []Loss `json:"losses"`
+	Losses []lender.Loss `json:"losses"`
 }
 
 // ClientReport is one client's disk. State is allocating, ready, in-use, pending or drained.
@@ -71,13 +75,13 @@ func Glance() (Report, error) {
 }
 
 func glance(c config.Config, badConfig error) (Report, error) {
-	host, planned, err := survey(c, plan.Force{})
+	host, planned, err := this.Plan(c, plan.Force{})
 	if err != nil {
 		return Report{}, err
 	}
-	_, heard := hear(host.Disks)
+	_, heard := this.Hear(host.Disks)
 	r := Report{Ports: []string{}, Clients: []ClientReport{}, Problems: []Note{}, LendableBytes: int64(planned.Budget.Lendable)}
-	if r.Losses, err = loadLosses(); err != nil {
+	if r.Losses, err = this.Losses(); err != nil {
 		return r, err
 	}
 	r.RebootRefusals = rebootRefusals(recordedPolicy(), host.Disks, heard)
@@ -101,7 +105,7 @@ func glance(c config.Config, badConfig error) (Report, error) {
 	if len(planned.Ports) > 0 && len(down) > 0 && len(down) == len(r.Ports) {
 		r.Healthy, r.Problems = false, down
 	}
-	refusals, undone := lacks(planned)
+	refusals, undone := this.Lacks(planned)
 	notes := slices.Concat(refusals, planned.Pending, planned.Warnings, undone)
 	r.Healthy = r.Healthy && len(undone) == 0
 	names := c.Names()
@@ -117,7 +121,7 @@ func glance(c config.Config, badConfig error) (Report, error) {
 	return r, nil
 }
 
-func describe(name string, declared bool, host plan.Host, heard hearing, notes []Note) ClientReport {
+func describe(name string, declared bool, host plan.Host, heard lender.Hearing, notes []Note) ClientReport {
 	disk, exists := host.Disk(name)
 	client := ClientReport{Name: name, State: "ready", SizeBytes: int64(disk.Size)}
 	for _, export := range host.Exports {
@@ -129,7 +133,7 @@ func describe(name string, declared bool, host plan.Host, heard hearing, notes [
 		at := heard.At.Time().Truncate(time.Second)
 		client.LastHeard = &at
 	}
-	traffic := lio.TrafficOf(name)
+	traffic := this.Traffic(name)
 	client.ReadBytes, client.WrittenBytes = int64(traffic.Read), int64(traffic.Written)
 	var why Note
 	silence, drained := heard.At.Age(), host.Drain.Has(name)
@@ -139,7 +143,7 @@ func describe(name string, declared bool, host plan.Host, heard hearing, notes [
 	case drained && !exists:
 		client.State, why = "drained", report.NoteOf(name, plan.ErrDrained(name))
 	case drained && disk.InUse():
-		client.State, why = "pending", report.NoteOf(name, whyStaying(disk, silence))
+		client.State, why = "pending", report.NoteOf(name, plan.WhyStaying(disk, silence))
 	case i >= 0:
 		client.State, why = "pending", notes[i]
 	case disk.InUse():

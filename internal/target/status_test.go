@@ -10,6 +10,7 @@ import (
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/runstate"
+	"ramswap/internal/target/lender"
 	"ramswap/internal/target/plan"
 )
 
@@ -35,7 +36,7 @@ func TestStatusNamesTheCauseAndTheCommand(t *testing.T) {
 		"pending|only-copy|other target":          {disks: []lio.Disk{onlyCopy}, drained: true},
 		"drained|drained|ramswap-target resume a": {drained: true},
 	} {
-		heard := hearing{At: runstate.Now() - runstate.Moment(c.silence)}
+		heard := lender.Hearing{At: runstate.Now() - runstate.Moment(c.silence)}
 		got, parts := describe("a", !c.forgotten, plan.Host{Disks: c.disks, Drain: plan.Drain{All: c.drained}}, heard, c.notes), strings.Split(want, "|")
 		if got.State != parts[0] || got.Cause != parts[1] || !strings.Contains(got.Fix, parts[2]) {
 			t.Errorf("want %s, got %+v", want, got)

@@ -3,7 +3,6 @@
 package target
 
 import (
-	"errors"
 	"time"
 
 	"ramswap/internal/kernel/rdma"
@@ -11,13 +10,17 @@ import (
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/conf"
 	"ramswap/internal/plumbing/report"
-	"ramswap/internal/plumbing/runstate"
 	"ramswap/internal/target/config"
+	"ramswap/internal/target/host"
+	"ramswap/internal/target/lender"
 	"ramswap/internal/target/plan"
 )
 
 // Changes is what Plan would do, or what another command did.
 type Changes = report.Changes
+
+// DrainReport is how a drain went.
+type DrainReport = lender.DrainReport
 
 // Note is a reason and its fix.
 type Note = report.Note
@@ -40,39 +43,14 @@ func (o Options) say(line string) {
 // ParseTimeout reads a time such as "90s" or "2min". A bare number counts seconds.
 func ParseTimeout(text string) (time.Duration, error) { return conf.ParseTimeout(text) }
 
-const (
-	state = runstate.Target
-	// Whoever plans and applies holds this lock.
-	lockName = "lock"
-	// This mark tells the service that the config files are to be served as they now are.
-	reloadMark = "reload"
+// reloadMark tells the service that the config files are to be served as they now are.
+const reloadMark = "reload"
+
+// These are variables so that a test can give the commands another host.
+var (
+	this       = lender.Lender{Host: host.ThisHost}
+	configPath = config.Path
 )
-
-func locked(work func() error) error {
-	unlock, err := state.Lock(lockName)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return work()
-}
-
-// lockedIfFree is locked for work that can wait its turn behind a round of the service, but not behind an allocation.
-func lockedIfFree(work func() error) error {
-	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		unlock, err := state.TryLock(lockName)
-		if err == nil {
-			defer unlock()
-			return work()
-		}
-		if !errors.Is(err, runstate.ErrLocked) {
-			return err
-		}
-		if time.Since(start) >= pollInterval {
-			return nil
-		}
-	}
-}
 
 func parse(tree conf.Tree) (config.Config, error) {
 	var own []address.GUID
@@ -83,7 +61,7 @@ func parse(tree conf.Tree) (config.Config, error) {
 }
 
 func load() (conf.Tree, config.Config, error) {
-	tree, err := conf.LoadTree(config.Path)
+	tree, err := conf.LoadTree(configPath)
 	if err != nil {
 		return tree, config.Config{}, err
 	}
@@ -98,7 +76,7 @@ func Plan() (Changes, error) {
 	if err != nil {
 		return changes, err
 	}
-	_, planned, err := survey(c, plan.Force{})
+	_, planned, err := this.Plan(c, plan.Force{})
 	if err != nil {
 		return changes, err
 	}

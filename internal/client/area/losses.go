@@ -1,12 +1,13 @@
 package area
 
 import (
-	"slices"
 	"time"
+
+	"ramswap/internal/client/machine"
 )
 
-// lossesRecord outlasts the areas that were removed.
-const lossesRecord = "_losses.json"
+// LossesRecord outlasts the areas that were removed.
+const LossesRecord = "_losses.json"
 
 // Loss is a time when pages were lost.
 type Loss struct {
@@ -15,6 +16,8 @@ type Loss struct {
 	Cause  string    `json:"cause"`
 	Reason string    `json:"reason"`
 	Units  []string  `json:"units"`
+	// at tells the owner that has had the loss from its next one.
+	at machine.Time
 }
 
 // Same reports whether two are one loss, or both none.
@@ -31,27 +34,8 @@ type PastLoss struct {
 	Loss
 }
 
-// PastLosses needs no root.
-func PastLosses() (losses []PastLoss, err error) {
-	err = state.Load(lossesRecord, &losses)
+// PastLosses lists them.
+func (h Host) PastLosses() (losses []PastLoss, err error) {
+	err = h.State().Load(LossesRecord, &losses)
 	return losses, err
-}
-
-// keepLoss comes before an area's record is deleted.
-func keepLoss(name string) error {
-	var record Record
-	if state.Load(name+recordSuffix, &record) != nil || record.LastLoss == nil {
-		return nil
-	}
-	unlock, err := state.Lock("_losses.lock")
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	losses, err := PastLosses()
-	if err != nil {
-		return err
-	}
-	losses = slices.DeleteFunc(losses, func(past PastLoss) bool { return past.Area == name })
-	return state.Save(lossesRecord, append(losses, PastLoss{name, *record.LastLoss}))
 }

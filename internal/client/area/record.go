@@ -1,50 +1,16 @@
-// Package area owns one swap area: its sessions, their queues, the layers above them, and its swap.
+// Package area reads what the kernel and /run have of a swap area. It changes nothing, and needs no root.
 package area
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"ramswap/internal/client/config"
-	"ramswap/internal/kernel/dm"
-	"ramswap/internal/kernel/md"
-	"ramswap/internal/kernel/swap"
-	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/client/machine"
 	"ramswap/internal/plumbing/address"
+	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
 	"ramswap/internal/plumbing/runstate"
-)
-
-// The states of a swap area.
-const (
-	Waiting  = "waiting"
-	Active   = "active"
-	Degraded = "degraded"
-	Stalled  = "stalled"
-	Draining = "draining"
-	Lost     = "lost"
-	Down     = "down"
-)
-
-// The states of a mirror's copy, which may also be Stalled.
-const (
-	Whole   = "whole"
-	Filling = "filling"
-	Missing = "missing"
-)
-
-const (
-	state = runstate.Client
-	// An area's files are its name and one of these. No name starts with an underscore.
-	recordSuffix = ".json"
-	lockSuffix   = ".lock"
-	downSuffix   = ".down"
-	forceSuffix  = ".force"
-	wakeSuffix   = ".wake"
-	stampSuffix  = ".stamp"
-	shutdownMark = "_shutdown"
 )
 
 // Record is what an area's owner tells the commands.
@@ -94,79 +60,49 @@ func (r *Record) Copies() []Copy {
 
 func (r *Record) mirrored() bool { return len(r.Copies()) > 1 }
 
-// Snapshot is an area as the kernel and its owner describe it.
-type Snapshot struct {
-	Record
-	Name  string
-	Stack Stack
-	Swap  swap.Area
-	On    bool
-	// Owned is set while an owner runs, and MarkedDown while it is not to log in.
-	Owned, MarkedDown bool
-}
-
-// Look needs no root.
-func Look(name string) (Snapshot, error) {
-	// The mark is read first: an owner that refuses saves its reason before it removes the mark.
-	s := Snapshot{Name: name, MarkedDown: MarkedDown(name)}
-	err := state.Load(name+recordSuffix, &s.Record)
-	if err != nil {
-		return s, err
+// Report returns what a new owner takes over.
+func (r *Record) Report() *machine.Report {
+	taken := &machine.Report{
+		Status: r.State, Why: whyOf(r.Why), Target: r.Target, Fingerprint: r.Fingerprint, Settings: r.Settings,
+		GiveUpAfter: r.GiveUpAfter, StalledAt: machine.Time(r.StalledAt), Drained: r.Drained,
 	}
-	s.Owned = s.PID != 0 && sysfs.Dir("/proc").Sub(strconv.Itoa(s.PID)).Text("cmdline") != ""
-	if s.Stack, err = findStack(name); err != nil {
-		return s, err
-	}
-	s.Swap, s.On, err = swap.Find(s.Stack.Head.Number)
-	// The kernel outranks a record that nobody has kept up.
-	if s.On && (s.State == Active || s.State == Degraded) && s.Stack.cutOff() {
-		s.set(Stalled, errLinkLost)
-	}
-	return s, err
-}
-
-// Differs reports whether the live swap is not what the config says.
-func (s Snapshot) Differs(declared config.Area) bool {
-	if s.Fingerprint != declared.Fingerprint() {
-		return s.On
-	}
-	for index, c := range s.Copies() {
-		// A missing copy takes the config as it is at its next login.
-		if c.State != Missing && index < len(declared.Targets) && c.Fingerprint != declared.Targets[index].Fingerprint() {
-			return s.On
+	for i, c := range r.Slots {
+		taken.Members[i] = machine.MemberReport{
+			Name: c.Name, Status: c.State, Why: whyOf(c.Why), Target: c.Target, Fingerprint: c.Fingerprint,
+			Service: c.Service, DiskTimeout: c.DiskTimeout, Drained: c.Drained,
 		}
 	}
-	return false
+	return taken
 }
 
-// Standing is what md takes a mirror's copy for: Whole, Filling or Missing.
-func (s Snapshot) Standing(index int) string {
-	if queue, found := s.Stack.Queues[config.CopyID(s.Name, true, index)]; found {
-		switch s.Stack.Array.Member(queue.Device()).Standing() {
-		case md.Whole:
-			return Whole
-		case md.Spare:
-			return Filling
-		}
+func whyOf(note report.Note) machine.Why {
+	if note == (report.Note{}) {
+		return machine.Why{}
 	}
-	return Missing
+	return machine.Why{Err: fault.From(note.Err())}
 }
 
-// MarkedDown reports whether an area is not to log in.
-func MarkedDown(name string) bool { return state.Has(name+downSuffix) || state.Has(shutdownMark) }
-
-// Known lists the areas that have a map or have had an owner, whatever the config now says.
-func Known() []string {
-	var names []string
-	maps, _ := dm.Maps(sysfs.Sys) // the records name the same areas, and Look then reports the error
-	for _, m := range maps {
-		if m.Name != "" {
-			names = append(names, config.AreaOfCopy(m.Name))
+// Update puts an owner's report into words. The last refusal and the last loss stay, if that owner has had none.
+func (r *Record) Update(name string, from *machine.Report) {
+	words := func(why machine.Why) report.Note {
+		if !why.IsSet() {
+			return report.Note{}
+		}
+		return report.NoteOf("", why.Words(name))
+	}
+	r.State, r.Why, r.Target, r.Fingerprint, r.Settings = from.Status, words(from.Why), from.Target, from.Fingerprint, from.Settings
+	r.GiveUpAfter, r.StalledAt, r.Drained = from.GiveUpAfter, runstate.Moment(from.StalledAt), from.Drained
+	for i, m := range from.Members {
+		r.Slots[i] = Copy{m.Name, m.Status, words(m.Why), m.Target, m.Fingerprint, m.Service, m.DiskTimeout, m.Drained}
+	}
+	if from.Refusal.IsSet() {
+		r.Refusal = report.NoteOf(name, from.Refusal.Words(name))
+	}
+	if loss := from.Loss; loss.At != 0 && (r.LastLoss == nil || r.LastLoss.at != loss.At) {
+		why := words(loss.Why)
+		r.LastLoss = &Loss{Time: time.Now().Truncate(time.Second), Bytes: int64(loss.Size), Cause: why.Cause, Reason: why.Reason, at: loss.At}
+		if loss.Victims != nil {
+			r.LastLoss.Units = loss.Victims.Units
 		}
 	}
-	for _, record := range sysfs.Dir(state).Glob("[^_.]*" + recordSuffix) {
-		names = append(names, strings.TrimSuffix(record.Name(), recordSuffix))
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }

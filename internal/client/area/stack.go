@@ -19,19 +19,21 @@ type Stack struct {
 	// Head has the area's name, and takes the swap. With no layer above the queue, it is the queue.
 	Head              dm.Map
 	HasArray, HasHead bool
+	sys               sysfs.Dir
 }
 
-func arrayOf(name string) md.Array { return md.Named(sysfs.Sys, uint32(srp.TagOf(name))) }
+// ArrayOf returns the array that an area has if it is a mirror.
+func (h Host) ArrayOf(name string) md.Array { return md.Named(h.Sys(), uint32(srp.TagOf(name))) }
 
-// findStack knows a queue by the session under it, since anyone can rename a map. Only one whose session has gone
+// FindStack knows a queue by the session under it, since anyone can rename a map. Only one whose session has gone
 // goes by its name.
-func findStack(name string) (Stack, error) {
-	s := Stack{Queues: map[string]dm.Map{}, Array: arrayOf(name)}
+func (h Host) FindStack(name string) (Stack, error) {
+	s := Stack{Queues: map[string]dm.Map{}, Array: h.ArrayOf(name), sys: h.Sys()}
 	s.HasArray = s.Array.Exists()
-	all, err := dm.Maps(sysfs.Sys)
+	all, err := dm.Maps(s.sys)
 	ids := config.CopyIDs(name)
 	for _, m := range all {
-		if tag := srp.TagUnder(sysfs.Sys, m.Below); m.Kind == dm.Queue && tag != 0 {
+		if tag := srp.TagUnder(s.sys, m.Below); m.Kind == dm.Queue && tag != 0 {
 			m.Name = ""
 			if i := slices.IndexFunc(ids, func(id string) bool { return srp.TagOf(id) == tag }); i >= 0 {
 				m.Name = ids[i]
@@ -53,8 +55,8 @@ func (s Stack) Empty() bool { return len(s.Queues) == 0 && !s.HasArray && !s.Has
 // Encrypted reports whether pages pass the cipher.
 func (s Stack) Encrypted() bool { return s.Head.Kind == dm.Crypt }
 
-// claimed reports whether anything lies on top of the stack.
-func (s Stack) claimed() (bool, error) {
+// Claimed reports whether anything lies on top of the stack.
+func (s Stack) Claimed() (bool, error) {
 	if s.HasHead {
 		return s.Head.Claimed()
 	} else if s.HasArray {
@@ -71,7 +73,7 @@ func (s Stack) claimed() (bool, error) {
 // cutOff reports whether the kernel has no sound link to any copy.
 func (s Stack) cutOff() bool {
 	for _, queue := range s.Queues {
-		if session, _, found := diskUnder(queue); found && session.Running() {
+		if path, found := s.PathUnder(queue); found && path.Session.Running() {
 			return false
 		}
 	}
@@ -89,9 +91,20 @@ func (s Stack) WholePaths() []Path {
 	var paths []Path
 	for _, id := range slices.Sorted(maps.Keys(s.Queues)) {
 		queue := s.Queues[id]
-		if session, disk, found := diskUnder(queue); found && (!s.HasArray || s.Array.Member(queue.Device()).Standing() == md.Whole) {
-			paths = append(paths, Path{session, disk})
+		if path, found := s.PathUnder(queue); found && (!s.HasArray || s.Array.Member(queue.Device()).Standing() == md.Whole) {
+			paths = append(paths, path)
 		}
 	}
 	return paths
+}
+
+// PathUnder returns the disk that a queue lies on, if that hangs off the queue's own session.
+func (s Stack) PathUnder(queue dm.Map) (Path, bool) {
+	session, _ := srp.Find(s.sys, srp.TagOf(queue.Name))
+	for _, disk := range session.Disks() {
+		if disk.Name == queue.Below {
+			return Path{session, disk}, true
+		}
+	}
+	return Path{}, false
 }

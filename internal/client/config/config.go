@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"ramswap/internal/client/profile"
 	"ramswap/internal/kernel/srp"
 	"ramswap/internal/kernel/swap"
 	"ramswap/internal/plumbing/address"
@@ -23,6 +22,9 @@ const (
 	defaultPriority = 50 // below zram's 100, above disks
 	mostTargets     = 16 // the kernel has fewer than 32 swap areas for all users
 )
+
+// Profiles are the choices of swap readahead. The first is the default.
+var Profiles = []string{"balanced", "latency", "throughput"}
 
 // Config is what the admin asked for.
 type Config struct {
@@ -115,7 +117,7 @@ func ParsePart(tree conf.Tree, self Self) (Config, error) {
 		GiveUpAfter: conf.Get(doc.Top, "give_up_after", 0, conf.ParseDuration),
 		Essential:   conf.Set(doc.Top, "essential", parseUnit),
 		SoftRoCE:    conf.Set(doc.Top, "soft_roce", conf.ParseInterface),
-		Profile:     conf.Get(doc.Top, "profile", "", conf.OneOf(profile.Names...)),
+		Profile:     conf.Get(doc.Top, "profile", "", conf.OneOf(Profiles...)),
 		Top:         doc.Top,
 	}
 	if err := doc.Top.Err(targetKeys...); err != nil {

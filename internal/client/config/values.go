@@ -8,9 +8,12 @@ import (
 	"ramswap/internal/plumbing/fault"
 )
 
+// In the patterns, these would cost each process most of a MiB.
+const longestUnit, longestGroup = 201, 1000
+
 var (
-	unitPattern  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9:_.@\\-]{0,200}$`)
-	groupPattern = regexp.MustCompile(`^[A-Za-z0-9:_.@/\\-]{2,1000}$`)
+	unitPattern  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9:_.@\\-]*$`)
+	groupPattern = regexp.MustCompile(`^[A-Za-z0-9:_.@/\\-]+$`)
 )
 
 // parseUnit takes a bare name for a service, as systemctl does, and a cgroup's path for what is no unit.
@@ -19,7 +22,7 @@ func parseUnit(text string) (string, error) {
 		return parseGroup(group)
 	}
 	unit := strings.TrimRight(strings.TrimSpace(text), ".")
-	if unitPattern.MatchString(unit) {
+	if unitPattern.MatchString(unit) && len(unit) <= longestUnit {
 		switch kind := strings.ToLower(path.Ext(unit)); kind {
 		case ".service", ".scope", ".slice":
 			return strings.TrimSuffix(unit, path.Ext(unit)) + kind, nil
@@ -34,7 +37,7 @@ func parseUnit(text string) (string, error) {
 // parseGroup also takes the path with the mount point before it.
 func parseGroup(text string) (string, error) {
 	group := path.Clean(strings.TrimPrefix(path.Clean(text)+"/", "/sys/fs/cgroup/"))
-	if group = path.Join("/", group); group == "/" || !groupPattern.MatchString(group) || strings.Contains(text+"/", "/../") {
+	if group = path.Join("/", group); group == "/" || !groupPattern.MatchString(group) || len(group) > longestGroup || strings.Contains(text+"/", "/../") {
 		return "", fault.Input("%.80q is not the path of a cgroup below the root", text).WithFix(`write it like "/lxc/101"`)
 	}
 	return group, nil

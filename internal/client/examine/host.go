@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
-	"ramswap/internal/client/guard"
+	"ramswap/internal/client/protect"
 	"ramswap/internal/diagnosis/doctor"
 	"ramswap/internal/kernel/dm"
 	"ramswap/internal/kernel/memory"
@@ -73,7 +74,7 @@ func Memory() doctor.Check {
 			return err
 		}
 		headroom(found, info, ours, others)
-		units, err := guard.EssentialInSwap()
+		units, err := protect.EssentialInSwap(area.ThisHost)
 		for _, unit := range units {
 			command := "restart " + unit
 			if unit == "init.scope" {

@@ -8,8 +8,8 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/route"
 	"ramswap/internal/diagnosis/doctor"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/plumbing/address"
@@ -21,7 +21,7 @@ import (
 func Routes(c config.Config, ports []rdma.Port, limitsOf func(rdma.Port) (rdma.Limits, error)) doctor.Check {
 	return doctor.Check{What: "the ways to the targets", Look: func(found *doctor.Findings) error {
 		for _, target := range c.Targets {
-			routes, err := area.Routes(target, ports)
+			routes, err := route.All(target, ports)
 			switch {
 			case len(ports) == 0: // the check of the ports says why
 			case fault.Is(err, fault.PKeyMismatch):
@@ -51,33 +51,33 @@ func partitionRule(target config.Target, ports []rdma.Port) []string {
 	return doctor.PartitionRule(target.PKey, far, near)
 }
 
-func partition(found *doctor.Findings, target config.Target, route area.Route) {
-	if route.Login.ByIP() {
+func partition(found *doctor.Findings, target config.Target, way route.Route) {
+	if way.Login.ByIP() {
 		return
 	}
 	// The kernel prefers the full entry where a table has both.
-	if pkey := target.PKey.AsFull(); slices.Contains(route.From.Partitions(), pkey) {
-		found.Add(report.Info, target.Name, fault.New(fault.Partitions, "port %s is a full member of partition %s", route.From, pkey))
+	if pkey := target.PKey.AsFull(); slices.Contains(way.From.Partitions(), pkey) {
+		found.Add(report.Info, target.Name, fault.New(fault.Partitions, "port %s is a full member of partition %s", way.From, pkey))
 	} else {
-		found.Add(report.Info, target.Name, fault.New(fault.Partitions, "port %s is a limited member of partition %s, so it reaches only a target that is a full one", route.From, pkey).
-			WithFix("`ramswap-target doctor` shows the target's membership; in partitions.conf that is:"), partitionRule(target, []rdma.Port{route.From})...)
+		found.Add(report.Info, target.Name, fault.New(fault.Partitions, "port %s is a limited member of partition %s, so it reaches only a target that is a full one", way.From, pkey).
+			WithFix("`ramswap-target doctor` shows the target's membership; in partitions.conf that is:"), partitionRule(target, []rdma.Port{way.From})...)
 	}
 }
 
-func limits(found *doctor.Findings, name string, route area.Route, card rdma.Limits, unknown error, sessions int) {
+func limits(found *doctor.Findings, name string, way route.Route, card rdma.Limits, unknown error, sessions int) {
 	if unknown != nil {
-		found.Add(report.Info, "", fault.New(fault.NotChecked, "the limits of %s are unknown, so logins are not fitted to them: %v", route.From.Device, unknown))
+		found.Add(report.Info, "", fault.New(fault.NotChecked, "the limits of %s are unknown, so logins are not fitted to them: %v", way.From.Device, unknown))
 		return
 	}
-	login := route.Login.Fit(card, sessions)
+	login := way.Login.Fit(card, sessions)
 	needs, severity := login.Needs(sessions), report.Info
 	finding := fault.New(fault.CardLimits, "targets x channels x commands is %d x %d x %d, which takes %d of the %d queue pairs of %s, "+
 		"%d of its %d work requests for each, and %d of its %d registrations",
-		sessions, login.Channels, login.Queue(), needs.QueuePairs, card.QueuePairs, route.From.Device, needs.WorkRequests, card.WorkRequests, needs.Registrations, card.Registrations)
+		sessions, login.Channels, login.Queue(), needs.QueuePairs, card.QueuePairs, way.From.Device, needs.WorkRequests, card.WorkRequests, needs.Registrations, card.Registrations)
 	finding.Reason += doctor.Segments(card)
 	if !card.Hold(needs) {
 		severity, finding.Fix = report.Error, "use fewer targets, or another card"
-	} else if login != route.Login {
+	} else if login != way.Login {
 		finding.Reason += "; the login is cut down to fit"
 	}
 	found.Add(severity, name, finding)
@@ -85,8 +85,8 @@ func limits(found *doctor.Findings, name string, route area.Route, card rdma.Lim
 
 // OnlyPortTo names the local port that logs in to a target, if only one can.
 func OnlyPortTo(target config.Target, ports []rdma.Port) string {
-	routes, err := area.Routes(target, ports)
-	if err != nil || slices.ContainsFunc(routes, func(r area.Route) bool { return r.From != routes[0].From }) {
+	routes, err := route.All(target, ports)
+	if err != nil || slices.ContainsFunc(routes, func(r route.Route) bool { return r.From != routes[0].From }) {
 		return ""
 	}
 	return routes[0].From.GID.GUID.String()
@@ -98,20 +98,20 @@ func LinkTest(target config.Target, ports []rdma.Port) []string {
 	if len(logins) == 0 || len(ports) == 0 {
 		return nil
 	}
-	route := area.Route{From: ports[0], Login: logins[0]}
-	if routes, err := area.Routes(target, ports); err == nil {
-		route = routes[0]
+	way := route.Route{From: ports[0], Login: logins[0]}
+	if routes, err := route.All(target, ports); err == nil {
+		way = routes[0]
 	}
-	return doctor.LinkTestFrom(route.From, route.Login.Port.GUID, route.Login.Address.Addr())
+	return doctor.LinkTestFrom(way.From, way.Login.Port.GUID, way.Login.Address.Addr())
 }
 
 // OlderRoCE gives what to do about a target that has only RoCE v1, if this host's card has both and so would use v2.
 func OlderRoCE(target config.Target, ports []rdma.Port) []string {
-	routes, _ := area.Routes(target, ports) // the check of the ways says why there is none
-	for _, route := range routes {
-		if v1, v2 := route.From.RoCEVersions(); v1 && v2 {
+	routes, _ := route.All(target, ports) // the check of the ways says why there is none
+	for _, way := range routes {
+		if v1, v2 := way.From.RoCEVersions(); v1 && v2 {
 			return []string{fmt.Sprintf("if the target's card has only RoCE v1, as a ConnectX-3 does, run here: cma_roce_mode -d %s -p %d -m 1",
-				shellescape.Quote(route.From.Device), route.From.Number)}
+				shellescape.Quote(way.From.Device), way.From.Number)}
 		}
 	}
 	return nil

@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"slices"
 
+	"ramswap/internal/client/area"
+	"ramswap/internal/client/config"
 	"ramswap/internal/kernel/dm"
 	"ramswap/internal/kernel/swap"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/runstate"
 )
-
-// Names are the profiles. The first is the default.
-var Names = []string{"balanced", "latency", "throughput"}
 
 var readaheads = map[string]swap.Readahead{"balanced": {Cluster: 5}, "latency": {Cluster: 0}, "throughput": {Cluster: 7, ByPlace: true}}
 
@@ -39,18 +38,20 @@ type Host struct {
 	otherSwap func() (string, error)
 }
 
-// ThisHost is the running kernel.
-var ThisHost = Host{"/", runstate.Client, func() (string, error) {
-	areas, err := swap.List()
-	maps, badMaps := dm.Maps(sysfs.Sys)
-	err = errors.Join(err, badMaps)
-	for _, area := range areas {
-		if !slices.ContainsFunc(maps, func(m dm.Map) bool { return m.Number == area.Number }) {
-			return area.Path, err
+// On returns the setting of a host.
+func On(host area.Host) Host {
+	return Host{host.Root, host.State(), func() (string, error) {
+		swaps, err := host.Swaps()
+		maps, badMaps := dm.Maps(host.Sys())
+		err = errors.Join(err, badMaps)
+		for _, other := range swaps {
+			if !slices.ContainsFunc(maps, func(m dm.Map) bool { return m.Number == other.Number }) {
+				return other.Path, err
+			}
 		}
-	}
-	return "", err
-}}
+		return "", err
+	}}
+}
 
 // Choice is what is to become of the readahead.
 type Choice struct {
@@ -98,7 +99,7 @@ func (h Host) choose(known record, named string, swapping bool) (Choice, error) 
 	case named == "" && other != "":
 		c.LeftAlone = "it would also hold for the swap on " + other
 	default:
-		c.profile = cmp.Or(named, Names[0])
+		c.profile = cmp.Or(named, config.Profiles[0])
 		c.To = readaheads[c.profile]
 	}
 	return c, err

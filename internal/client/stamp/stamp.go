@@ -9,10 +9,10 @@ package stamp
 import (
 	"encoding/binary"
 	"errors"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"ramswap/internal/kernel/scsi"
@@ -39,6 +39,21 @@ type stamp struct{ Magic, Nonce, Count, Clock uint64 }
 
 func (s stamp) next() stamp { return stamp{magic, s.Nonce, s.Count + 1, uint64(time.Now().UnixNano())} }
 
+// A stamp is four words, and the file has the queue and three stamps.
+const stampSize, savedSize = 32, 8 + 3*32
+
+func decode(raw []byte) stamp {
+	word := binary.BigEndian.Uint64
+	return stamp{word(raw), word(raw[8:]), word(raw[16:]), word(raw[24:])}
+}
+
+func (s stamp) appendTo(raw []byte) []byte {
+	for _, word := range [...]uint64{s.Magic, s.Nonce, s.Count, s.Clock} {
+		raw = binary.BigEndian.AppendUint64(raw, word)
+	}
+	return raw
+}
+
 func (s stamp) sector() byte { return byte(s.Count % 2) }
 
 // expected is what a Ledger's file holds.
@@ -63,68 +78,60 @@ func (e expected) foreign(s stamp) bool {
 	return s.Magic == magic && !earlier && s != e.newest() && s != e.Pending
 }
 
-// Ledger remembers one disk's stamps, in a file too, so that the next owner knows them.
-// It is never locked during a command, which can block for as long as the swap does.
+// Ledger remembers one disk's stamps, and saves them so that the next owner knows them. It is for one goroutine.
 type Ledger struct {
-	mutex sync.Mutex
-	file  *os.File
+	save  func([]byte)
 	queue uint64
 	expected
 }
 
-// Open takes a file that is missing or makes no sense for one with no stamps. If it cannot be written, only the
-// next owner's knowledge suffers.
-func Open(path string) *Ledger {
-	l := &Ledger{}
-	l.file, _ = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if binary.Read(l.file, binary.BigEndian, &l.expected) != nil || l.Last[0].Magic != magic || l.Last[1].Magic != magic {
+// New takes saved bytes that make no sense for no stamps.
+func New(saved []byte, save func([]byte)) *Ledger {
+	l := &Ledger{save: save}
+	if len(saved) >= savedSize {
+		l.expected = expected{binary.BigEndian.Uint64(saved), [2]stamp{decode(saved[8:]), decode(saved[8+stampSize:])}, decode(saved[8+2*stampSize:])}
+	}
+	if l.Last[0].Magic != magic || l.Last[1].Magic != magic {
 		l.expected = expected{}
 	}
 	return l
 }
 
-// Follow names the queue that the disk now lies under. Stamps that were written under another prove nothing.
-func (l *Ledger) Follow(queue uint64) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.queue = queue
+// Open keeps the ledger in a file, which may be missing. If that cannot be written, only the next owner's
+// knowledge suffers.
+func Open(path string) (*Ledger, error) {
+	saved, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	file, _ := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	return New(saved, func(raw []byte) {
+		if _, err := file.WriteAt(raw, 0); err != nil {
+			_ = file.Truncate(0) // old stamps would condemn a sound disk
+		}
+	}), nil
 }
+
+// Follow names the queue that the disk now lies under. Stamps that were written under another prove nothing.
+func (l *Ledger) Follow(queue uint64) { l.queue = queue }
 
 // Begun reports whether the disk has been stamped under its present queue.
-func (l *Ledger) Begun() bool {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return l.Queue == l.queue && l.Last[0].Magic == magic
+func (l *Ledger) Begun() bool { return l.Queue == l.queue && l.Last[0].Magic == magic }
+
+func (l *Ledger) set(e expected) {
+	l.expected = e
+	raw := binary.BigEndian.AppendUint64(make([]byte, 0, savedSize), e.Queue)
+	l.save(e.Pending.appendTo(e.Last[1].appendTo(e.Last[0].appendTo(raw))))
 }
 
-func (l *Ledger) edit(change func(*expected)) expected {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	before := l.expected
-	if change(&l.expected); l.expected != before {
-		raw, _ := binary.Append(nil, binary.BigEndian, l.expected) // fails only on a type of no fixed size
-		if _, err := l.file.WriteAt(raw, 0); err != nil {
-			_ = l.file.Truncate(0) // old stamps would condemn a sound disk
-		}
-	}
-	return l.expected
-}
-
-func (l *Ledger) current() expected { return l.edit(func(*expected) {}) }
-
-func read(disk Disk) (found [2]stamp, err error) {
-	sectors := make([]byte, len(found)*scsi.SectorSize)
-	err = disk.ReadStart(sectors)
-	for i := range found {
-		_, _ = binary.Decode(sectors[i*scsi.SectorSize:], binary.BigEndian, &found[i]) // a sector is long enough
-	}
-	return found, err
+func read(disk Disk) ([2]stamp, error) {
+	sectors := make([]byte, 2*scsi.SectorSize)
+	err := disk.ReadStart(sectors)
+	return [2]stamp{decode(sectors), decode(sectors[scsi.SectorSize:])}, err
 }
 
 func write(disk Disk, s stamp) error {
-	sector := make([]byte, scsi.SectorSize)
-	_, _ = binary.Encode(sector, binary.BigEndian, s) // a sector is long enough
-	return disk.WriteSector(s.sector(), sector)
+	return disk.WriteSector(s.sector(), s.appendTo(make([]byte, 0, scsi.SectorSize))[:scsi.SectorSize])
 }
 
 // Begin stamps a disk that is taken to be right as it is.
@@ -137,7 +144,7 @@ func (l *Ledger) Begin(disk Disk) error {
 	if err := write(disk, second); err != nil {
 		return err
 	}
-	l.edit(func(e *expected) { *e = expected{Queue: l.queue, Last: [2]stamp{second, first}} })
+	l.set(expected{Queue: l.queue, Last: [2]stamp{second, first}})
 	return nil
 }
 
@@ -150,16 +157,15 @@ func (l *Ledger) Prove(disk Disk) error {
 	if !l.Begun() {
 		return ErrNone
 	}
-	want := l.edit(func(e *expected) {
-		arrived := e.Last
-		if arrived[e.Pending.sector()] = e.Pending; e.Pending.Magic == magic && found == arrived {
-			e.Last, e.Pending = arrived, stamp{}
-		}
-	})
+	arrived := l.Last
+	arrived[l.Pending.sector()] = l.Pending
+	if l.Pending.Magic == magic && found == arrived {
+		l.set(expected{Queue: l.Queue, Last: arrived})
+	}
 	switch {
-	case found == want.Last:
+	case found == l.Last:
 		return nil
-	case slices.ContainsFunc(found[:], want.foreign):
+	case slices.ContainsFunc(found[:], l.foreign):
 		return ErrForeign
 	}
 	return ErrOlder
@@ -169,18 +175,18 @@ func (l *Ledger) Prove(disk Disk) error {
 func (l *Ledger) Raise(disk Disk) error {
 	for fresh := false; !fresh; {
 		// One that is pending is sent again as it was, since either copy may be the one to arrive.
-		pending := l.edit(func(e *expected) {
-			if fresh = e.Pending.Magic != magic; fresh {
-				e.Pending = e.newest().next()
-			}
-		}).Pending
+		fresh = l.Pending.Magic != magic
+		if fresh {
+			l.set(expected{l.Queue, l.Last, l.newest().next()})
+		}
+		pending := l.Pending
 		if err := write(disk, pending); err != nil {
 			return err
 		}
 		if err := l.Prove(disk); err != nil {
 			return err
 		}
-		if l.current().Pending == pending {
+		if l.Pending == pending {
 			return ErrOlder
 		}
 	}
@@ -190,5 +196,5 @@ func (l *Ledger) Raise(disk Disk) error {
 // Foreign reports whether a disk's stamps are another client's, or from before this host's boot.
 func (l *Ledger) Foreign(disk Disk) (bool, error) {
 	found, err := read(disk)
-	return err == nil && slices.ContainsFunc(found[:], l.current().foreign), err
+	return err == nil && slices.ContainsFunc(found[:], l.foreign), err
 }

@@ -44,11 +44,11 @@ func (d *fakeDisk) WriteSector(number byte, sector []byte) error {
 	return nil
 }
 
-func reopen(path string, before *Ledger) *Ledger {
-	if before != nil {
-		before.file.Close()
+func reopen(t rapid.TB, path string) *Ledger {
+	l, err := Open(path)
+	if err != nil {
+		t.Fatal(err)
 	}
-	l := Open(path)
 	l.Follow(7)
 	return l
 }
@@ -57,8 +57,7 @@ func reopen(path string, before *Ledger) *Ledger {
 func TestOnlyARollbackFailsTheProof(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "stamps")
 	testkit.Check(t, func(t *rapid.T) {
-		disk, ledger := &fakeDisk{}, reopen(path, nil)
-		defer func() { ledger.file.Close() }()
+		disk, ledger := &fakeDisk{}, reopen(t, path)
 		must := func(err error) {
 			if err != nil {
 				t.Fatal(err)
@@ -71,7 +70,7 @@ func TestOnlyARollbackFailsTheProof(t *testing.T) {
 					must(err)
 				}
 				if disk.cutIn = 0; rapid.Bool().Draw(t, "killed") {
-					ledger = reopen(path, ledger)
+					ledger = reopen(t, path)
 				}
 				if rapid.Bool().Draw(t, "stalled") {
 					must(ledger.Prove(disk))
@@ -91,14 +90,14 @@ func TestOnlyARollbackFailsTheProof(t *testing.T) {
 			t.Fatal("a target's rollback passed, or was blamed on another client")
 		}
 		must(os.WriteFile(path, oldFile, 0o600))
-		if ledger = reopen(path, ledger); !errors.Is(ledger.Prove(disk), ErrForeign) {
+		if ledger = reopen(t, path); !errors.Is(ledger.Prove(disk), ErrForeign) {
 			t.Fatal("a client's rollback passed")
 		}
 	})
 }
 
 func TestStampsOfAnotherQueueProveNothing(t *testing.T) {
-	disk, ledger := &fakeDisk{}, reopen(filepath.Join(t.TempDir(), "stamps"), nil)
+	disk, ledger := &fakeDisk{}, reopen(t, filepath.Join(t.TempDir(), "stamps"))
 	if err := ledger.Begin(disk); err != nil {
 		t.Fatal(err)
 	}
@@ -109,7 +108,7 @@ func TestStampsOfAnotherQueueProveNothing(t *testing.T) {
 }
 
 func TestALedgerWorksWithNoFile(t *testing.T) {
-	disk, ledger := &fakeDisk{}, reopen(filepath.Join(t.TempDir(), "missing", "stamps"), nil)
+	disk, ledger := &fakeDisk{}, reopen(t, filepath.Join(t.TempDir(), "missing", "stamps"))
 	if err := errors.Join(ledger.Begin(disk), ledger.Raise(disk)); err != nil || !errors.Is(ledger.Prove(&fakeDisk{}), ErrOlder) {
 		t.Errorf("got %v, or an empty disk passed", err)
 	}
@@ -123,10 +122,15 @@ func FuzzAStrayFileCondemnsNoDisk(f *testing.F) {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		ledger := Open(path)
-		defer ledger.file.Close()
+		ledger := reopen(t, path)
 		if ledger.Follow(0x5eed5eed5eed5eed); !errors.Is(ledger.Prove(&fakeDisk{}), ErrNone) {
 			t.Error("it was taken for a ledger")
 		}
 	})
+}
+
+func TestAFileThatCannotBeReadIsNotOneWithNoStamps(t *testing.T) {
+	if _, err := Open(t.TempDir()); err == nil {
+		t.Error("a disk would resume with no proof")
+	}
 }

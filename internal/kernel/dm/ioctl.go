@@ -37,12 +37,18 @@ func (r *request) target() *unix.DmTargetSpec {
 }
 
 func (r *request) send(control *os.File, command uintptr, action string) error {
-	if command != unix.DM_TABLE_STATUS && command != unix.DM_DEV_STATUS {
+	if command != unix.DM_DEV_STATUS {
 		sabotage.Step(action + " the map")
 	}
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, control.Fd(), command, uintptr(unsafe.Pointer(r)))
-	if errno != 0 {
-		return fmt.Errorf("%s %s: %w", action, r.name, errno)
+	if err := ioctl(control.Fd(), command, r); err != nil {
+		return fmt.Errorf("%s %s: %w", action, r.name, err)
+	}
+	return nil
+}
+
+func ioctl(control, command uintptr, r *request) error {
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, control, command, uintptr(unsafe.Pointer(r))); errno != 0 {
+		return errno
 	}
 	return nil
 }

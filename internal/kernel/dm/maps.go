@@ -189,8 +189,8 @@ func (c Control) load(kind Kind, length size.Bytes, table string) error {
 
 // RemoveUnfinished removes a map whose maker was killed before it loaded the table.
 // Such a map holds its name, but is not in sysfs, so Maps misses it.
-func RemoveUnfinished(name string) error {
-	if !sysfs.Sys.Sub("class/misc/device-mapper").Exists() {
+func RemoveUnfinished(sys sysfs.Dir, name string) error {
+	if !sys.Sub("class/misc/device-mapper").Exists() {
 		return nil
 	}
 	c, err := Open(name)

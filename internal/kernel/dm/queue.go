@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -54,51 +53,8 @@ func (c Control) Move(diskNumber string, length size.Bytes) error {
 	return nil
 }
 
-// State is what the kernel says of a queue.
-type State struct {
-	DiskNumber string
-	Paused     bool
-	Failing    bool // Fail has been called
-}
-
-func (c Control) table(flags uint32) ([]string, error) {
-	r := c.request()
-	r.Flags = flags | unix.DM_NOFLUSH_FLAG
-	err := r.send(c.file, unix.DM_TABLE_STATUS, "reading")
-	return strings.Fields(unix.ByteSliceToString(r.payload[unix.SizeofDmTargetSpec:])), err
-}
-
-// State reads the map's table and the status of its path.
-func (c Control) State() (State, error) {
-	table, err := c.table(unix.DM_STATUS_TABLE_FLAG)
-	if err != nil {
-		return State{}, err
-	}
-	status, err := c.table(0)
-	if err != nil {
-		return State{}, err
-	}
-	i := slices.IndexFunc(status, func(word string) bool { return strings.Contains(word, ":") })
-	if i < 0 || i+1 == len(status) {
-		return State{}, fmt.Errorf("%s has no path: %q", c.name, status)
-	}
-	return State{status[i], status[i+1] == "F", !slices.Contains(table, "queue_if_no_path")}, nil
-}
-
 func (c Control) message(text string) error {
-	const sectorField = 8
 	r := c.request()
 	copy(r.payload[sectorField:], text)
 	return r.send(c.file, unix.DM_TARGET_MSG, "sending "+text+" to")
-}
-
-// Pause makes new I/O wait in the map.
-func (c Control) Pause(diskNumber string) error { return c.message("fail_path " + diskNumber) }
-
-// Resume lets waiting I/O go on. The kernel never does this itself.
-func (c Control) Resume(diskNumber string) error { return c.message("reinstate_path " + diskNumber) }
-
-// Fail ends waiting and later I/O with an error.
-func (c Control) Fail(diskNumber string) error {
-	return errors.Join(c.Pause(diskNumber), c.message("fail_if_no_path"))
 }

@@ -1,13 +1,8 @@
 package dm
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"path"
-	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/size"
@@ -24,19 +19,4 @@ func (m Map) Traffic(sys sysfs.Dir) (read, written size.Bytes) {
 		return 0, 0
 	}
 	return read * sectorSize, written * sectorSize
-}
-
-// Backlog watches a map's unfinished I/O through a file that it opened beforehand.
-type Backlog struct{ sysfs.Attribute }
-
-// OpenBacklog needs no root.
-func (m Map) OpenBacklog() (Backlog, error) {
-	inFlight, err := sysfs.Sys.Sub("block", m.Device()).Open("inflight", os.O_RDONLY)
-	return Backlog{inFlight}, err
-}
-
-// Empty reports whether nobody waits for the map.
-func (b Backlog) Empty() bool {
-	counts, err := b.Read()
-	return (err == nil || errors.Is(err, unix.ENODEV)) && strings.Trim(counts, " 0") == "" // a removed map has none
 }

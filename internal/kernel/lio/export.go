@@ -214,11 +214,6 @@ func (t TPG) Revoke(client address.InitiatorID) error {
 	return remove(t.glob("acls/" + client.String())...)
 }
 
-// Connected reports whether a client port has a session. A crashed client's lingers.
-func (t TPG) Connected(client address.InitiatorID) bool {
-	return anyConnected(t.glob("acls/" + client.String() + "/lun_*"))
-}
-
 func anyConnected(mapped []sysfs.Dir) bool {
 	for _, lun := range mapped {
 		if _, err := lun.Read("statistics/scsi_att_intr_port/port_ident"); err == nil {

@@ -1,7 +1,8 @@
 package lio
 
 import (
-	"ramswap/internal/plumbing/address"
+	"strconv"
+
 	"ramswap/internal/plumbing/size"
 )
 
@@ -20,12 +21,11 @@ func TrafficOf(name string) Traffic {
 	}
 }
 
-// Heard reports whether a client port has sent a command since its disk was mapped for it here.
-func (t TPG) Heard(client address.InitiatorID) bool {
-	for _, lun := range t.glob("acls/" + client.String() + "/lun_*") {
-		if lun.Number("statistics/scsi_auth_intr/num_cmds") > 0 {
-			return true
-		}
+// KeyGeneration rises whenever a client registers a key with a disk, changes it, or clears all keys.
+func KeyGeneration(name string) (uint64, error) {
+	text, err := diskDir(name).Read("pr/res_pr_generation")
+	if err != nil {
+		return 0, err
 	}
-	return false
+	return strconv.ParseUint(text, 0, 32)
 }

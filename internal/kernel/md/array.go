@@ -46,10 +46,10 @@ func (a Array) Held() bool { return len(a.block().Glob("holders/*")) > 0 }
 // Device is a block device by the kernel's name, such as dm-0, and its major:minor.
 type Device struct{ Name, Number string }
 
-// Create starts an array that has room for so many copies. The founders count as whole with no copying,
+// Create starts an array that has room for so many copies. The initial members count as whole with no copying,
 // which is right only because swap reads nothing that it has not written.
 // A later copy is filled at up to fillSpeed bytes a second.
-func (a Array) Create(copies int, length, fillSpeed size.Bytes, founders []Device) error {
+func (a Array) Create(copies int, length, fillSpeed size.Bytes, initial []Device) error {
 	// In KiB/s. Both are set so that limits meant for the host's disks do not apply.
 	const slowestFill = 1000
 	fastestFill := int64(fillSpeed / size.KiB)
@@ -65,8 +65,8 @@ func (a Array) Create(copies int, length, fillSpeed size.Bytes, founders []Devic
 		value any
 	}
 	settings := []setting{{"metadata_version", "none"}, {"level", "raid1"}, {"raid_disks", copies}, {"component_size", int64(length / size.KiB)}}
-	for slot, founder := range founders {
-		settings = append(settings, setting{"new_dev", founder.Number}, setting{"dev-" + founder.Name + "/slot", slot})
+	for slot, member := range initial {
+		settings = append(settings, setting{"new_dev", member.Number}, setting{"dev-" + member.Name + "/slot", slot})
 	}
 	for _, s := range append(settings, setting{"resync_start", "none"}, setting{"array_state", "active"},
 		setting{"sync_speed_min", slowestFill}, setting{"sync_speed_max", fastestFill}) {
@@ -89,7 +89,10 @@ func (a Array) freeze() error {
 }
 
 // Filling reports whether a copy is being made.
-func (a Array) Filling() bool { return a.dir().Text("sync_action") == "recover" }
+func (a Array) Filling() (bool, error) {
+	action, err := a.dir().Read("sync_action")
+	return action == "recover", err
+}
 
 // Filled is how far that has come. The kernel counts in sixteenths of the array.
 func (a Array) Filled() size.Bytes {
@@ -132,7 +135,7 @@ func (a Array) Settle() (settled bool, err error) {
 	settled = true
 	for _, member := range a.Members() {
 		state := member.dir.Text("state")
-		if standingOf(state) != Whole {
+		if standingOf([]byte(state)) != Whole {
 			settled = false
 		} else if strings.Contains(state, "write_mostly") {
 			err = errors.Join(err, member.dir.Write("state", "-writemostly"))

@@ -14,7 +14,7 @@ func TestStandings(t *testing.T) {
 		"": Outside, "spare": Spare, "write_mostly,spare": Spare, "in_sync": Whole, "in_sync,write_mostly": Whole,
 		"in_sync,write_error,want_replacement": Whole, "faulty": Faulty, "faulty,in_sync,blocked": Faulty,
 	} {
-		if got := standingOf(state); got != want {
+		if got := standingOf([]byte(state)); got != want {
 			t.Errorf("%q is %d, want %d", state, got, want)
 		}
 	}

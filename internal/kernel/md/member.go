@@ -1,13 +1,11 @@
 package md
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
-	"strings"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -27,20 +25,21 @@ const (
 	Unknown
 )
 
-func standingRead(state string, err error) Standing {
+func standingRead(state []byte, err error) Standing {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENODEV) {
 		return Unknown
 	}
 	return standingOf(state)
 }
 
-func standingOf(state string) Standing {
-	switch flags := strings.Split(state, ","); {
-	case state == "":
+// No other flag has either of these words in it.
+func standingOf(state []byte) Standing {
+	switch {
+	case len(state) == 0:
 		return Outside
-	case slices.Contains(flags, "faulty"):
+	case bytes.Contains(state, []byte("faulty")):
 		return Faulty
-	case slices.Contains(flags, "in_sync"):
+	case bytes.Contains(state, []byte("in_sync")):
 		return Whole
 	}
 	return Spare
@@ -50,7 +49,7 @@ func standingOf(state string) Standing {
 type Member struct{ dir sysfs.Dir }
 
 // Standing needs no root.
-func (m Member) Standing() Standing { return standingRead(m.dir.Read("state")) }
+func (m Member) Standing() Standing { return standingRead(os.ReadFile(m.dir.Path("state"))) }
 
 func (m Member) barReads() error { return m.dir.Write("state", "writemostly") }
 
@@ -75,26 +74,21 @@ func (m Member) Remove() error {
 }
 
 // Watch follows a member through a file that it opened beforehand.
-type Watch struct {
-	sysfs.Attribute
-	last *atomic.Int32
-}
+type Watch struct{ sysfs.Attribute }
 
 // Watch needs no root.
 func (m Member) Watch() (Watch, error) {
 	state, err := m.dir.Open("state", os.O_RDONLY)
-	w := Watch{state, new(atomic.Int32)}
-	if w.last.Store(int32(Unknown)); err == nil && w.Standing() == Unknown {
+	w := Watch{state}
+	if err == nil && w.Standing() == Unknown {
 		w.Close()
 		err = fmt.Errorf("%s cannot be read", m.dir.Path("state"))
 	}
 	return w, err
 }
 
-// Standing takes none of md's locks. If the state cannot be read, the last one stands.
+// Standing takes none of md's locks, and allocates nothing.
 func (w Watch) Standing() Standing {
-	if standing := standingRead(w.Read()); standing != Unknown {
-		w.last.Store(int32(standing))
-	}
-	return Standing(w.last.Load())
+	var buffer [256]byte
+	return standingRead(w.Read(buffer[:]))
 }

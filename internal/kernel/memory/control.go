@@ -1,9 +1,9 @@
 package memory
 
 import (
+	"cmp"
 	"errors"
 	"os"
-	"strconv"
 
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/size"
@@ -21,14 +21,14 @@ type Watermarks struct {
 	Boost int `json:"boost"`
 }
 
-// Control keeps its files open, so that it works when memory has run out.
+// Control keeps its files open and allocates nothing, so that it works when memory has run out.
 type Control struct {
 	meminfo, minFree, scale, swappiness, boost sysfs.Attribute
 	zoneinfo                                   *sysfs.Listing
 }
 
 // OpenControl needs root.
-func OpenControl() (*Control, error) {
+func OpenControl(proc sysfs.Dir) (*Control, error) {
 	var c Control
 	var errs [6]error
 	c.meminfo, errs[0] = proc.Open("meminfo", os.O_RDONLY)
@@ -42,7 +42,8 @@ func OpenControl() (*Control, error) {
 
 // Info returns the figures of this moment.
 func (c *Control) Info() (Info, error) {
-	text, err := c.meminfo.Read()
+	var buffer [4096]byte
+	text, err := c.meminfo.Read(buffer[:])
 	if err != nil {
 		return Info{}, err
 	}
@@ -59,23 +60,17 @@ func (c *Control) Zones() (zones Zones, err error) {
 }
 
 // ReadMinFree returns vm.min_free_kbytes, and needs no root.
-func ReadMinFree() size.Bytes { return size.Bytes(proc.Number("sys/vm/min_free_kbytes")) * size.KiB }
-
-func readNumber(attribute sysfs.Attribute) (int, error) {
-	text, err := attribute.Read()
-	if err != nil {
-		return 0, err
-	}
-	return strconv.Atoi(text)
+func ReadMinFree(proc sysfs.Dir) size.Bytes {
+	return size.Bytes(proc.Number("sys/vm/min_free_kbytes")) * size.KiB
 }
 
 // Watermarks returns those in force.
 func (c *Control) Watermarks() (Watermarks, error) {
-	kib, badMinFree := readNumber(c.minFree)
-	scale, badScale := readNumber(c.scale)
-	swappiness, badSwappiness := readNumber(c.swappiness)
-	boost, badBoost := readNumber(c.boost)
-	return Watermarks{size.Bytes(kib) * size.KiB, scale, swappiness, boost}, errors.Join(badMinFree, badScale, badSwappiness, badBoost)
+	kib, badMinFree := c.minFree.Number()
+	scale, badScale := c.scale.Number()
+	swappiness, badSwappiness := c.swappiness.Number()
+	boost, badBoost := c.boost.Number()
+	return Watermarks{size.Bytes(kib) * size.KiB, int(scale), int(swappiness), int(boost)}, cmp.Or(badMinFree, badScale, badSwappiness, badBoost)
 }
 
 // SetWatermarks also undoes any boost that the kernel has given them.
@@ -83,7 +78,8 @@ func (c *Control) SetWatermarks(w Watermarks) error {
 	// High watermarks with no swapping would call the OOM killer, even for a moment.
 	var err error
 	if w.Swappiness > 0 {
-		err = c.swappiness.Write(w.Swappiness)
+		err = c.swappiness.WriteNumber(int64(w.Swappiness))
 	}
-	return errors.Join(err, c.scale.Write(w.Scale), c.boost.Write(w.Boost), c.minFree.Write(int64(w.MinFree/size.KiB)), c.swappiness.Write(w.Swappiness))
+	return cmp.Or(err, c.scale.WriteNumber(int64(w.Scale)), c.boost.WriteNumber(int64(w.Boost)),
+		c.minFree.WriteNumber(int64(w.MinFree/size.KiB)), c.swappiness.WriteNumber(int64(w.Swappiness)))
 }

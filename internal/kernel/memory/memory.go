@@ -2,10 +2,9 @@
 package memory
 
 import (
-	"fmt"
+	"bytes"
+	"errors"
 	"os"
-	"strconv"
-	"strings"
 
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/size"
@@ -31,34 +30,59 @@ func (i Info) Spare() size.Bytes {
 func PageSize() size.Bytes { return size.Bytes(os.Getpagesize()) }
 
 // Read returns the figures of this moment.
-func Read() (Info, error) {
-	text, err := proc.Read("meminfo")
+func Read() (Info, error) { return ReadIn(proc) }
+
+// ReadIn is Read for a procfs that is mounted elsewhere.
+func ReadIn(proc sysfs.Dir) (Info, error) {
+	text, err := os.ReadFile(proc.Path("meminfo"))
 	if err != nil {
 		return Info{}, err
 	}
 	return parse(text)
 }
 
-func parse(text string) (Info, error) {
+var errMeminfo = errors.New("/proc/meminfo lacks some of the usual lines")
+
+// parse allocates nothing.
+func parse(text []byte) (Info, error) {
 	var info Info
-	wanted := map[string]*size.Bytes{
-		"MemTotal": &info.Total, "MemFree": &info.Free, "MemAvailable": &info.Available, "SwapCached": &info.SwapCached,
-		"Active(file)": &info.ActiveFile, "Inactive(file)": &info.InactiveFile, "Dirty": &info.Dirty,
-		"SReclaimable": &info.ReclaimableSlab,
-	}
-	for line := range strings.Lines(text) {
-		key, rest, _ := strings.Cut(line, ":")
-		if field := wanted[key]; field != nil {
-			kib, err := strconv.ParseInt(strings.Trim(rest, " kB\n"), 10, 64)
-			if err != nil {
-				return info, fmt.Errorf("/proc/meminfo: %w", err)
+	found := 0
+	for line := range bytes.Lines(text) {
+		key, rest := sysfs.NextWord(line)
+		if field := info.field(key); field != nil {
+			number, _ := sysfs.NextWord(rest)
+			if kib, err := sysfs.Decimal(number); err == nil {
+				*field = size.Bytes(kib) * size.KiB
+				found++
 			}
-			*field = size.Bytes(kib) * size.KiB
-			delete(wanted, key)
 		}
 	}
-	if len(wanted) > 0 {
-		return info, fmt.Errorf("/proc/meminfo lacks %d of the usual lines", len(wanted))
+	if found != infoFields {
+		return info, errMeminfo
 	}
 	return info, nil
+}
+
+const infoFields = 8
+
+func (i *Info) field(key []byte) *size.Bytes {
+	switch string(key) {
+	case "MemTotal:":
+		return &i.Total
+	case "MemFree:":
+		return &i.Free
+	case "MemAvailable:":
+		return &i.Available
+	case "SwapCached:":
+		return &i.SwapCached
+	case "Active(file):":
+		return &i.ActiveFile
+	case "Inactive(file):":
+		return &i.InactiveFile
+	case "Dirty:":
+		return &i.Dirty
+	case "SReclaimable:":
+		return &i.ReclaimableSlab
+	}
+	return nil
 }

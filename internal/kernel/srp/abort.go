@@ -3,6 +3,7 @@ package srp
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,9 +18,13 @@ import (
 func (l *Link) Abort(reset func() error) error {
 	// Resolving the address takes each channel up to a second.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(len(l.channelCPUs)+1)*time.Second)
+	var watching sync.WaitGroup
+	defer watching.Wait() // the files may be closed after this
 	defer cancel()
 	if !l.Idle() {
+		watching.Add(1)
 		go func() {
+			defer watching.Done()
 			for ctx.Err() == nil && !l.Idle() {
 				time.Sleep(200 * time.Microsecond)
 			}

@@ -2,36 +2,33 @@ package srp
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"strings"
 	"sync/atomic"
-	"time"
+
+	"golang.org/x/sys/unix"
 
 	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/runstate"
 	"ramswap/internal/plumbing/sabotage"
 )
 
-// Link watches and mends a session through files that it opened beforehand.
+// Link watches and mends a session through files that it opened beforehand. What is in this file allocates nothing.
 type Link struct {
 	state, delay, failures, stat, inFlight, depth, timeout sysfs.Attribute
 	// channelCPUs has, for each channel, a CPU whose commands take it.
 	channelCPUs []int
-	// probes has, for each channel, when its unanswered probe was sent.
-	probes []atomic.Pointer[time.Time]
+	// probes has, for each channel, the moment at which its unanswered probe was sent.
+	probes []atomic.Int64
 	// usualDepth is the login's, and deepest what the session has room for.
 	usualDepth, deepest int64
 	usualTimeout        int64
-	armed               bool
-	failuresSeen        int
-	hurryAt             time.Time
 }
 
 // OpenLink needs root.
 func (s Session) OpenLink(disk Disk) (*Link, error) {
 	link := &Link{channelCPUs: disk.channelCPUs(), usualDepth: s.host.Number("cmd_per_lun"), deepest: s.host.Number("can_queue")}
 	link.usualTimeout = max(disk.Timeout(), leastTimeout)
-	link.probes = make([]atomic.Pointer[time.Time], len(link.channelCPUs))
+	link.probes = make([]atomic.Int64, len(link.channelCPUs))
 	var errs [7]error
 	link.state, errs[0] = s.remote.Open("state", os.O_RDONLY)
 	link.delay, errs[1] = s.remote.Open("reconnect_delay", os.O_RDWR)
@@ -54,70 +51,70 @@ func (l *Link) Close() {
 	}
 }
 
-// Running is Session.Running. It fails once the session has been removed.
-func (l *Link) Running() (bool, error) {
-	state, err := l.state.Read()
-	return state == "running", err
-}
+// LinkState is that of the remote port.
+type LinkState int
 
-// Failing reports whether the kernel has handed back all the disk's I/O, and takes none until a reconnect.
-func (l *Link) Failing() bool {
-	state, _ := l.state.Read()
-	return state == "fail-fast"
+// A link that is FailingFast has handed back all the disk's I/O, and takes none until a reconnect.
+const (
+	Unreadable LinkState = iota
+	Running
+	Blocked
+	FailingFast
+	Removed
+)
+
+// State takes none of the port's locks.
+func (l *Link) State() LinkState {
+	var buffer [32]byte
+	switch state, err := l.state.Read(buffer[:]); {
+	case errors.Is(err, unix.ENODEV) || string(state) == "lost":
+		return Removed
+	case err != nil:
+		return Unreadable
+	case string(state) == "running":
+		return Running
+	case string(state) == "fail-fast":
+		return FailingFast
+	}
+	return Blocked
 }
 
 // Idle reports whether the driver is known to have no read or write.
 func (l *Link) Idle() bool {
-	counts, err := l.inFlight.Read()
-	return err == nil && strings.Trim(counts, " 0") == ""
+	var counts [2]int64
+	return l.inFlight.Numbers(counts[:]) == nil && counts == [2]int64{}
 }
 
-// Completed counts the disk's finished reads and writes.
-func (l *Link) Completed() uint64 {
-	reads, writes := l.counts()
-	return reads + writes
+// Counts returns the disk's finished reads and writes.
+func (l *Link) Counts() (reads, writes uint64, err error) {
+	var stat [5]int64
+	err = l.stat.Numbers(stat[:])
+	return uint64(stat[0]), uint64(stat[4]), err
 }
 
-// Writes counts only the writes.
-func (l *Link) Writes() uint64 {
-	_, writes := l.counts()
-	return writes
+// FailedReconnects is 0 if it cannot be read.
+func (l *Link) FailedReconnects() int {
+	count, _ := l.failures.Number()
+	return int(count)
 }
 
-func (l *Link) counts() (reads, writes uint64) {
-	var other uint64
-	stat, _ := l.stat.Read()
-	_, _ = fmt.Sscan(stat, &reads, &other, &other, &other, &writes) // a removed disk counts 0
-	return reads, writes
-}
+// StartReconnecting has the kernel try until it succeeds.
+func (l *Link) StartReconnecting() error { return l.delay.WriteNumber(1) }
 
-// Reconnect has the kernel try until it succeeds. Call it again and again, to keep the tries close together.
-func (l *Link) Reconnect() error {
-	// From the 12th failure the kernel waits a second longer each time, for up to 100 s.
-	// By the 18th, no try is under way this soon after a failure.
-	const longWaitFrom, shortWait = 18, 4 * time.Second
-	if !l.armed {
-		l.armed = true
-		return l.delay.Write(1)
-	}
-	var failures int
-	text, _ := l.failures.Read()
-	_, _ = fmt.Sscan(text, &failures)
-	if failures != l.failuresSeen && failures >= longWaitFrom {
-		l.hurryAt = time.Now().Add(shortWait)
-	}
-	if l.failuresSeen = failures; l.hurryAt.IsZero() || time.Now().Before(l.hurryAt) {
-		return nil
-	}
-	l.hurryAt = time.Time{}
-	return errors.Join(l.delay.Write("off"), l.delay.Write(1))
-}
-
-// StopReconnecting keeps the kernel from starting a reconnect before the next rescue.
+// StopReconnecting keeps the kernel from starting a reconnect, and ends its pause between two tries.
 func (l *Link) StopReconnecting() error {
 	if sabotage.NoRescue {
 		return nil
 	}
-	l.armed, l.hurryAt = false, time.Time{}
 	return l.delay.Write("off")
+}
+
+// OldestProbe returns when the oldest one that is still out was sent, or 0.
+func (l *Link) OldestProbe() (oldest runstate.Moment) {
+	for i := range l.probes {
+		if sentAt := runstate.Moment(l.probes[i].Load()); sentAt != 0 && (oldest == 0 || sentAt < oldest) {
+			oldest = sentAt
+		}
+	}
+	return oldest
 }

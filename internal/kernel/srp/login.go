@@ -91,15 +91,6 @@ func (l Login) Send(ctx context.Context, from rdma.Port) error {
 
 // writeUntilCanceled exists because a shutdown cannot wait for a login.
 func writeUntilCanceled(ctx context.Context, path, text string, queriesPath bool) error {
-	loggingIn.RLock()
-	defer loggingIn.RUnlock()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(exiting, cancel)()
-
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return fmt.Errorf("ib_srp does not offer this port yet: %v", err) //nolint:errorlint // not the login's errno

@@ -1,11 +1,9 @@
 package srp
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"regexp"
-	"sync"
 	"time"
 )
 
@@ -51,16 +49,4 @@ func (c *sleepClock) observe(status string, now time.Time) time.Duration {
 		*c = sleepClock{match[1], now}
 	}
 	return now.Sub(c.since)
-}
-
-var (
-	// loggingIn is held for reading by each login that is in the kernel.
-	loggingIn             sync.RWMutex
-	exiting, announceExit = context.WithCancel(context.Background())
-)
-
-// EndLogins must come before an exit, which would interrupt them as a signal does. No login starts after it.
-func EndLogins() {
-	announceExit()
-	loggingIn.Lock() // and never unlocked
 }

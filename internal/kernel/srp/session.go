@@ -32,6 +32,9 @@ func Find(sys sysfs.Dir, tags ...Tag) (Session, bool) {
 
 func (s Session) String() string { return s.remote.Name() }
 
+// Tag is 0 once the deletion has begun.
+func (s Session) Tag() Tag { return Tag(s.host.Number("comp_vector")) }
+
 // Host returns the SCSI host's name, such as host2.
 func (s Session) Host() string { return s.host.Name() }
 

@@ -2,10 +2,11 @@
 package swap
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"unsafe"
 
@@ -28,14 +29,17 @@ type Area struct {
 }
 
 // List returns the areas that are on. One that is being swapped off stays listed to the end.
-func List() ([]Area, error) {
-	text, err := os.ReadFile("/proc/swaps")
+func List() ([]Area, error) { return ListIn("/proc", sysfs.Sys) }
+
+// ListIn is List for a procfs and a sysfs that are mounted elsewhere.
+func ListIn(proc, sys sysfs.Dir) ([]Area, error) {
+	text, err := os.ReadFile(proc.Path("swaps"))
 	if err != nil {
 		return nil, err
 	}
-	areas, err := parse(string(text))
+	areas, err := parse(text)
 	for i, area := range areas {
-		areas[i].Number = deviceNumber(sysfs.Sys, area.Path)
+		areas[i].Number = deviceNumber(sys, area.Path)
 	}
 	return areas, err
 }
@@ -53,34 +57,34 @@ func deviceNumber(sys sysfs.Dir, path string) string {
 	return fmt.Sprintf("%d:%d", unix.Major(stat.Rdev), unix.Minor(stat.Rdev))
 }
 
-func parse(text string) ([]Area, error) {
+func parse(text []byte) ([]Area, error) {
 	var areas []Area
-	_, rows, _ := strings.Cut(text, "\n")
-	for row := range strings.Lines(rows) {
-		// The kernel escapes only these in a path, so no other space may split it.
-		fields := strings.FieldsFunc(row, func(r rune) bool { return r == ' ' || r == '\t' || r == '\n' })
-		if len(fields) != 5 {
+	_, rows, _ := bytes.Cut(text, []byte{'\n'})
+	for row := range bytes.Lines(rows) {
+		path, area, known := parseRow(row)
+		if !known {
 			return nil, fmt.Errorf("/proc/swaps has the unknown line %q", row)
 		}
-		total, badTotal := strconv.ParseInt(fields[2], 10, 64)
-		used, badUsed := strconv.ParseInt(fields[3], 10, 64)
-		priority, badPriority := strconv.Atoi(fields[4])
-		if badTotal != nil || badUsed != nil || badPriority != nil {
-			return nil, fmt.Errorf("/proc/swaps has the unknown line %q", row)
-		}
-		areas = append(areas, Area{Path: fields[0], Size: size.Bytes(total) * size.KiB, Used: size.Bytes(used) * size.KiB, Priority: priority})
+		area.Path = string(path)
+		areas = append(areas, area)
 	}
 	return areas, nil
 }
 
-// Find returns the area on a device.
-func Find(number string) (Area, bool, error) {
-	areas, err := List()
-	area, on := Among(areas, number)
-	return area, on, err
+// parseRow allocates nothing.
+func parseRow(row []byte) (path []byte, area Area, known bool) {
+	var words [6][]byte
+	for i := range words {
+		words[i], row = sysfs.NextWord(row)
+	}
+	total, badTotal := sysfs.Decimal(words[2])
+	used, badUsed := sysfs.Decimal(words[3])
+	priority, badPriority := sysfs.Decimal(words[4])
+	area = Area{Size: size.Bytes(total) * size.KiB, Used: size.Bytes(used) * size.KiB, Priority: int(priority)}
+	return words[0], area, len(words[5]) == 0 && cmp.Or(badTotal, badUsed, badPriority) == nil
 }
 
-// Among is Find in a list that is at hand.
+// Among returns the area on a device.
 func Among(areas []Area, number string) (Area, bool) {
 	for _, area := range areas {
 		if area.Number == number && number != "" {

@@ -13,7 +13,7 @@ const listing = "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n" +
 
 func TestParse(t *testing.T) {
 	want := []Area{{Path: "/dev/dm-0", Size: 131068 << 10, Used: 512 << 10, Priority: 50}, {Path: "/my\\040swap\u00a0file\\040(deleted)", Size: 4096, Priority: -2}}
-	if got, err := parse(listing); err != nil || !slices.Equal(got, want) {
+	if got, err := parse([]byte(listing)); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
@@ -22,8 +22,8 @@ func TestParse(t *testing.T) {
 func FuzzNoLineIsPassedOver(f *testing.F) {
 	f.Add(listing)
 	f.Fuzz(func(t *testing.T, text string) {
-		before, err := parse(text + "\n")
-		if after, laterErr := parse(text + "\n/dev/x partition 1 1 1\n"); err == nil && (laterErr != nil || len(after) != len(before)+1) {
+		before, err := parse([]byte(text + "\n"))
+		if after, laterErr := parse([]byte(text + "\n/dev/x partition 1 1 1\n")); err == nil && (laterErr != nil || len(after) != len(before)+1) {
 			t.Errorf("got %v, then %v, %v", before, after, laterErr)
 		}
 	})

@@ -4,7 +4,6 @@ package sysfs
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -86,36 +85,4 @@ func (d Dir) Write(name string, value any) error {
 	file := os.NewFile(uintptr(fd), d.Path(name))
 	_, err = fmt.Fprint(file, value)
 	return errors.Join(err, file.Close())
-}
-
-// Attribute is a file kept open, because opening takes locks that a task stuck on swap may hold.
-type Attribute struct {
-	file *os.File
-}
-
-// Open opens an attribute with a flag such as os.O_RDONLY.
-func (d Dir) Open(name string, flag int) (Attribute, error) {
-	file, err := os.OpenFile(d.Path(name), flag, 0)
-	return Attribute{file}, err
-}
-
-// Read returns the current value.
-func (a Attribute) Read() (string, error) {
-	var buffer [4096]byte
-	length, err := a.file.ReadAt(buffer[:], 0)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return strings.TrimSpace(string(buffer[:length])), err
-}
-
-// Write sets the value.
-func (a Attribute) Write(value any) error {
-	_, err := a.file.WriteAt(fmt.Appendln(nil, value), 0)
-	return err
-}
-
-// Close lets go of the file, if one was opened.
-func (a Attribute) Close() {
-	_ = a.file.Close() // nothing is buffered
 }

@@ -1,0 +1,66 @@
+package area
+
+import (
+	"slices"
+	"strings"
+
+	"ramswap/internal/client/config"
+	"ramswap/internal/kernel/cgroup"
+	"ramswap/internal/kernel/dm"
+	"ramswap/internal/kernel/swap"
+	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/runstate"
+)
+
+// Host has the roots that everything is read under.
+type Host struct{ Root sysfs.Dir }
+
+// ThisHost is the running kernel.
+var ThisHost = Host{"/"}
+
+// Sys is the host's sysfs.
+func (h Host) Sys() sysfs.Dir { return h.Root.Sub("sys") }
+
+// Proc is its procfs.
+func (h Host) Proc() sysfs.Dir { return h.Root.Sub("proc") }
+
+// Cgroups is its cgroup tree.
+func (h Host) Cgroups() cgroup.Tree { return cgroup.Tree(h.Root.Sub(string(cgroup.Host))) }
+
+// State has the client's files under /run.
+func (h Host) State() runstate.Dir { return runstate.Dir(h.Root.Sub(string(runstate.Client))) }
+
+// Swaps lists all the host's swap areas, ours or not.
+func (h Host) Swaps() ([]swap.Area, error) { return swap.ListIn(h.Proc(), h.Sys()) }
+
+// An area's files are its name and one of the suffixes. No name starts with an underscore.
+const (
+	RecordSuffix = ".json"
+	LockSuffix   = ".lock"
+	DownSuffix   = ".down"
+	ForceSuffix  = ".force"
+	WakeSuffix   = ".wake"
+	StampSuffix  = ".stamp"
+	ShutdownMark = "_shutdown"
+)
+
+// MarkedDown reports whether an area is not to log in.
+func (h Host) MarkedDown(name string) bool {
+	return h.State().Has(name+DownSuffix) || h.State().Has(ShutdownMark)
+}
+
+// Known lists the areas that have a map or have had an owner, whatever the config now says.
+func (h Host) Known() []string {
+	var names []string
+	maps, _ := dm.Maps(h.Sys()) // the records name the same areas, and Look then reports the error
+	for _, m := range maps {
+		if m.Name != "" {
+			names = append(names, config.AreaOfCopy(m.Name))
+		}
+	}
+	for _, record := range sysfs.Dir(h.State()).Glob("[^_.]*" + RecordSuffix) {
+		names = append(names, strings.TrimSuffix(record.Name(), RecordSuffix))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

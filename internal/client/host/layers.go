@@ -1,0 +1,100 @@
+package host
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+
+	"ramswap/internal/client/config"
+	"ramswap/internal/client/machine"
+	"ramswap/internal/kernel/dm"
+	"ramswap/internal/kernel/kmod"
+	"ramswap/internal/kernel/md"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/size"
+)
+
+// Modules lists what the areas are made of.
+func Modules(areas ...config.Area) []string {
+	modules := []string{"ib_srp", "sd_mod", "sg", "dm_multipath", "dm_round_robin"}
+	if slices.ContainsFunc(areas, config.Area.Mirrored) {
+		modules = append(modules, "raid1")
+	}
+	if slices.ContainsFunc(areas, func(a config.Area) bool { return a.Encrypt }) {
+		modules = append(modules, "dm_crypt")
+	}
+	return modules
+}
+
+// LoadModules loads them.
+func LoadModules(areas ...config.Area) error { return kmod.Load(Modules(areas...)...) }
+
+func withMap(open func() (dm.Control, error), act func(dm.Control) error) error {
+	control, err := open()
+	if err != nil {
+		return err
+	}
+	defer control.Close()
+	return act(control)
+}
+
+// named opens a map that is yet to be made.
+func named(name string) func() (dm.Control, error) {
+	return func() (dm.Control, error) { return dm.Open(name) }
+}
+
+// RaiseLayers puts the cipher above the mirror, so that it runs once for all members. A bare mirror gets a linear
+// map, which only gives it the area's name: md has no room for that.
+func (h *Linux) RaiseLayers(declared config.Area, members [machine.Slots]bool, length size.Bytes) error {
+	var devices []md.Device
+	for slot, member := range members {
+		if !member {
+			continue
+		}
+		queue, err := h.queue(slot)
+		if err != nil {
+			return err
+		}
+		devices = append(devices, md.Device{Name: queue.Device(), Number: queue.Number})
+	}
+	if len(devices) == 0 {
+		return errWentAway(h.name)
+	}
+	below := devices[0].Number
+	if array := h.array(); declared.Mirrored() {
+		if err := array.Create(len(declared.Targets), length, declared.FillSpeed, devices); err != nil {
+			return err
+		}
+		below = array.Number()
+	}
+	if !declared.Stacked() {
+		return nil
+	}
+	return withMap(named(h.name), func(c dm.Control) error {
+		if declared.Encrypt {
+			return c.CreateCrypt(below, length, declared.CipherWorkqueues)
+		}
+		return c.CreateLinear(below, length)
+	})
+}
+
+// RemoveLayers asks no config, since that may have changed.
+func (h *Linux) RemoveLayers() error {
+	stack, err := h.stack()
+	if err == nil && stack.HasHead && stack.Head.Kind != dm.Queue {
+		err = withMap(stack.Head.Open, dm.Control.Remove)
+	}
+	if err == nil {
+		err = dm.RemoveUnfinished(h.roots.Sys(), h.name)
+	}
+	if err != nil || !stack.HasArray {
+		return err
+	}
+	if err := stack.Array.Stop(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if stack.Array.Exists() {
+		return fault.New(fault.DiskInUse, "the array %s has stopped, but something still has it open", stack.Array).WithFix("`fuser /dev/%s` says what", stack.Array)
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package host
+
+import (
+	"errors"
+
+	"ramswap/internal/client/config"
+	"ramswap/internal/client/profile"
+)
+
+// JoinRescue is part of Rescue.
+func (h *Linux) JoinRescue(channels int) error { return h.Join(channels) }
+
+// LeaveRescue is part of Rescue.
+func (h *Linux) LeaveRescue() error { return h.Leave() }
+
+// ApplySettings is part of Protection.
+func (h *Linux) ApplySettings(c *config.Config) error {
+	if err := h.guard.Protect(c.Essential); err != nil {
+		return err
+	}
+	h.ApplyProfile(c)
+	return nil
+}
+
+// ApplyProfile stops nothing if it fails, as only speed depends on it.
+func (h *Linux) ApplyProfile(c *config.Config) {
+	h.logProfile(profile.On(h.roots).Apply(h.name, c.Profile))
+}
+
+// LeaveProfile is part of Protection.
+func (h *Linux) LeaveProfile() { h.logProfile(profile.On(h.roots).Leave(h.name)) }
+
+func (h *Linux) logProfile(choice profile.Choice, err error) {
+	if err != nil {
+		h.journal.Printf("changing the swap readahead: %v", err)
+	} else if choice.Changes() {
+		h.journal.Printf("%s", choice)
+	}
+}
+
+// PinFiles is part of Protection.
+func (h *Linux) PinFiles() { h.pins.Refresh(h.roots.Root.Path("run")) }
+
+// VetoHibernation is part of Protection.
+func (h *Linux) VetoHibernation() error { return h.veto.Hold() }
+
+// RestoreHost is part of Protection.
+func (h *Linux) RestoreHost(atShutdown bool) error {
+	h.pins.Release()
+	h.veto.Release()
+	if atShutdown {
+		return nil
+	}
+	h.LeaveProfile()
+	return errors.Join(h.Finish(), h.guard.Unprotect())
+}

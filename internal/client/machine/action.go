@@ -1,0 +1,225 @@
+package machine
+
+import (
+	"ramswap/internal/client/config"
+	"ramswap/internal/kernel/scsi"
+	"ramswap/internal/plumbing/size"
+)
+
+// Slots is how many queues a swap can have names for. Slot 0 is that of a swap with no layer above its queue,
+// and the others are those of a mirror's members, or of the one under a cipher.
+const Slots = config.MostCopies + 1
+
+// Op is a kind of action.
+type Op uint8
+
+// The operations, by their lane.
+const (
+	None Op = iota
+	// Exit is only ever an event: the process has been told to end.
+	Exit
+
+	// These have no result, and the loop only hands them on.
+
+	Log
+	Close
+	DropCache
+	InterruptLogin
+
+	// The fast lane is the loop itself. These use files that are open already, and allocate nothing.
+
+	PauseQueue
+	ResumeQueue
+	FailQueue
+	StartReconnecting
+	StopReconnecting
+	ReadMemory
+	CheckReserve
+	ReleaseReserve
+
+	// The swap lane has all that changes whether the swap is on, so a survey is never out of date when it ends.
+
+	SurveySwap
+	PrepareHost
+	RaiseLayers
+	Format
+	SwapOn
+	CheckFit
+	LiftLimits
+	RestoreLimits
+	SwapOff
+	FailAllQueues
+	RemoveLayers
+
+	ReadMarks
+	SetMark
+
+	AskStopping
+
+	LoadConfig
+
+	LoadRecord
+	SaveRecord
+
+	ListVictims
+
+	ApplySettings
+	ApplyProfile
+	LeaveProfile
+	PinFiles
+	VetoHibernation
+	RestoreHost
+
+	// These write to cgroups, which takes a lock that a task stuck on swap may hold.
+
+	JoinRescue
+	NotePriority
+	EaseLimits
+	HoldWorkload
+	ScanUnits
+	RecoverReserve
+	LeaveRescue
+
+	SettleArray
+	AddSpare
+	StartFill
+	CheckFill
+	RemoveMember
+
+	// Each slot has the rest to itself. First come the devices of this host.
+
+	CheckRoute
+	LogIn
+	OpenSession
+	CreateQueue
+	OpenQueue
+	OpenPlace
+	MoveQueue
+	CheckQueueUnused
+	RemoveQueue
+	DeleteSession
+	CheckSessionGone
+
+	// Commands to the disk can take minutes to fail. They share a lane, so no key is registered after its release.
+
+	Identify
+	TuneDisk
+	RegisterKey
+	CheckKeys
+	ReadStamps
+	Heartbeat
+	ReleaseKey
+
+	SweepChannels
+	ScanForDisk
+
+	AbortConnection
+
+	AskNextHop
+	MendPort
+
+	ops
+)
+
+// Lane is a worker. It has one job at a time, and may block on swap for as long as it likes.
+type Lane uint8
+
+var (
+	// These have the first operation of each lane.
+	swapLanes = [...]Op{PauseQueue, SurveySwap, ReadMarks, AskStopping, LoadConfig, LoadRecord, ListVictims, ApplySettings, JoinRescue, SettleArray}
+	slotLanes = [...]Op{CheckRoute, Identify, SweepChannels, AbortConnection, AskNextHop}
+	lanes     = func() (lanes [ops]Lane) {
+		for lane, first := range append(swapLanes[:], slotLanes[:]...) {
+			for op := first; op < ops; op++ {
+				lanes[op] = Lane(lane)
+			}
+		}
+		return lanes
+	}()
+)
+
+// Fast is the lane that is no worker, and Lanes is how many there are.
+const (
+	Fast  Lane = 0
+	Lanes      = Lane(len(swapLanes) + Slots*len(slotLanes))
+)
+
+// Lane returns the one that does an operation.
+func (op Op) Lane(slot int) Lane {
+	if op < CheckRoute {
+		return lanes[op]
+	}
+	return lanes[op] + Lane(slot*len(slotLanes))
+}
+
+// HasResult reports whether an event must follow the action.
+func (op Op) HasResult() bool { return op >= PauseQueue }
+
+// perSlot reports whether the operation is about one member.
+func (op Op) perSlot() bool { return op >= AddSpare }
+
+// runsAtExit is true of what the watch needs while a login is still being ended.
+func (op Op) runsAtExit() bool {
+	return op.Lane(0) == Fast || op.Lane(0) == JoinRescue.Lane(0) || op == SaveRecord || op == LoadRecord || op == Heartbeat
+}
+
+// Handle is a set of open files. The machine holds it, names it in actions, and has it closed.
+type Handle interface{ Close() }
+
+// Proof is what a heartbeat does with the disk's stamps.
+type Proof uint8
+
+// A stamp is raised behind the writes that have finished, and that also proves the disk.
+const (
+	NoProof Proof = iota
+	BeginStamps
+	ProveStamps
+	RaiseStamp
+)
+
+// Beat says what one heartbeat is made of, in the order of the fields.
+type Beat struct {
+	// Ask reads the bit by which the target asks for its memory.
+	Ask bool
+	// Fence resets the LUN, which ends the commands of earlier connections.
+	Fence bool
+	Proof Proof
+	// Probe sends a command down each channel, and does not wait.
+	Probe bool
+}
+
+// Action is one thing to do. Each operation reads only the few fields that it needs.
+type Action struct {
+	Op   Op
+	Slot int
+	// Handle is the queue or the session that the operation is about.
+	Handle Handle
+	Config *Config
+	Target *config.Target
+	Report *Report
+
+	Beat   Beat
+	Answer scsi.Answer
+	Mark   Mark
+	// Yes is the operation's one switch, such as whether a mark is to be there.
+	Yes bool
+	// Members marks the slots that the layers are raised on.
+	Members [Slots]bool
+	Size    size.Bytes
+	// Number is a priority, a count of channels, a timeout in seconds, or the instance of a queue.
+	Number int64
+	// Text is a device's number, a serial, or a target's address.
+	Text string
+
+	Line Line
+}
+
+// Mark is a file by which the commands talk to the owner.
+type Mark uint8
+
+// The marks that the owner changes.
+const (
+	DownMark Mark = iota
+	WakeMark
+	ShutdownMark
+)

@@ -1,0 +1,214 @@
+package machine
+
+import (
+	"ramswap/internal/client/config"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/size"
+)
+
+// Fact is an observation. What could not be read is Unknown, and never a reason to destroy anything.
+type Fact uint8
+
+// The values of a Fact.
+const (
+	Unknown Fact = iota
+	No
+	Yes
+)
+
+// Known makes a fact of what has been read.
+func Known(yes bool) Fact {
+	if yes {
+		return Yes
+	}
+	return No
+}
+
+// Event is the result of an action or, if Op is None, the passing of time.
+type Event struct {
+	Now Time
+	// Readings are taken just before each event, but for the results of the fast lane.
+	Readings *Readings
+	Op       Op
+	Slot     int
+	Err      *fault.Error
+	// FastErr is a failure in the fast lane, which may not allocate an Err.
+	FastErr error
+
+	// Yes is the answer of an operation that asks one thing.
+	Yes bool
+	// Ruin is set if the disk has shown that its pages are gone. No error proves that.
+	Ruin                  *fault.Error
+	Queue, Session, Place Handle
+	QueueFacts            QueueFacts
+	DiskFacts             DiskFacts
+	Survey                Survey
+	Marks                 Marks
+	Memory                Memory
+	Array                 ArrayFacts
+	Config                *Config
+	Report                *Report
+	Victims               *Victims
+	// Text is what the log is to say of a session.
+	Text string
+}
+
+// Readings are what the open files say.
+type Readings struct {
+	// MarksVersion changes whenever a mark may have.
+	MarksVersion int64
+	Slots        [Slots]struct {
+		Queue    QueueReading
+		Link     LinkReading
+		Standing Standing
+	}
+}
+
+// QueueReading is what the kernel says of a member's queue.
+type QueueReading struct {
+	// Busy says that I/O has entered the queue and not ended. Paused may be left unknown while there is none.
+	Busy, Paused Fact
+}
+
+// LinkState is the state of a session's remote port.
+type LinkState uint8
+
+// A link that breaks is Blocked for a second, and then FailingFast: it has handed all its I/O back.
+const (
+	LinkUnknown LinkState = iota
+	LinkRunning
+	LinkBlocked
+	LinkFailingFast
+	LinkRemoved
+)
+
+// LinkReading is what the kernel says of a session.
+type LinkReading struct {
+	State LinkState
+	// Completed and Writes count the disk's finished I/O, if Counted is set.
+	Counted           bool
+	Completed, Writes uint64
+	FailedReconnects  int
+	// OldestProbe is when the oldest probe that has no answer was sent.
+	OldestProbe Time
+}
+
+// Standing is what md takes a member for.
+type Standing uint8
+
+// A member whose disk has died can still be InSync.
+const (
+	StandingUnknown Standing = iota
+	NotInArray
+	Spare
+	InSync
+	MarkedFaulty
+)
+
+// Survey is what the kernel has of the swap.
+type Survey struct {
+	On Fact
+	// Claimed says that something lies on the top device. It is looked at only if the swap is off.
+	Claimed Fact
+	// Device is the number of the one that the swap is on.
+	Device   string
+	Used     size.Bytes
+	Priority int
+	// Areas is the number of swap areas on the host, ours or not.
+	Areas int
+	// Fits says that the pages fit in memory and other swap, and Roomy that a quarter of the memory would stay free.
+	Fits, Roomy Fact
+
+	// The rest is left out while the swap is on the device that the survey was asked about.
+
+	Queues, Sessions [Slots]bool
+	// Members is how many the array has room for, or 0 if there is none. Size is each one's part.
+	Members int
+	Size    size.Bytes
+}
+
+// QueueFacts describe a queue that has just been opened.
+type QueueFacts struct {
+	// Attached says that the queue lies on the disk of its own session.
+	Attached        bool
+	Paused, Failing bool
+	Serial          string
+	Size            size.Bytes
+	// Instance tells the queue from any earlier one of its name.
+	Instance uint64
+}
+
+// DiskFacts describe a session and its disk. Each operation fills in what it has learnt.
+type DiskFacts struct {
+	Destination string
+	ByIP        bool
+	Channels    int
+	// Timeout is in seconds.
+	Timeout int64
+	Serial  string
+	// LeftInUse says that the disk has this port's key, under stamps that this host does not know.
+	LeftInUse bool
+	// Closing is the bit by which the target asks for its memory.
+	Closing bool
+	// Stamped says whether the disk has stamps from its present queue.
+	Stamped Fact
+}
+
+// ArrayFacts describe a mirror's array.
+type ArrayFacts struct {
+	// Filling is read first, as a spare becomes whole before the fill ends.
+	Filling bool
+	// Settled says that no member is on its way in or out.
+	Settled bool
+}
+
+// Marks are the commands' requests.
+type Marks struct {
+	Down, Wake, Shutdown bool
+	// These allow a loss, and count only while the command that left them is running.
+	ForceHeld, ShutdownHeld bool
+}
+
+// Memory is the host's at one moment.
+type Memory struct {
+	Known bool
+	// Available and CleanCache leave out the page cache that small services keep from reclaim.
+	Available, Dirty, CleanCache size.Bytes
+	// Spare can be allocated with no reclaim. Usable and Headroom are those of memory.Zones, as are NodeLow and NodeDry.
+	Spare, Usable, Headroom size.Bytes
+	NodeLow, NodeDry        bool
+	// Reserve is kept free for a reconnect. Once it is released, page cache is dropped to keep Floor free.
+	Reserve, Floor size.Bytes
+	// SwapsElsewhere says that reclaim has working swap to write to, and Holding that some swap's owner holds the workload.
+	SwapsElsewhere, Holding bool
+}
+
+// Victims are who loses pages.
+type Victims struct {
+	Units []string
+	// Used is how much was in the swap, or 0 if that is unknown.
+	Used size.Bytes
+}
+
+// Config is the host's, with the texts that Step may not make.
+type Config struct {
+	Host config.Config
+	// Area is this swap's part, if Declared is set.
+	Area                  config.Area
+	Declared              bool
+	Settings, Fingerprint string
+	// Fingerprints are those of Host.Targets.
+	Fingerprints []string
+}
+
+// NewConfig prepares a config for the owner of a swap.
+func NewConfig(host config.Config, swap string) *Config {
+	c := &Config{Host: host, Settings: host.Settings()}
+	if c.Area, c.Declared = host.Area(swap); c.Declared {
+		c.Fingerprint = c.Area.Fingerprint()
+	}
+	for _, target := range host.Targets {
+		c.Fingerprints = append(c.Fingerprints, target.Fingerprint())
+	}
+	return c
+}

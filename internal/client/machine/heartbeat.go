@@ -1,0 +1,143 @@
+package machine
+
+import (
+	"time"
+
+	"ramswap/internal/plumbing/sabotage"
+)
+
+const heartbeatInterval = 2 * time.Second
+
+// sendHeartbeat keeps one outstanding. Outside a stall it also puts a stamp behind the pages that have been written.
+func (s *State) sendHeartbeat(m *Member) {
+	p := m.path()
+	if p.session == nil || m.ruin != nil || m.steps.op == ReleaseKey || !s.idle(Heartbeat, m.slot) {
+		return
+	}
+	a := Action{Op: Heartbeat, Slot: m.slot, Handle: p.session}
+	stalled, ask := p.phase == PathStalled, s.passed(p.askAt)
+	switch {
+	case p.stamped == Unknown:
+		if ask {
+			s.start(Action{Op: ReadStamps, Slot: m.slot, Number: int64(m.instance)})
+		}
+		return
+	case p.keyDue:
+		if s.start(Action{Op: RegisterKey, Slot: m.slot, Handle: p.session, Answer: m.staying.answer}) {
+			p.keyDue, p.keyKnown, p.registered = false, true, m.staying.answer
+		}
+		return
+	case stalled && !ask:
+		return
+	case stalled:
+		a.Beat = Beat{Ask: true, Fence: p.brokenAt != 0 && p.paused}
+		if a.Beat.Fence || p.stamped == Yes {
+			a.Beat.Proof = proofAfterABreak(m)
+		}
+	default:
+		a.Beat = Beat{Ask: ask, Proof: proofWhileLive(m), Probe: p.completed != p.probed || m.reading.Busy != No}
+		stamp := a.Beat.Proof == BeginStamps || a.Beat.Proof == RaiseStamp
+		if !ask && (!stamp || !s.due(p.beatAt+Tick)) {
+			return
+		}
+	}
+	if sabotage.FixedLUN {
+		a.Beat.Proof = NoProof
+	}
+	if s.start(a) {
+		p.beat, p.beatAt, p.stampingWrites, p.probed = a.Beat, s.now, p.link.Writes, p.completed
+	}
+}
+
+func proofWhileLive(m *Member) Proof {
+	switch p := m.path(); {
+	case p.stamped == Yes && (!p.link.Counted || p.link.Writes != p.stampedWrites):
+		return RaiseStamp
+	case p.stamped == Yes:
+		return ProveStamps
+	case m.formatted && m.whole() && !sabotage.FixedLUN: // until then mkswap or the fill would overwrite the stamps
+		return BeginStamps
+	}
+	return NoProof
+}
+
+// proofAfterABreak fails a disk that has no stamps, unless an earlier version may have left it so.
+func proofAfterABreak(m *Member) Proof {
+	if m.path().stamped != Yes && m.inherited || sabotage.Without(sabotage.Proof) {
+		return NoProof
+	}
+	return ProveStamps
+}
+
+func (s *State) noteHeartbeat(m *Member, e *Event, began Time) {
+	p := m.path()
+	// A job that began before the session was retired says nothing of the next one.
+	if p.retired != nil {
+		return
+	}
+	if e.DiskFacts.Stamped != Unknown {
+		p.stamped = e.DiskFacts.Stamped
+	}
+	if p.phase != PathLive && p.phase != PathStalled {
+		return
+	}
+	switch {
+	case e.Ruin != nil:
+		if p.phase == PathLive {
+			s.stall(m, true)
+		}
+		s.ruined(m, e.Ruin)
+	case e.Op == RegisterKey:
+		p.keyKnown = p.keyKnown && e.Err == nil
+	case e.Op == ReadStamps && e.Err != nil:
+		s.complain(e)
+		p.askAt = s.now + Tick
+	case e.Op == Heartbeat:
+		s.heard(m, e, began)
+	}
+}
+
+func (s *State) heard(m *Member, e *Event, sentAt Time) {
+	p := m.path()
+	if p.phase == PathStalled {
+		p.askAt = s.now + heartbeatInterval/4
+	} else if p.beat.Ask {
+		p.askAt = s.now + heartbeatInterval - Tick/2 // so that the next one goes out with a tick
+	}
+	if e.Err != nil {
+		return
+	}
+	if p.beat.Proof == RaiseStamp {
+		p.stampedWrites = p.stampingWrites
+	}
+	if p.beat.Ask {
+		s.noteBit(m, e.DiskFacts.Closing, sentAt)
+	}
+	switch {
+	case p.phase == PathLive:
+		if p.beat.Ask || p.beat.Proof != NoProof {
+			p.lastSign, p.provenAt, p.lull.length = s.now, sentAt, 0
+		}
+	// The answer may have come over a connection that has been replaced since.
+	case sentAt < p.stalledAt || p.brokenAt != 0 && (sentAt < p.brokenAt || !p.beat.Fence):
+		if p.link.State == LinkRunning && p.paused {
+			p.askAt = s.now
+		}
+	case p.link.State == LinkRunning && p.link.OldestProbe == 0 && s.idle(AbortConnection, m.slot):
+		p.proofAt = sentAt
+	}
+}
+
+// noteBit takes two heartbeats in a row for a drain. The target also sets the bit for a moment whenever it checks
+// that a disk is unused.
+func (s *State) noteBit(m *Member, closing bool, sentAt Time) {
+	p := m.path()
+	if !closing || !p.wasClosing {
+		m.askedAt = 0
+	} else if m.askedAt == 0 {
+		m.askedAt = sentAt
+	}
+	p.wasClosing = closing
+	claimed := m.phase != TooSmall && !m.unwanted.IsSet()
+	p.keyDue = claimed && (!p.keyKnown || p.registered != m.staying.answer)
+}

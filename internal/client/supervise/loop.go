@@ -1,0 +1,94 @@
+// Package supervise runs an owner: the loop that steps the machine, its fast lane, and the workers.
+package supervise
+
+import (
+	"cmp"
+
+	"ramswap/internal/client/host"
+	"ramswap/internal/client/machine"
+)
+
+// Loop gives the machine its events, and does or hands on its actions. It waits for nobody, and allocates nothing.
+type Loop struct {
+	state *machine.State
+	host  host.Host
+	// hand takes each action that is not the fast lane's, and must not wait.
+	hand     func(*machine.Action)
+	readings machine.Readings
+	result   machine.Event
+}
+
+// NewLoop returns that of an owner which has just started.
+func NewLoop(options machine.Options, h host.Host, hand func(*machine.Action)) *Loop {
+	return &Loop{state: machine.New(options, h.Now()), host: h, hand: hand}
+}
+
+// State is for reading.
+func (l *Loop) State() *machine.State { return l.state }
+
+// Handle takes a job's result, or an empty event when the machine's time has come.
+func (l *Loop) Handle(event *machine.Event) {
+	l.read()
+	event.Readings = &l.readings
+	for event != nil {
+		event.Now = l.host.Now()
+		actions := machine.Step(l.state, event)
+		event = nil
+		for i := range actions {
+			switch a := &actions[i]; {
+			case a.Op == machine.DropCache:
+				l.host.DropCache(a.Size)
+			case a.Op == machine.InterruptLogin:
+				l.host.InterruptLogin(a.Slot)
+			case a.Op.HasResult() && a.Op.Lane(a.Slot) == machine.Fast:
+				l.runFast(a)
+				event = &l.result
+			default:
+				l.hand(a)
+			}
+		}
+	}
+}
+
+func (l *Loop) read() {
+	l.readings = machine.Readings{MarksVersion: l.host.MarksVersion()}
+	for slot := range l.readings.Slots {
+		reading := &l.readings.Slots[slot]
+		queue, session, place := l.state.Handles(slot)
+		if queue != nil {
+			reading.Queue = queue.(host.Queue).Read()
+		}
+		if session != nil {
+			reading.Link = session.(host.Link).Read()
+		}
+		if place != nil {
+			reading.Standing = place.(host.Place).Read()
+		}
+	}
+}
+
+func (l *Loop) runFast(a *machine.Action) {
+	l.result = machine.Event{Op: a.Op, Slot: a.Slot}
+	switch e := &l.result; a.Op {
+	case machine.PauseQueue:
+		e.FastErr = a.Handle.(host.Queue).Pause()
+	case machine.ResumeQueue:
+		e.FastErr = a.Handle.(host.Queue).Resume()
+	case machine.FailQueue:
+		e.FastErr = a.Handle.(host.Queue).Fail()
+	case machine.StartReconnecting:
+		link := a.Handle.(host.Link)
+		if a.Yes {
+			e.FastErr = link.StopReconnecting() // cuts short the kernel's pause between two tries
+		}
+		e.FastErr = cmp.Or(link.StartReconnecting(), e.FastErr)
+	case machine.StopReconnecting:
+		e.FastErr = a.Handle.(host.Link).StopReconnecting()
+	case machine.ReadMemory:
+		e.Memory, e.FastErr = l.host.Memory()
+	case machine.CheckReserve:
+		e.Yes = l.host.ReserveDrifted()
+	case machine.ReleaseReserve:
+		e.FastErr = l.host.ReleaseReserve()
+	}
+}

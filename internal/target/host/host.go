@@ -1,0 +1,52 @@
+// Package host is the target's one interface to the kernel, to observe and to act. Linux is the real one, and the
+// simulator has another. Neither decides anything.
+package host
+
+import (
+	"time"
+
+	"ramswap/internal/kernel/lio"
+	"ramswap/internal/kernel/memory"
+	"ramswap/internal/plumbing/address"
+	"ramswap/internal/plumbing/runstate"
+	"ramswap/internal/plumbing/size"
+	"ramswap/internal/target/plan"
+)
+
+// Host is a target. Only Allocate may run beside another method.
+type Host interface {
+	Records
+	Now() runstate.Moment
+	Sleep(time.Duration)
+
+	// Observe leaves out the drain and the disks.
+	Observe() (plan.Host, error)
+	Disks() ([]lio.Disk, error)
+	Disk(name string) (lio.Disk, error)
+	Exports() (map[address.GUID]lio.Export, error)
+	Traffic(name string) lio.Traffic
+	KeyGeneration(name string) (uint64, error)
+	Available() (size.Bytes, error)
+	Nodes() []memory.Node
+
+	SetClosing(name string, closing bool) error
+	Allocate(plan.Step) error
+	// ShrinkZFS has it give back some of its cache, and reports whether it had any.
+	ShrinkZFS() bool
+	// Take does a step that is no Create, and takes nothing away.
+	Take(plan.Step) error
+	// Change makes a part of a step that does take something away.
+	Change(plan.Change) error
+}
+
+// Records are the files under /run; see runstate.Dir.
+type Records interface {
+	Load(name string, record any) error
+	Save(name string, record any) error
+	MakeRoom(name string, room int) error
+	Has(name string) bool
+	SetMark(name string, marked bool) error
+	Remove(names ...string) error
+	Lock(name string) (unlock func(), err error)
+	TryLock(name string) (unlock func(), err error)
+}

@@ -1,0 +1,66 @@
+package lender
+
+import (
+	"time"
+
+	"ramswap/internal/plumbing/report"
+	"ramswap/internal/plumbing/runstate"
+	"ramswap/internal/plumbing/size"
+	"ramswap/internal/target/plan"
+)
+
+const (
+	setbackRecord = "setbacks.json"
+	firstBackOff  = 30 * time.Second
+	lastBackOff   = 30 * time.Minute
+)
+
+// setback is an allocation that failed after much work, which the service must not repeat at every round.
+type setback struct {
+	Size  size.Bytes      `json:"size"`
+	Why   report.Note     `json:"why"`
+	At    runstate.Moment `json:"at"`
+	Pause time.Duration   `json:"pause"`
+}
+
+// setbacks are by the client's name.
+type setbacks map[string]setback
+
+// loadSetbacks takes an unreadable record for none, which only costs another try.
+func (l Lender) loadSetbacks() setbacks {
+	known := setbacks{}
+	_ = l.Load(setbackRecord, &known)
+	return known
+}
+
+// add doubles the pause with each failure in a row.
+func (s setbacks) add(step plan.Step, why report.Note, now runstate.Moment) {
+	s[step.Client] = setback{step.Size, why, now, min(max(2*s[step.Client].Pause, firstBackOff), lastBackOff)}
+}
+
+// holdBack returns the last failure of a step, until it is due again.
+func (s setbacks) holdBack(step plan.Step, now runstate.Moment) error {
+	if last, failed := s[step.Client]; failed && last.Size == step.Size && time.Duration(now-last.At) < last.Pause {
+		return last.Why.Err()
+	}
+	return nil
+}
+
+// explain puts the cause in place of each note that a disk is not made yet.
+func (s setbacks) explain(steps []plan.Step, undone []report.Note) {
+	for _, step := range steps {
+		last, failed := s[step.Client]
+		for i, note := range undone {
+			if failed && step.Action == plan.Create && last.Size == step.Size && note.Name == step.Client {
+				undone[i] = last.Why
+			}
+		}
+	}
+}
+
+// Lacks is the plan's, with what the last allocations have shown.
+func (l Lender) Lacks(planned plan.Plan) (refusals, undone []report.Note) {
+	refusals, undone = planned.Lacks()
+	l.loadSetbacks().explain(planned.Steps, undone)
+	return refusals, undone
+}

@@ -1,0 +1,94 @@
+package lender
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"ramswap/internal/kernel/lio"
+	"ramswap/internal/plumbing/report"
+	"ramswap/internal/target/config"
+	"ramswap/internal/target/plan"
+)
+
+// fenceWait is over two of a client's heartbeats.
+const fenceWait = 5 * time.Second
+
+// Manner is how Converge goes about it.
+type Manner struct {
+	Force plan.Force
+	Say   func(string)
+	// BackOff leaves out the allocations that have failed of late.
+	BackOff bool
+}
+
+// Converge serves as much of a config as can be served. The caller holds the lock.
+func (l Lender) Converge(c config.Config, how Manner) (report.Changes, error) {
+	changes := report.NoChanges()
+	for {
+		_, planned, err := l.Plan(c, how.Force)
+		if err != nil {
+			return changes, err
+		}
+		err = l.newRunner(c, planned, how, &changes).runAll(planned.Steps)
+		// Freeing a copy may have made the room that a disk lacked.
+		if errors.Is(err, plan.ErrCameIntoUse) || err == nil && slices.ContainsFunc(planned.Steps, func(s plan.Step) bool { return s.Action == plan.Discard }) {
+			continue
+		}
+		changes.Pending = append(changes.Pending, planned.Pending...)
+		changes.Warnings = slices.Concat(changes.Warnings, planned.Refusals, planned.Warnings)
+		return changes, err
+	}
+}
+
+// run takes any step but Create, which is the allocator's. Harm is told before a client loses its pages.
+func (l Lender) run(step plan.Step, force plan.Force, harm func(disk lio.Disk, how string)) error {
+	if step.Action == plan.Unbind {
+		if err := l.noteUsers(); err != nil {
+			return err
+		}
+	}
+	if !step.TakesAway() {
+		return l.Take(step)
+	}
+	changes, err := l.shakeHands(step, force)
+	for i := 0; i < len(changes) && err == nil; i++ {
+		switch change := changes[i]; change.Kind {
+		case plan.NoteLoss:
+			harm(change.Disk, change.How)
+		case plan.AwaitFence:
+			l.Sleep(fenceWait)
+		default:
+			err = l.Change(change)
+		}
+	}
+	return err
+}
+
+// shakeHands sets the bits and then reads the keys.
+func (l Lender) shakeHands(step plan.Step, force plan.Force) ([]plan.Change, error) {
+	read := l.Disks
+	if step.Client != "" {
+		read = func() ([]lio.Disk, error) {
+			disk, err := l.Disk(step.Client)
+			return []lio.Disk{disk}, err
+		}
+	}
+	disks, err := l.withRemaps(read)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range plan.ToClose(disks) {
+		if err := l.SetClosing(name, true); err != nil {
+			return nil, err
+		}
+	}
+	if disks, err = l.withRemaps(read); err != nil {
+		return nil, err
+	}
+	exports, err := l.Exports()
+	if err != nil {
+		return nil, err
+	}
+	return step.Changes(disks, exports, force)
+}
