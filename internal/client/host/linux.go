@@ -96,6 +96,7 @@ func (h *Linux) Marks() (machine.Marks, error) {
 		return err == nil
 	}
 	marks := machine.Marks{Down: has(h.name + area.DownSuffix), Wake: has(h.name + area.WakeSuffix), Shutdown: has(area.ShutdownMark)}
+	marks.NoRecord = !has(h.name + area.RecordSuffix)
 	marks.ForceHeld, marks.ShutdownHeld = state.Held(h.name+area.ForceSuffix), marks.Shutdown && state.Held(area.ShutdownMark)
 	return marks, errors.Join(errs...)
 }
@@ -133,6 +134,7 @@ func (h *Linux) SaveRecord(report *machine.Report) error {
 	if report.Exited {
 		h.record.PID = 0
 	}
+	h.saved = h.saved && state.Has(file)
 	if h.saved && h.record == before {
 		return nil
 	}

@@ -167,6 +167,8 @@ type Marks struct {
 	Down, Wake, Shutdown bool
 	// These allow a loss, and count only while the command that left them is running.
 	ForceHeld, ShutdownHeld bool
+	// NoRecord says that the owner's own is not there.
+	NoRecord bool
 }
 
 // Memory is the host's at one moment.

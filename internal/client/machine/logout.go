@@ -42,6 +42,10 @@ func (s *State) logoutStepEnded(m *Member, e *Event) {
 		if !s.retry(&m.steps, Tick, busyTimeout) {
 			s.retry(&m.steps, retryDelay, 0)
 			s.fail(e)
+			// There may be layers that could not be seen.
+			if s.phase == Dismantling && s.main.op == None {
+				s.main.next(FailAllQueues, s.now)
+			}
 		}
 		// The session may be under a queue that could not be seen.
 		if e.Op == DeleteSession {

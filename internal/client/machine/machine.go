@@ -83,9 +83,10 @@ type State struct {
 	surveyedAt Time
 	// hasPages is set from the start of a swapon until the swap is known to be off.
 	hasPages bool
-	// trouble is why the operation troubleOp keeps failing.
+	// trouble is why the operation troubleOp has failed, at troubleAt.
 	trouble   *fault.Error
 	troubleOp Op
+	troubleAt Time
 
 	// The swap's members are the slots from first on, count of them. Any other slot may have leftovers.
 	slots        [Slots]Member

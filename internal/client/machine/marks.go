@@ -21,8 +21,8 @@ type marks struct {
 	// shuttingDown is set once the shutdown mark is known to be no stray one, and stray once it is known to be one.
 	shuttingDown, stray bool
 	shutdownSeenAt      Time
-	// markShutdown is set until the mark has been written.
-	markShutdown bool
+	// markShutdown is set until the mark has been written, and cleared from a stray one's removal until PID 1 is asked again.
+	markShutdown, cleared bool
 	// stopping is PID 1's last answer, to a question that was asked at askedAt.
 	stopping Fact
 	askedAt  Time
@@ -63,7 +63,7 @@ func (s *State) followMarks() {
 		s.start(Action{Op: ReadMarks})
 	}
 	// In a stall, services may hang on swap long before our teardown is reached.
-	inDoubt := m.Shutdown && !m.shuttingDown && !m.stray
+	inDoubt := m.Shutdown && !m.shuttingDown && !m.stray || m.cleared
 	if inDoubt && (m.askedAt < m.shutdownSeenAt || s.passed(m.askedAt+retryDelay)) ||
 		s.watch.health == Stalled && s.passed(max(m.askedAt, s.watch.stalledAt)+heartbeatInterval) {
 		s.start(Action{Op: AskStopping})
@@ -79,6 +79,8 @@ func (s *State) noteMarks(e *Event, began Time) {
 			m.stopping = Unknown
 		} else if m.Shutdown && !m.shuttingDown && began >= m.shutdownSeenAt {
 			m.shuttingDown, m.stray = e.Yes, !e.Yes
+		} else if m.cleared && began >= m.shutdownSeenAt {
+			m.cleared, m.markShutdown = false, e.Yes
 		}
 		return
 	}
@@ -91,7 +93,14 @@ func (s *State) noteMarks(e *Event, began Time) {
 		m.readAgainAt = s.now + marksInterval
 	}
 	if e.Marks.Shutdown && !m.Shutdown {
-		m.shutdownSeenAt = s.now
+		m.cleared, m.shutdownSeenAt = false, s.now
+	}
+	if r := &s.record; e.Marks.NoRecord && r.written && r.retryAt == 0 {
+		r.retryAt = s.now + Tick
+	}
+	// A shutdown may have begun, and made the mark its own, just before it was removed.
+	if m.Shutdown && !e.Marks.Shutdown {
+		m.cleared, m.shutdownSeenAt = true, s.now
 	}
 	m.Marks, m.known, m.readAt = e.Marks, true, began
 	m.shuttingDown = m.Shutdown && (m.shuttingDown || m.ShutdownHeld || m.markShutdown)

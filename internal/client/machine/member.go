@@ -175,6 +175,7 @@ func (s *State) noteReadings(r *Readings) {
 			continue
 		}
 		m.reading = reading.Queue
+		m.path().clogged = m.path().clogged && m.reading.Busy != No
 		s.noteLink(m, &reading.Link)
 		s.noteStanding(m, reading.Standing)
 	}

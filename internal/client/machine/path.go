@@ -114,13 +114,13 @@ func (s *State) noteLink(m *Member, link *LinkReading) {
 	switch {
 	case link.Counted && link.Completed != p.completed:
 		p.completed = link.Completed
-		if p.phase == PathLive {
+		if p.phase == PathLive || p.phase == PathFailed {
 			p.lastSign = s.now
 			p.lull.answered(s.now)
 		}
 	case m.reading.Busy == No:
 		p.lull.length = 0
-	case p.phase == PathLive:
+	case p.phase == PathLive || p.phase == PathFailed:
 		p.lull.length += s.now - p.readAt
 	}
 	p.readAt = s.now
@@ -128,7 +128,6 @@ func (s *State) noteLink(m *Member, link *LinkReading) {
 		p.brokenAt, p.proofAt = s.now, 0
 		p.flushed = p.flushed || link.State == LinkFailingFast
 	}
-	p.clogged = p.clogged && m.reading.Busy != No
 }
 
 // stallIfDue is for a live path.

@@ -44,10 +44,10 @@ func (s *State) reattachStepEnded(m *Member, e *Event) {
 		next(MoveQueue)
 	case e.Ruin != nil:
 		s.ruined(m, e.Ruin)
-	case e.Op == Identify && e.DiskFacts.Serial != "" && e.DiskFacts.Serial != m.serial:
-		s.foundAnotherDisk(m)
 	case e.Err != nil:
 		s.reattachFailed(m, Why{Err: e.Err})
+	case e.Op == Identify && e.DiskFacts.Serial != m.serial:
+		s.foundAnotherDisk(m)
 	case e.Op == OpenQueue:
 		s.takeQueue(m, e)
 		if next(DeleteSession); m.detached == No {
@@ -74,10 +74,14 @@ func (s *State) reattachStepEnded(m *Member, e *Event) {
 	}
 }
 
+// foundAnotherDisk takes that for a restart of the target only if the login is known to be the same as before.
 func (s *State) foundAnotherDisk(m *Member) {
-	if m.fingerprint == s.reportOf(m).Fingerprint {
+	switch s.reportOf(m).Fingerprint {
+	case m.fingerprint:
 		s.ruined(m, ErrDiskGone)
-	} else {
+	case "":
+		s.reattachFailed(m, Why{Err: errUnknownDisk, Wording: withName, Name: s.nameOf(m)})
+	default:
 		s.reattachFailed(m, Why{Err: errAnotherDisk, Wording: withName, Name: s.nameOf(m)})
 	}
 }

@@ -112,7 +112,7 @@ func (s *State) membersNamed() bool {
 	}
 	for i := range s.members() {
 		switch r, c := s.reportOf(&s.members()[i]), s.settings.config; {
-		case r.Name != "":
+		case r.Name != "" && (r.Name != s.members()[i].id || !s.mirrored()):
 		case c != nil && len(c.Area.Targets) == s.count:
 			r.Name = c.Area.Targets[i].Name
 		case s.settings.readAt == 0 && !s.passed(s.startedAt+workerTimeout):
@@ -140,8 +140,8 @@ func (s *State) publish() {
 		if s.due(r.retryAt) {
 			s.start(Action{Op: LoadRecord})
 		}
-	case !r.written || r.saved != r.report:
-		r.saved, r.written = r.report, true
+	case !r.written || r.saved != r.report || r.retryAt != 0 && s.passed(r.retryAt):
+		r.saved, r.written, r.retryAt = r.report, true, 0
 		s.start(Action{Op: SaveRecord, Report: &r.saved})
 	}
 }
@@ -151,8 +151,11 @@ func (s *State) noteRecord(e *Event) {
 	s.complain(e)
 	switch {
 	case e.Op == SaveRecord:
+		if e.Err != nil {
+			r.retryAt = s.now + workerTimeout
+		}
 	case e.Err == nil:
-		r.read = true
+		r.read, r.retryAt = true, 0
 		s.inherit(e.Report)
 	default:
 		// One that stays unreadable is replaced.
@@ -207,7 +210,7 @@ func (s *State) reportLiveSwap() {
 	case w.health == Stalled:
 		r.StalledAt = w.stalledAt
 		r.set(StatusStalled, Why{Err: s.stallReason()})
-	case s.trouble != nil:
+	case s.trouble != nil && s.now-s.troubleAt < busyTimeout:
 		r.set(status, Why{Err: s.trouble})
 	case s.leaving.begun:
 		r.set(StatusDraining, s.leaving.why)
@@ -269,7 +272,7 @@ func (s *State) reportMember(m *Member) {
 	r.Drained = m.askedAt != 0 || r.Why.Err == errCopyDrained
 }
 
-// fail has status show why a job has failed, until one of its kind succeeds.
+// fail has status show why a job has failed, for as long as it goes on failing.
 func (s *State) fail(e *Event) { s.noteTrouble(e.Op, e.Err) }
 
 func (s *State) noteTrouble(op Op, err *fault.Error) {
@@ -279,7 +282,7 @@ func (s *State) noteTrouble(op Op, err *fault.Error) {
 	case r.Status == StatusLost || r.Status == "" || s.phase != Dismantling && op.perSlot() && s.allKnown():
 		s.complain(&Event{Op: op, Err: err})
 	case s.phase == On && s.allKnown():
-		s.trouble, s.troubleOp = err, op
+		s.trouble, s.troubleOp, s.troubleAt = err, op, s.now
 	default:
 		r.Why = Why{Err: err}
 	}

@@ -274,7 +274,11 @@ func (s *State) upFailed(why Why) {
 	s.giveUpTry()
 }
 
+// giveUpTry fails the queues of a swap that has no pages yet, since mkswap may be waiting in one.
 func (s *State) giveUpTry() {
+	if s.watch.health != Unwatched && !s.hasPages {
+		s.lose(Why{Err: errBrokeBeforeSwapon})
+	}
 	for slot := range s.slots {
 		if m := &s.slots[slot]; m.phase == LoggingIn {
 			s.beginLogout(m)

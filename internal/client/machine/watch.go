@@ -90,6 +90,11 @@ func (s *State) watchPath(m *Member) bool {
 	case PathReattaching:
 		s.pause(m)
 	case PathFailed:
+		// The disk of a path that seemed live mostly ends its I/O by itself.
+		if !p.clogged && m.reading.Busy != No && p.lull.length >= min(max(workerTimeout, 3*p.lull.usual), silenceLimit) {
+			p.clogged = true
+			s.wantSweep(p)
+		}
 		if p.clogged {
 			s.flush(m)
 		}
@@ -162,7 +167,6 @@ func (s *State) drop(m *Member, why Why) {
 
 func (s *State) queueFailed(m *Member) {
 	p := m.path()
-	// The disk of a live path ends its I/O by itself.
 	p.clogged = m.stalled() && m.reading.Busy != No
 	if p.phase == PathReattaching {
 		s.retireSession(m)

@@ -137,7 +137,9 @@ var (
 var (
 	errSessionRemoved = reason(fault.LinkLost, "the session has gone with this host's RDMA port; nothing is lost, and programs that need swap wait",
 		"bring back the port, and the swap goes on by itself; `ramswap-client down --force` gives the pages up")
-	errAnotherDisk     = reason(fault.NotApplied, "the config of %s now leads to another disk than the one with the pages", "put the config back as it was at swapon")
+	errAnotherDisk = reason(fault.NotApplied, "the config of %s now leads to another disk than the one with the pages", "put the config back as it was at swapon")
+	errUnknownDisk = reason(fault.NotApplied, "%s offers another disk than the one with the pages, and no record says whether its config has changed",
+		"if it has, put it back; if not, the pages are gone, and `ramswap-client down --force` ends the wait")
 	errForced          = reason(fault.Abandoned, "down --force was run while the target did not answer", "")
 	errShutdownInStall = reason(fault.Abandoned, "this host is shutting down, and the target does not answer", "")
 	errWaitedTooLong   = reason(fault.Abandoned, "the target did not answer within give_up_after (%s)", "")

@@ -6,6 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ramswap/internal/client/config"
 	"ramswap/internal/kernel/swap"
 	"ramswap/internal/plumbing/runstate"
 	"ramswap/internal/plumbing/testkit"
@@ -63,7 +64,7 @@ func TestTheAdminsLastValueIsWhatIsLeft(t *testing.T) {
 		for range rapid.IntRange(0, 4).Draw(t, "steps") {
 			area := rapid.SampledFrom([]string{"a", "b"}).Draw(t, "area")
 			other = rapid.SampledFrom([]string{"", "/swap"}).Draw(t, "other")
-			switch named := rapid.SampledFrom(append([]string{"", "leave", "admin"}, Names...)).Draw(t, "step"); named {
+			switch named := rapid.SampledFrom(append([]string{"", "leave", "admin"}, config.Profiles...)).Draw(t, "step"); named {
 			case "admin":
 				admins = swap.Readahead{Cluster: rapid.IntRange(1, 4).Draw(t, "cluster")}
 				now(t, h, Choice{}, admins.Set(h.root))

@@ -1,0 +1,268 @@
+package sim
+
+import (
+	"errors"
+	"time"
+
+	"ramswap/internal/client/config"
+	"ramswap/internal/client/machine"
+	"ramswap/internal/kernel/scsi"
+	"ramswap/internal/plumbing/address"
+)
+
+// files are open ones of an owner's.
+type files struct {
+	h      *clientHost
+	closed bool
+}
+
+func (h *clientHost) open() files {
+	h.owner.handles++
+	return files{h: h}
+}
+
+func (f *files) Close() {
+	f.use()
+	f.closed = true
+	f.h.owner.handles--
+}
+
+func (f *files) use() {
+	if f.closed {
+		f.h.w.violate("a file was used after it had been closed")
+	}
+}
+
+// enter begins a call in the fast lane.
+func (f *files) enter() error {
+	f.use()
+	return f.h.owner.enter()
+}
+
+// unreadable is enter for a reading, which does not count towards a kill: nothing has changed since the last call.
+func (f *files) unreadable() bool {
+	f.use()
+	return f.h.hazards.failOneIn > 0 && f.h.w.oneIn(f.h.hazards.failOneIn)
+}
+
+type openPlace struct {
+	files
+	m *member
+}
+
+func (p *openPlace) Read() machine.Standing {
+	if p.unreadable() {
+		return machine.StandingUnknown
+	}
+	return p.h.array.find(p.m.queue).standing()
+}
+
+type openQueue struct {
+	files
+	q *queue
+}
+
+func (o *openQueue) Read() machine.QueueReading {
+	switch {
+	case o.unreadable():
+		return machine.QueueReading{}
+	case o.q.inFlight == 0:
+		return machine.QueueReading{Busy: machine.No}
+	}
+	return machine.QueueReading{Busy: machine.Yes, Paused: machine.Known(o.q.paused)}
+}
+
+func (o *openQueue) Pause() error {
+	err := o.enter()
+	if err == nil {
+		o.h.w.checkPause(o.q)
+		o.q.paused = true
+	}
+	return err
+}
+
+func (o *openQueue) Resume() error {
+	err := o.enter()
+	if err == nil {
+		o.h.w.checkResume(o.q)
+		o.q.set(false, o.q.failing)
+	}
+	return err
+}
+
+// Fail takes two messages, and a kill can come between them.
+func (o *openQueue) Fail() error {
+	err := o.enter()
+	if err == nil {
+		o.q.paused = true
+		err = o.enter()
+	}
+	if err == nil {
+		o.h.fail(o.q)
+	}
+	return err
+}
+
+type openSession struct {
+	files
+	s    *session
+	slot int
+}
+
+func (o *openSession) Read() machine.LinkReading {
+	switch s := o.s; {
+	case o.unreadable():
+		return machine.LinkReading{}
+	case s.state == machine.LinkRemoved:
+		return machine.LinkReading{State: s.state}
+	default:
+		return machine.LinkReading{
+			State: s.state, Counted: true, Completed: s.completed, Writes: s.writes, FailedReconnects: s.failures, OldestProbe: s.probeAt,
+		}
+	}
+}
+
+func (o *openSession) setReconnecting(may bool) error {
+	if err := o.enter(); err != nil {
+		return err
+	} else if o.s.state == machine.LinkRemoved {
+		return errNotFound
+	}
+	if o.s.mayReconnect = may; may {
+		o.h.w.after(time.Second, o.s.reconnect)
+	}
+	return nil
+}
+
+func (o *openSession) StartReconnecting() error { return o.setReconnecting(true) }
+func (o *openSession) StopReconnecting() error  { return o.setReconnecting(false) }
+func (o *openSession) Port() address.GUID       { return clientPort }
+func (o *openSession) Idle() bool               { return !o.unreadable() && len(o.s.below) == 0 }
+
+func (o *openSession) Tune(*config.Target) error { return o.h.call() }
+
+func (o *openSession) command(run func(*disk)) error {
+	defer o.use()
+	return o.s.command(o.h.owner.process, run)
+}
+
+func (o *openSession) Serial() (serial string, err error) {
+	err = o.command(func(d *disk) { serial = serialText(d.serial) })
+	if o.s.handMade {
+		serial = "theirs"
+	}
+	return serial, err
+}
+
+// Lab: "drain: and resume". The bit can be set live, and shows in the next answer.
+func (o *openSession) Heartbeat() (closing bool, err error) {
+	err = o.command(func(d *disk) { closing = d.closing })
+	return closing, err
+}
+
+func (o *openSession) Register(key uint64) error {
+	return o.command(func(d *disk) {
+		if key != 0 || d.key != 0 {
+			d.key, o.s.target.forgetful = key, false
+			d.generation++
+		}
+	})
+}
+
+func (o *openSession) ClearKeys(uint64) error { return o.Register(0) }
+
+func (o *openSession) Keys() (keys []uint64, err error) {
+	err = o.command(func(d *disk) {
+		if d.key != 0 {
+			keys = []uint64{d.key}
+		}
+	})
+	return keys, err
+}
+
+// Lab: "a write that comes late". The reset returns only once such writes have ended.
+func (o *openSession) ResetLUN() error {
+	connection := uint64(0)
+	if err := o.command(func(*disk) { connection = o.s.connection }); errors.Is(err, scsi.ErrNoSuchLUN) {
+		return errInjected // a reset has no sense data
+	} else if err != nil {
+		return err
+	}
+	o.h.w.running.until(func() bool { return len(o.s.target.late) == 0 || o.s.connection != connection })
+	if o.s.connection != connection {
+		return errTransport
+	}
+	return nil
+}
+
+func (o *openSession) ReadStart(sectors []byte) error {
+	return o.command(func(d *disk) { d.pages[0].readStamps(sectors) })
+}
+
+func (c *content) readStamps(sectors []byte) {
+	copy(sectors, c.stamps[0][:])
+	copy(sectors[scsi.SectorSize:], c.stamps[1][:])
+}
+
+func (o *openSession) WriteSector(number byte, sector []byte) error {
+	return o.command(func(d *disk) {
+		o.h.noteWrite(o.s, 0)
+		copy(d.pages[0].stamps[number][:], sector)
+		if q := o.h.queues[o.slot]; q != nil && q.session == o.s {
+			q.unstampedAt = 0
+		}
+	})
+}
+
+// Lab: "outage: an idle channel". One channel can die while the others answer.
+func (o *openSession) Probe() {
+	if o.s.deadChannel && o.s.probeAt == 0 {
+		o.s.probeAt = o.h.w.now
+	}
+}
+
+func (o *openSession) Sweep(int64) error {
+	defer o.use()
+	err := o.h.call()
+	if !o.s.alive() {
+		o.s.sentInVain()
+	}
+	o.h.w.running.sleep(3 * time.Second)
+	return err
+}
+
+func (o *openSession) Abort() error {
+	defer o.use()
+	if err := o.h.call(); err != nil {
+		return err
+	}
+	err := o.s.abort()
+	o.h.w.running.sleep(o.h.w.between(0, 2*time.Second))
+	return err
+}
+
+func (o *openSession) CreateQueue(string) error {
+	switch err := o.h.call(); {
+	case err != nil:
+		return err
+	case o.s.state == machine.LinkRemoved:
+		return errNotFound
+	case o.h.queues[o.slot] != nil:
+		return errBusy
+	}
+	o.h.queues[o.slot] = &queue{session: o.s, serial: o.s.serial, size: o.s.size, instance: o.h.w.serial()}
+	return o.h.call()
+}
+
+// Lab: "port: removed and added". A new table forgets that the queue was paused or failing.
+func (o *openSession) MoveQueue() error {
+	err := o.h.call()
+	q := o.h.queue(o.slot)
+	if err != nil || q == nil || o.s.state != machine.LinkRunning {
+		return errNotFound
+	}
+	q.session = o.s
+	o.h.w.checkResume(q)
+	q.set(false, false)
+	return o.h.call()
+}

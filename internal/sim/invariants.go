@@ -1,0 +1,234 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"ramswap/internal/client/machine"
+	"ramswap/internal/client/stamp"
+)
+
+// The model calls these as things happen. That a page comes back as it was written is checked in swapIn.
+
+// carriers lists the queues that hold every page of the swap, and have not been failed.
+func (c *client) carriers() (queues []*queue) {
+	if c.array == nil {
+		if q := c.top(); q != nil && !q.failing {
+			queues = append(queues, q)
+		}
+		return queues
+	}
+	for _, m := range c.array.members {
+		if m.inSync && !m.queue.failing {
+			queues = append(queues, m.queue)
+		}
+	}
+	return queues
+}
+
+func (c *client) carries(q *queue) bool { return c.swap.on && slices.Contains(c.carriers(), q) }
+
+// ledger is what the next owner would know of a queue's stamps.
+func (c *client) ledger(q *queue) *stamp.Ledger {
+	l := stamp.New(c.stamps[slices.Index(c.queues[:], q)], func([]byte) {})
+	l.Follow(q.instance)
+	return l
+}
+
+func (c *client) stamped(q *queue) bool { return c.ledger(q).Begun() }
+
+func (w *World) checkOurs(q *queue) {
+	if t := q.session.target; q.session.handMade {
+		w.violate("a disk that is not ours is used")
+	} else if q.intact() && t.disk.key == 0 && !t.forced && !t.forgetful && t.records["remapped.json"] == nil && t.boundTo == t.device {
+		w.violate("a disk that does not have our key is used")
+	}
+}
+
+func (w *World) checkFormat() {
+	if w.client.swap.on {
+		w.violate("live swap was formatted")
+	}
+	for _, q := range w.client.carriers() {
+		w.checkOurs(q)
+	}
+}
+
+func (w *World) checkSwapOn() {
+	c := w.client
+	if !c.joined || !c.protected {
+		w.violate("the swap came on with no reserve, or with the essential units unprotected")
+	}
+	for _, q := range c.carriers() {
+		if !c.stamped(q) {
+			w.violate("the swap came on with a disk that has no stamps")
+		}
+	}
+}
+
+func (w *World) checkSwapOff() {
+	if c := w.client; !c.lifted && !c.impaired() {
+		w.violate("a swapoff ran under the units' memory limits")
+	}
+}
+
+// checkFailing allows the last whole member to go only if its pages are gone, cannot be proven, or were given up.
+func (w *World) checkFailing(q *queue) {
+	c := w.client
+	asked := c.lossAskedAt != 0 || c.stopping
+	if !c.carries(q) || !q.intact() || !q.session.target.shown && q.session.target.forced || asked || !c.stamped(q) {
+		return
+	}
+	if len(c.carriers()) == 1 {
+		w.violate("the last whole copy was given up, and nobody had asked for that")
+	}
+}
+
+// checkTakingAway comes before a target changes a disk or its export.
+func (w *World) checkTakingAway(t *target) {
+	for _, q := range w.client.queues {
+		if q != nil && q.serial == t.disk.serial && w.client.carries(q) && !t.forced && !t.forgetful && q.damagedAt == 0 {
+			w.violate("%s took away a disk that is in use", t.name)
+		}
+	}
+}
+
+func (w *World) checkDeletion(s *session) {
+	for _, q := range w.client.queues {
+		if q != nil && q.session == s && w.client.carries(q) {
+			w.violate("a session was deleted under live swap")
+		}
+	}
+}
+
+// Lab: "outage: one unit at its limit". A unit would put all its pages into a paused queue, and be killed.
+func (w *World) checkPause(q *queue) {
+	if c := w.client; c.swap.on && !c.eased && !c.impaired() && q.intact() && q.session.target.shown {
+		w.violate("a queue was paused before the memory limits were eased")
+	}
+}
+
+func (w *World) checkResume(q *queue) {
+	if q.failing && w.client.swap.on {
+		w.violate("a queue that has missed writes was resumed")
+	}
+}
+
+// Lab: "control: no rescue freezes". With no memory free, what allocates waits for the swap that it is bringing back.
+func (w *World) checkMemory(what string) {
+	c := w.client
+	if c.swap.on && c.swap.shortAt != 0 && w.now-c.swap.shortAt > 5*time.Second && !c.released && !c.impaired() && len(c.carriers()) > 0 {
+		w.violate("%s with no memory free", what)
+	}
+}
+
+func (w *World) checkReconnect(s *session) {
+	for _, q := range w.client.queues {
+		if q == nil || q.session != s || !w.client.carries(q) {
+			continue
+		}
+		w.checkMemory("a reconnect began")
+		if !q.paused {
+			w.violate("a reconnect began under a queue that is not paused")
+		}
+	}
+}
+
+// checkOwnReconnect is for one that the kernel begins after a timeout. Only an owner that is at work can forestall it.
+func (w *World) checkOwnReconnect(s *session) {
+	c := w.client
+	for _, q := range c.queues {
+		switch {
+		case q == nil || q.session != s || !c.swap.on || c.array != nil && c.array.find(q) == nil || q.failing && len(s.below) == 0 || q.paused && len(s.below) == 0:
+		case !c.impaired():
+			w.violate("the kernel reconnected by itself, and will send I/O to a disk that nobody has proven")
+		case q.damagedAt != 0 && s.target.disk.serial == q.serial:
+			w.outOfScope = true
+		default:
+			c.unproven = s
+		}
+	}
+}
+
+// rollbackIsSeen is false if all that a target's rollback would undo has come after the last stamp.
+func (w *World) rollbackIsSeen(t *target) bool {
+	c := w.client
+	for _, q := range c.queues {
+		if q == nil || q.serial != t.snapshot.disk.serial {
+			continue
+		}
+		if q.session == c.unproven && q.session.connecting {
+			return false
+		}
+		same := t.disk.serial == q.serial && slices.Equal(t.disk.pages[1:], t.snapshot.disk.pages[1:])
+		if l := c.ledger(q); !same && (!l.Begun() || l.Prove(stampsOf{&t.snapshot.disk.pages[0]}) == nil) {
+			return false
+		}
+	}
+	return true
+}
+
+type stampsOf struct{ header *content }
+
+func (s stampsOf) WriteSector(byte, []byte) error { return errBusy }
+func (s stampsOf) ReadStart(sectors []byte) error {
+	s.header.readStamps(sectors)
+	return nil
+}
+
+// checkRecovery ends each story: once the faults have stopped, the swap comes back, and goes without a trace.
+func (w *World) checkRecovery() {
+	c := w.client
+	w.heal()
+	for deadline := w.now + 5*time.Minute; ; {
+		w.followAdvice()
+		if w.runUntil(3*time.Second, w.healthy) {
+			break
+		}
+		if w.now > deadline {
+			w.violate("the swap has not come back: %s", c.describe())
+		}
+	}
+	if c.swap.lost > 0 && !c.forgetful && c.record != nil && c.record.LastLoss == nil {
+		w.violate("pages were lost, and status does not say so")
+	}
+	lost := c.swap.lost
+	w.wait(3 * time.Second)
+	for _, q := range c.queues {
+		if q != nil && q.unstampedAt != 0 && w.now-q.unstampedAt > 3*machine.Tick {
+			w.violate("no stamp has followed a write")
+		}
+	}
+	c.down(false)
+	if !w.runUntil(time.Minute, func() bool { return c.state() == machine.StatusDown }) {
+		w.violate("down has not ended: %s", c.describe())
+	}
+	w.wait(4 * time.Second)
+	switch {
+	case w.over():
+	case c.swap.lost > lost:
+		w.violate("a swap that was called healthy has lost pages")
+	case c.swap.on || c.hasHead || c.array != nil || c.queues != [machine.Slots]*queue{} || c.sessions != [machine.Slots]*session{}:
+		w.violate("down has left devices behind")
+	case c.joined || c.held || c.eased || c.released || c.lifted || c.protected:
+		w.violate("down has left the host changed")
+	case c.owner.handles != 0:
+		w.violate("the owner has %d files open that it does not need", c.owner.handles)
+	case slices.ContainsFunc(w.targets, func(t *target) bool { return t.disk.key != 0 }):
+		w.violate("down has left a key behind")
+	}
+}
+
+// healthy asks the model as well as the record.
+func (w *World) healthy() bool {
+	c := w.client
+	if c.state() != machine.StatusActive || c.record.Why.Cause != "" || !c.swap.on || c.swap.leaving > 0 || c.held || c.eased || c.lifted || !c.joined {
+		return false
+	}
+	carriers := c.carriers()
+	return !slices.ContainsFunc(w.targets, (*target).runsACommand) && len(carriers) == c.members && c.owner != nil && c.owner.loop.State().Phase() == machine.On && !c.marks.Wake && !c.marks.Shutdown &&
+		!slices.ContainsFunc(carriers, func(q *queue) bool {
+			s, d := q.session, &q.session.target.disk
+			return q.paused || !s.alive() || s.mayReconnect || s.deadChannel || s.mapped() == nil || d.key != uint64(clientPort) || d.closing || !c.stamped(q)
+		})
+}

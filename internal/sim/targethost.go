@@ -1,0 +1,233 @@
+package sim
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"time"
+
+	"ramswap/internal/kernel/lio"
+	kernelmemory "ramswap/internal/kernel/memory"
+	"ramswap/internal/kernel/rdma"
+	"ramswap/internal/kernel/scsi"
+	"ramswap/internal/plumbing/address"
+	"ramswap/internal/plumbing/runstate"
+	"ramswap/internal/plumbing/sabotage"
+	"ramswap/internal/plumbing/size"
+	"ramswap/internal/target/plan"
+)
+
+// targetHost is a target's kernel, as one of its processes sees it.
+type targetHost struct {
+	t *target
+	*process
+}
+
+func (h targetHost) Now() runstate.Moment           { return runstate.Moment(h.w.now) }
+func (h targetHost) Sleep(length time.Duration)     { h.w.running.sleep(length) }
+func (h targetHost) Available() (size.Bytes, error) { return 4 * size.GiB, h.enter() }
+func (h targetHost) Nodes() []kernelmemory.Node     { return nil }
+func (h targetHost) ShrinkZFS() bool                { return false }
+func (h targetHost) MakeRoom(string, int) error     { return nil }
+func (h targetHost) Has(name string) bool           { return h.t.records[name] != nil }
+func (h targetHost) Traffic(string) lio.Traffic     { return lio.Traffic{Commands: h.t.disk.commands} }
+func (h targetHost) Lock(name string) (func(), error) {
+	h.w.running.until(func() bool { return !h.t.locks[name] })
+	return h.TryLock(name)
+}
+
+func (h targetHost) TryLock(name string) (func(), error) {
+	locks, held := h.t.locks, true
+	if locks[name] {
+		return nil, runstate.ErrLocked
+	}
+	locks[name] = true
+	h.atDeath = append(h.atDeath, func() { locks[name] = locks[name] && !held })
+	count := len(h.atDeath)
+	return func() {
+		if !h.dead {
+			locks[name], held, h.atDeath = false, false, h.atDeath[:count-1]
+		}
+	}, nil
+}
+
+func (h targetHost) Load(name string, record any) error {
+	if err := h.enter(); err != nil || h.t.records[name] == nil {
+		return err
+	}
+	return json.Unmarshal(h.t.records[name], record)
+}
+
+func (h targetHost) Save(name string, record any) (err error) {
+	if err = h.call(); err == nil {
+		h.t.records[name], err = json.Marshal(record)
+		h.t.changed = true
+	}
+	return err
+}
+
+func (h targetHost) SetMark(name string, marked bool) error {
+	if marked {
+		return h.Save(name, nil)
+	}
+	return h.Remove(name)
+}
+
+func (h targetHost) Remove(names ...string) error {
+	for _, name := range names {
+		delete(h.t.records, name)
+	}
+	h.t.changed = true
+	return nil
+}
+
+func (h targetHost) Observe() (plan.Host, error) {
+	exports, err := h.Exports()
+	t := h.t
+	seen := plan.Host{
+		Memory: kernelmemory.Info{Total: 8 * size.GiB, Available: 4 * size.GiB}, PageSize: 4 * size.KiB, Service: t.port, Pinned: t.pinned,
+		Exports: exports, Replaced: map[address.GUID]bool{t.port: t.tpg && t.boundTo != t.device},
+	}
+	if t.device != 0 {
+		seen.Ports = []rdma.Port{{GID: address.GID{Prefix: address.DefaultPrefix, GUID: t.port}}}
+	}
+	return seen, err
+}
+
+func (h targetHost) Exports() (map[address.GUID]lio.Export, error) {
+	err := h.call()
+	exports := map[address.GUID]lio.Export{}
+	if t := h.t; t.tpg {
+		export := lio.Export{Port: t.port, Ours: true, Enabled: t.enabled, ACLs: map[address.InitiatorID]string{}}
+		if t.admitted {
+			export.ACLs[clientID] = ""
+		}
+		if t.shown {
+			export.ACLs[clientID], export.Connected = ClientName, map[address.InitiatorID]bool{clientID: true}
+		}
+		exports[t.port] = export
+	}
+	return exports, err
+}
+
+func (h targetHost) Disks() ([]lio.Disk, error) {
+	found, err := h.Disk(ClientName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return []lio.Disk{found}, nil
+}
+
+// Lab: "crash: the client is reset". A key outlasts its session.
+func (h targetHost) Disk(name string) (lio.Disk, error) {
+	d := &h.t.disk
+	if err := h.call(); err != nil {
+		return lio.Disk{}, err
+	} else if d.serial == 0 {
+		return lio.Disk{}, fs.ErrNotExist
+	}
+	found := lio.Disk{Name: name, Size: d.size, Label: d.label, Closing: d.closing}
+	if d.key != 0 {
+		found.Users = []address.InitiatorID{clientID}
+		found.Staying, _ = scsi.AnswerOf(d.key, uint64(clientPort))
+	}
+	return found, nil
+}
+
+func (h targetHost) KeyGeneration(string) (uint64, error) {
+	err := h.call()
+	return h.t.disk.generation, err
+}
+
+func (h targetHost) SetClosing(_ string, closing bool) error {
+	if err := h.call(); err != nil {
+		return err
+	} else if h.t.disk.serial == 0 {
+		return fs.ErrNotExist
+	}
+	h.t.disk.closing = closing
+	return nil
+}
+
+// Allocate runs on a goroutine of the runner's while that waits, so it cannot give up its turn.
+// Lab: "control: a fixed LUN corrupts". New memory reads as zeros.
+func (h targetHost) Allocate(step plan.Step) error {
+	if h.t.disk.serial != 0 {
+		return fs.ErrExist
+	}
+	label := lio.Label{LUN: h.w.serial(), Owners: step.Owners}
+	if sabotage.Without(sabotage.LUNFence) {
+		label.LUN = 1
+	}
+	h.t.disk, h.t.forgetful = disk{serial: h.w.serial(), size: step.Size, label: label}, false
+	return nil
+}
+
+func (h targetHost) Take(step plan.Step) error {
+	t := h.t
+	if err := h.call(); err != nil {
+		return err
+	}
+	switch step.Action {
+	case plan.Pin:
+		t.pinned = step.GUID
+	case plan.Reopen:
+		t.disk.closing = false
+	case plan.Open:
+		if t.device == 0 {
+			return fs.ErrInvalid
+		}
+		t.tpg, t.boundTo = true, t.device
+	case plan.Grant:
+		if !t.tpg || t.disk.serial == 0 {
+			return fs.ErrNotExist
+		}
+		t.admitted, t.shown = true, true
+	case plan.Enable:
+		t.enabled = t.tpg
+	case plan.Revoke:
+		t.revoke()
+	case plan.Unbind:
+		t.removeTPG()
+	default:
+		h.w.violate("the model has no step %q", step)
+	}
+	return nil
+}
+
+func (h targetHost) Change(change plan.Change) error {
+	t := h.t
+	if err := h.call(); err != nil {
+		return err
+	}
+	t.w.checkTakingAway(t)
+	switch t.changed = true; change.Kind {
+	case plan.Unmap:
+		t.unmap()
+	case plan.RemoveACL:
+		t.revoke()
+	case plan.RemoveTPG:
+		t.removeTPG()
+	case plan.FreeDisk:
+		t.disk = disk{}
+	default:
+		t.disk.closing = false
+	}
+	return nil
+}
+
+// Lab: "devices: removed and added". Unmapping clears the key, and does not count as a change to the keys.
+func (t *target) unmap() { t.shown, t.disk.key = false, 0 }
+
+func (t *target) revoke() {
+	t.unmap()
+	t.admitted = false
+	t.closeConnections()
+}
+
+func (t *target) removeTPG() {
+	t.revoke()
+	t.tpg, t.enabled = false, false
+}

@@ -1,0 +1,253 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"ramswap/internal/client/machine"
+	"ramswap/internal/plumbing/fault"
+)
+
+// targetVerbs are followed by a target's name.
+var targetVerbs = map[string]func(*target){
+	"pull":  func(t *target) { t.unplugged = true },
+	"plug":  func(t *target) { t.unplugged = false; t.w.client.plugged() },
+	"crash": (*target).crash,
+	// A reboot drains first.
+	"reboot":   (*target).reboot,
+	"snapshot": func(t *target) { t.takeSnapshot() },
+	"roll-back": func(t *target) {
+		if t.snapshot != nil && t.snapshot.records != nil && !t.off && t.w.rollbackIsSeen(t) {
+			t.rollBack()
+		}
+	},
+	"drain":          func(t *target) { t.drain(false) },
+	"drain-by-force": func(t *target) { t.drain(true) },
+	"resume":         (*target).resume,
+	"shrink":         func(t *target) { t.declare(usualSize / 2) },
+	"grow":           func(t *target) { t.declare(usualSize) },
+	"apply-by-force": (*target).applyByForce,
+	"remove-device":  func(t *target) { t.device, t.changed = 0, true; t.closeConnections() },
+	"add-device": func(t *target) {
+		if t.device == 0 {
+			t.device, t.changed = t.w.serial(), true
+		}
+	},
+	"delay-writes":   func(t *target) { t.delaying = true },
+	"land-writes":    (*target).landLateWrites,
+	"export-by-hand": func(t *target) { t.handMade = true },
+	"slow-down":      func(t *target) { t.hazards.slow = true },
+	"fail-calls-on":  func(t *target) { t.hazards.failOneIn = 6 },
+	"mend":           func(t *target) { t.hazards, t.handMade = hazards{}, false },
+	"kill-channel": func(t *target) {
+		t.w.client.eachSession(t, func(s *session) { s.deadChannel = true })
+	},
+	"mark-faulty": func(t *target) {
+		if a := t.w.client.array; a != nil {
+			for _, m := range a.members {
+				if m.queue.session.target == t && len(t.w.client.carriers()) > 1 {
+					a.markFaulty(m)
+				}
+			}
+		}
+	},
+}
+
+var clientVerbs = map[string]func(*client){
+	"pull-client":      func(c *client) { c.unplugged = true },
+	"plug-client":      func(c *client) { c.unplugged = false; c.plugged() },
+	"remove-port":      (*client).removePort,
+	"add-port":         func(c *client) { c.portRemoved = false },
+	"crash-client":     (*client).reboot,
+	"shut-down":        (*client).shutDown,
+	"snapshot-client":  (*client).takeSnapshot,
+	"roll-back-client": (*client).rollBack,
+
+	"kill-owner":    (*client).killOwner,
+	"restart-owner": (*client).restartOwner,
+	"stop-owner":    func(c *client) { c.stopped = true; c.restartOwner() },
+	"start-owner":   func(c *client) { c.stopped = false; c.startOwner() },
+	// Version 0.2.0 left no stamps.
+	"upgrade": func(c *client) {
+		if !c.damaged() {
+			c.killOwner()
+			c.stamps = [machine.Slots][]byte{}
+		}
+	},
+	"fail-calls":  func(c *client) { c.hazards.failOneIn, c.forgetful = 6, true },
+	"slow-client": func(c *client) { c.hazards.slow, c.forgetful = true, true },
+	"mend-client": (*client).mend,
+
+	"down":          func(c *client) { c.down(false) },
+	"down-by-force": func(c *client) { c.down(true) },
+	"up":            (*client).up,
+	"apply":         func(c *client) { c.setMarks(func(m *machine.Marks) { m.Wake = true }) },
+	"swapoff":       (*client).swapOffByHand,
+	"stray-mark":    func(c *client) { c.setMarks(func(m *machine.Marks) { m.Shutdown = true }) },
+	"break-config":  func(c *client) { c.configBroken = true },
+	"delete-record": func(c *client) { c.record, c.forgetful = nil, true; c.marksVersion++ },
+	"hide-maps":     func(c *client) { c.mapsHidden, c.forgetful = true, true },
+	"set-sysctls":   func(c *client) { c.drifted = true },
+
+	"fill-memory": func(c *client) { c.swap.shortAt = c.w.now },
+	"free-memory": func(c *client) { c.swap.shortAt = 0 },
+	"idle":        func(c *client) { c.swap.paging = false },
+	"page":        func(c *client) { c.swap.paging = true },
+}
+
+// workers names each lane by one of its operations. Those of a member take its target's name after a colon.
+var workers = map[string]machine.Op{
+	"swap": machine.SurveySwap, "marks": machine.ReadMarks, "systemd": machine.AskStopping, "config": machine.LoadConfig,
+	"record": machine.SaveRecord, "victims": machine.ListVictims, "upkeep": machine.PinFiles, "rescue": machine.ScanUnits,
+	"array": machine.SettleArray, "devices": machine.LogIn, "commands": machine.Heartbeat, "sweep": machine.SweepChannels,
+	"abort": machine.AbortConnection, "route": machine.AskNextHop,
+}
+
+func (c *client) block(name string) bool {
+	lane, member, _ := strings.Cut(name, ":")
+	op, known := workers[lane]
+	slot := 0
+	if member != "" && (c.encrypted || c.members > 1) {
+		slot = 1 + int(member[0]-'a')
+	}
+	if known = known && slot <= c.members; known {
+		c.blocked[op.Lane(slot)], c.forgetful = true, true
+	}
+	return known
+}
+
+func (c *client) mend() {
+	if c.hazards != (hazards{}) || c.blocked != [machine.Lanes]bool{} || c.mapsHidden {
+		c.impairedAt = c.w.now
+	}
+	c.hazards, c.blocked, c.configBroken, c.mapsHidden = hazards{}, [machine.Lanes]bool{}, false, false
+}
+
+func (c *client) damaged() bool {
+	for _, q := range c.queues {
+		if q != nil && q.damagedAt != 0 && q.session.target.disk.serial == q.serial {
+			return true
+		}
+	}
+	return false
+}
+
+// restartOwner is systemd's way, which kills after 10 s.
+func (c *client) restartOwner() {
+	if o := c.owner; o != nil {
+		c.impairedAt = c.w.now
+		o.handle(&machine.Event{Op: machine.Exit})
+		c.w.after(10*time.Second, o.kill)
+	}
+}
+
+func (c *client) state() string {
+	if c.record == nil {
+		return ""
+	}
+	return c.record.State
+}
+
+func (c *client) describe() string {
+	if c.record == nil {
+		return "there is no record"
+	}
+	return fmt.Sprintf("it is %s (%s), with the copies %s", c.record.State, c.record.Why, c.copies())
+}
+
+func (c *client) copies() string {
+	var states []string
+	for _, part := range c.record.Copies() {
+		states = append(states, part.State)
+	}
+	return strings.Join(states, " ")
+}
+
+func (c *client) up() {
+	c.setMarks(func(m *machine.Marks) { m.Down, m.Wake, m.ForceHeld = false, true, false })
+}
+
+// down holds the mark that allows a loss for as long as the command waits.
+func (c *client) down(force bool) {
+	c.askedDown = true
+	c.setMarks(func(m *machine.Marks) { m.Down, m.ForceHeld = true, m.ForceHeld || force })
+	if force {
+		c.lossAskedAt = c.w.now
+		c.w.after(30*time.Second, func() { c.marks.ForceHeld = false })
+	}
+}
+
+func (c *client) swapOffByHand() {
+	s := c.swap
+	if !s.on || !c.fits() {
+		return
+	}
+	c.askedDown = true
+	s.leaving++
+	instance := s.instance
+	var goOn func()
+	goOn = func() {
+		if c.swap != s || s.instance != instance || c.swapOff() {
+			s.leaving--
+		} else {
+			c.w.after(machine.Tick, goOn)
+		}
+	}
+	goOn()
+}
+
+// shutDown goes on to the next boot.
+func (c *client) shutDown() {
+	c.stopping, c.stopped = true, false
+	c.startOwner()
+	c.w.wait(c.w.between(0, 5*time.Second))
+	c.setMarks(func(m *machine.Marks) { m.Shutdown, m.ShutdownHeld = true, true })
+	// The teardown unit has 90 s.
+	hindered := c.hazards != (hazards{}) || c.blocked != [machine.Lanes]bool{} || c.mapsHidden
+	if !c.w.runUntil(90*time.Second, func() bool { return c.state() == machine.StatusDown && !c.swap.on }) && !hindered {
+		c.w.violate("the shutdown has not ended: %s", c.describe())
+	}
+	c.reboot()
+}
+
+// heal ends every fault.
+func (w *World) heal() {
+	c := w.client
+	c.mend()
+	c.unplugged, c.portRemoved, c.stopped, c.swap.shortAt, c.swap.paging, c.marks.ForceHeld = false, false, false, 0, true, false
+	for _, t := range w.targets {
+		for _, verb := range []string{"mend", "plug", "add-device", "land-writes"} {
+			targetVerbs[verb](t)
+		}
+	}
+	c.startOwner()
+}
+
+// followAdvice does what status tells an admin to.
+func (w *World) followAdvice() {
+	c := w.client
+	for _, t := range w.targets {
+		if t.records["drain.json"] != nil && !strings.HasPrefix(string(t.records["drain.json"]), `{"all":false`) {
+			t.resume()
+		}
+	}
+	// With no record, an owner cannot tell a target that has restarted from a config that has changed.
+	if c.forgetful && c.state() == machine.StatusStalled && c.record.Slots[0].Fingerprint == "" && !slices.ContainsFunc(c.carriers(), (*queue).intact) {
+		c.down(true)
+		return
+	}
+	// A link that breaks while a login waits for a clone is taken for one.
+	if c.askedDown && c.marks.Down || c.record != nil && c.suspectsAClone() {
+		c.up()
+	}
+}
+
+func (c *client) suspectsAClone() bool {
+	suspects := c.record.Why.Cause == string(fault.Twin)
+	for _, part := range c.record.Copies() {
+		suspects = suspects || part.Why.Cause == string(fault.Twin)
+	}
+	return suspects
+}
