@@ -13,13 +13,16 @@ import (
 func (p pair) installPrevious() {
 	p.store.InstallFile(p.PreviousPackage("ramswap-target"))
 	p.node.InstallFile(p.PreviousPackage("ramswap-client"))
+	if p.store2 != nil {
+		p.store2.InstallFile(p.PreviousPackage("ramswap-target"))
+	}
 }
 
 func (p pair) upgradeTargetFirst(t *testing.T) { p.upgrade(t, p.store, p.node) }
 func (p pair) upgradeClientFirst(t *testing.T) { p.upgrade(t, p.node, p.store) }
 
 func (p pair) install(t *testing.T, g *rig.Guest) {
-	g.Install(map[*rig.Guest]string{p.store: "ramswap-target", p.node: "ramswap-client"}[g])
+	g.Install(map[*rig.Guest]string{p.store: "ramswap-target", p.store2: "ramswap-target", p.node: "ramswap-client"}[g])
 	expect(t, g, "readlink /proc/$(pgrep -f '^/usr/sbin/ramswap-.* hook (own|serve)')/exe", 0, `^/usr/sbin/ramswap-\w+$`)
 }
 
@@ -36,6 +39,25 @@ func (p pair) upgrade(t *testing.T, order ...*rig.Guest) {
 	intact(t, witness)
 	p.node.Run("ramswap-client down; ramswap-client up")
 	p.node.AwaitSwap("store1", "encrypted", func(s client.Swap) bool { return s.State == "active" && s.Encrypted && s.Reason == "" })
+}
+
+// upgradeEncryptedMirror then has each copy carry the pages alone, the second after a fill from the first.
+func (p pair) upgradeEncryptedMirror(t *testing.T) {
+	p.mirror(true)
+	witness, same := p.pagesInSwap(), p.sameMirror(t)
+	for _, guest := range []*rig.Guest{p.store, p.node, p.store2} {
+		expect(t, guest, "dpkg-query -W 'ramswap-*'", 0, `\s0\.2\.0`)
+		p.install(t, guest)
+		p.awaitCopies("whole whole")
+	}
+	t.Log(expect(t, p.node, "ramswap-client status && ramswap-client plan --json", 0, "mirror, encrypted +active", `"changed": false`, `"pending": \[\]`))
+	p.store.Run("ramswap-target drain; ramswap-target resume")
+	p.awaitOutput(p.node, "journalctl -o cat -u ramswap@safe | grep -c '^filling the copy on store1'", "1")
+	p.awaitCopies("whole whole")
+	p.store2.Run("ramswap-target drain")
+	p.awaitCopies("whole missing")
+	same()
+	intact(t, witness)
 }
 
 func (p pair) reinstallAndRemove(t *testing.T) {

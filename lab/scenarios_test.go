@@ -44,6 +44,8 @@ var (
 
 	previous12 = &hosts{name: "previous12", fabric: rig.SoftRoCE, client: rig.Debian12, encrypt: true, prepare: pair.installPrevious,
 		store: rig.Spec{Bare: true}, node: rig.Spec{Bare: true}}
+	previousMirror13 = &hosts{name: "previous-mirror13", fabric: rig.SoftRoCE, client: rig.Debian13, prepare: pair.installPrevious,
+		store: rig.Spec{Bare: true}, node: rig.Spec{Bare: true}, store2: &rig.Spec{Bare: true}, copyMiB: smallMirrorMiB}
 	byHandRoCE12 = &hosts{name: "by-hand-roce12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true}
 	byHandIB13   = &hosts{name: "by-hand-ib13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true}
 )
@@ -104,6 +106,7 @@ var faultSuite = slices.Concat(
 		event{"upgrade: the target first", pair.upgradeTargetFirst},
 		event{"upgrade: the client first", pair.upgradeClientFirst},
 		event{"reinstall and removal", pair.reinstallAndRemove}),
+	previousMirror13.only(event{"upgrade: an encrypted mirror", pair.upgradeEncryptedMirror}),
 	cards12.only(
 		event{"the target's second port, from a second card", pair.secondPortAndCard},
 		event{"outage: five random pulls", pair.fivePulls}),
