@@ -133,7 +133,11 @@ func (c *client) startOwner() {
 		c.owner = nil
 		w.after(time.Second, c.startOwner)
 	})
-	o.loop = supervise.NewLoop(machine.Options{Name: c.name(), Seed: w.random.Uint64()}, o.host, o.hand)
+	options := machine.Options{Name: c.name(), Seed: w.random.Uint64()}
+	o.loop = supervise.NewLoop(options, o.host, o.hand)
+	if w.tap != nil {
+		o.loop.Tap = w.tap(options)
+	}
 	w.trace("an owner starts")
 	o.handle(&machine.Event{})
 }

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"ramswap/internal/client/machine"
 )
 
 var (
@@ -110,7 +112,7 @@ func TestEachAssumptionNamesAScenarioOfTheLab(t *testing.T) {
 	found := 0
 	for _, source := range sources {
 		text, _ := os.ReadFile(source)
-		for _, match := range regexp.MustCompile(`// Lab: "([^"]+)"`).FindAllStringSubmatch(string(text), -1) {
+		for _, match := range regexp.MustCompile(`// Lab:\s"([^"]+)"`).FindAllStringSubmatch(string(text), -1) {
 			if found++; !strings.Contains(string(scenarios), match[1]+`", p`) {
 				t.Errorf("%s names %q, which the lab does not have", source, match[1])
 			}
@@ -132,4 +134,64 @@ func FuzzNoStoryBreaksAnInvariant(f *testing.F) {
 			t.Error(err)
 		}
 	})
+}
+
+// Each owner's events are played again into a machine by itself, since the model allocates.
+func TestStepAllocatesNothing(t *testing.T) {
+	type life struct {
+		state  *machine.State
+		events []machine.Event
+	}
+	steps := 0
+	for seed := range uint64(150) {
+		var lives []*life
+		story := History(seed)
+		w, err := story[:2].Begin(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.tap = func(options machine.Options) func(*machine.Event) {
+			l := &life{state: machine.New(options, w.now)}
+			lives = append(lives, l)
+			return func(e *machine.Event) {
+				copied := *e
+				if e.Readings != nil {
+					readings := *e.Readings
+					copied.Readings = &readings
+				}
+				l.events = append(l.events, copied)
+			}
+		}
+		_ = w.Do(story[2:]...) // TestHistories reports that
+		w.checkRecovery()
+		w.End()
+		var state machine.State
+		var event machine.Event
+		for _, l := range lives {
+			steps += len(l.events)
+			// Of several runs, so that a stray allocation of the runtime's rounds down.
+			if count := testing.AllocsPerRun(3, func() {
+				state = *l.state
+				for i := range l.events {
+					event = l.events[i]
+					machine.Step(&state, &event)
+				}
+			}); count > 0 {
+				t.Fatalf("with seed %d, %d steps made %.0f allocations", seed, len(l.events), count)
+			}
+		}
+	}
+	if t.Logf("%d steps", steps); steps < 10_000 {
+		t.Error("the events were not kept")
+	}
+}
+
+func TestEveryLineOfTheLogCanBeWorded(t *testing.T) {
+	for seed := range uint64(200) {
+		History(seed).Play(func(line string) {
+			if strings.Contains(line, "%") {
+				t.Errorf("seed %d: %s", seed, line)
+			}
+		})
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"ramswap/internal/client/machine"
 )
 
 // World is one client and its targets.
@@ -28,6 +30,8 @@ type World struct {
 	violation error
 	// outOfScope is set once the story has entered a window that the design leaves open; see docs/architecture.md.
 	outOfScope bool
+	// tap, if set, gives each owner's loop its Tap.
+	tap func(machine.Options) func(*machine.Event)
 	// Trace, if set, is told what happens.
 	Trace func(line string)
 }

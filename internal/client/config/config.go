@@ -15,8 +15,8 @@ import (
 	"ramswap/internal/plumbing/fault"
 )
 
-// Path is the main file. Its drop-ins are in client.d.
-const Path = "/etc/ramswap/client.toml"
+// Path is the main file, unless a test has another. Its drop-ins are in client.d.
+var Path = "/etc/ramswap/client.toml"
 
 const (
 	defaultPriority = 50 // below zram's 100, above disks

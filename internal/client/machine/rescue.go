@@ -57,9 +57,12 @@ func (r *rescue) tight() bool {
 	return !m.SwapsElsewhere && (m.Headroom < m.Reserve || m.NodeLow)
 }
 
+// fresh means that the figures of memory are from this tick.
+func (r *rescue) fresh(now Time) bool { return r.memoryAt != 0 && now-r.memoryAt < Tick-Tick/5 }
+
 // memoryRead reports whether the figures are fresh, and asks for them if not.
 func (s *State) memoryRead() bool {
-	fresh := s.rescue.memoryAt != 0 && s.now-s.rescue.memoryAt < Tick-Tick/5
+	fresh := s.rescue.fresh(s.now)
 	if !fresh {
 		s.start(Action{Op: ReadMemory})
 	}
@@ -167,7 +170,8 @@ func (s *State) dropCache(short size.Bytes) {
 // readyToReconnect reports whether the rescue has made the room that is needed now.
 func (s *State) readyToReconnect() bool {
 	r := &s.rescue
-	return r.beganAt != 0 && r.memoryAt >= r.beganAt-Tick && (r.released || r.shortSince == 0 && !r.short() && r.memory.Known)
+	roomy := r.shortSince == 0 && r.memory.Known && !r.memory.Holding && !r.short() && r.fresh(s.now)
+	return r.beganAt != 0 && (r.released || roomy)
 }
 
 func (s *State) readyToPause() bool {

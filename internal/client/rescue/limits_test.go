@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"ramswap/internal/kernel/cgroup"
 	"ramswap/internal/plumbing/size"
@@ -57,31 +56,25 @@ func (h *fakeHost) expectLimit(group, killsAt, slowsAt string) {
 	}
 }
 
-func (h *fakeHost) scan(r *Rescue) {
-	h.Helper()
-	r.nextScan = time.Time{}
-	h.must(r.DuringStall())
-}
-
 const job = "system.slice/job.service"
 
 func TestAUnitNearItsLimitIsHeldAlone(t *testing.T) {
 	const essential, barred = "system.slice/ssh.service", "system.slice/ifup@eth0.service"
 	h := newHost(t)
 	r := h.join("a", 1)
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	h.limit(job, 10, 90)
 	h.limit(essential, 100, 0)
 	h.limit(barred, 100, 0)
 	h.set(barred, "memory.swap.max", 0)
-	h.must(true, r.BeginStall())
+	h.must(true, r.ScanUnits())
 	h.expect(28*size.MiB, byTheAdmin) // page cache needs no swap
 	h.expectLimit(job, "never", "100")
 	h.expectLimit(essential, "never", "100")
 	h.expectLimit(barred, "100", "max")
 
 	h.use(job, 95, 5)
-	h.scan(r)
+	h.must(true, r.ScanUnits())
 	h.expect(28*size.MiB, "job.service "+byTheAdmin)
 	h.must(true, r.tendLimits())
 	h.expectLimit(job, "never", "100") // still stalled
@@ -89,7 +82,7 @@ func TestAUnitNearItsLimitIsHeldAlone(t *testing.T) {
 	// The owner crashes, and the unit is over its limit when the link is back.
 	r = h.join("a", 1)
 	h.use(job, 120, 0)
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	h.expect(28*size.MiB, byTheAdmin)
 	h.must(true, r.tendLimits())
 	h.expectLimit(job, "never", "100")
@@ -101,11 +94,11 @@ func TestAUnitNearItsLimitIsHeldAlone(t *testing.T) {
 func TestALimitedSliceSparesLaterLogins(t *testing.T) {
 	h := newHost(t)
 	r := h.join("a", 1)
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	h.limit("user.slice", 95, 0)
-	h.must(true, r.BeginStall())
+	h.must(true, r.ScanUnits())
 	h.start("user.slice/session-2.scope", 50, 0)
-	h.scan(r)
+	h.must(true, r.ScanUnits())
 	h.expect(28*size.MiB, byTheAdmin+" session-1.scope")
 }
 
@@ -114,10 +107,10 @@ func TestALimitThatTheAdminChangesMeanwhileStays(t *testing.T) {
 	r := h.join("a", 1)
 	h.limit(job, 0, 0)
 	h.set(job, "memory.high", mib(80))
-	h.must(true, r.BeginStall())
+	h.must(true, r.ScanUnits())
 	h.expectLimit(job, "never", "80")
 	h.set(job, "memory.max", "max")
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	h.must(true, r.tendLimits())
 	h.expectLimit(job, "max", "80")
 }
@@ -130,8 +123,8 @@ func TestALiftLastsUntilTheUnitFitsAgain(t *testing.T) {
 	h.set(job, "memory.swap.current", mib(50))
 	h.start(slowed, 10, 0)
 	h.set(slowed, "memory.high", mib(20))
-	h.must(true, r.Lift())
-	h.must(true, r.Lift())
+	h.must(true, r.LiftLimits())
+	h.must(true, r.LiftLimits())
 	h.expectLimit(job, "never", "160")
 	h.expectLimit(slowed, "max", "28")
 	if text := h.dropIns.Text("job.service.d/zz-ramswap-limit.conf"); !strings.HasPrefix(text, fmt.Sprintf("[Service]\nMemoryHigh=%d\nMemoryMax=", mib(160))) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"ramswap/internal/client/area"
+	"ramswap/internal/client/protect"
 	"ramswap/internal/kernel/cgroup"
 	"ramswap/internal/kernel/memory"
 	"ramswap/internal/kernel/sysfs"
@@ -25,11 +27,12 @@ type fakeHost struct {
 	// room is free in a swap area of priority 50.
 	room size.Bytes
 	// read says that systemd has read our drop-ins.
-	read    bool
-	reloads int
-	dropIns sysfs.Dir
-	cgroups sysfs.Dir
-	state   runstate.Dir
+	read     bool
+	reloads  int
+	silenced bool
+	dropIns  sysfs.Dir
+	cgroups  sysfs.Dir
+	state    runstate.Dir
 }
 
 func (h *fakeHost) Info() (memory.Info, error)             { return h.info, nil }
@@ -53,8 +56,8 @@ func (h *fakeHost) RoomAbove(priority int) size.Bytes {
 	return 0
 }
 
-func (h *fakeHost) Watchdogs() (bool, error)          { return true, nil }
-func (h *fakeHost) SetWatchdogs(bool) error           { return nil }
+func (h *fakeHost) Watchdogs() (bool, error)          { return !h.silenced, nil }
+func (h *fakeHost) SetWatchdogs(on bool) error        { h.silenced = !on; return nil }
 func (h *fakeHost) HasRead(_, _ string) (bool, error) { return h.read, nil }
 func (h *fakeHost) Reload() error {
 	h.reloads++
@@ -83,16 +86,16 @@ func (h *fakeHost) must(_ bool, err error) {
 	}
 }
 
-func (h *fakeHost) join(area string, channels int) *Rescue {
-	r := h.owner(area)
+func (h *fakeHost) join(name string, channels int) *Rescue {
+	r := h.owner(name)
 	h.must(true, r.Join(channels))
 	return r
 }
 
-func (h *fakeHost) owner(area string) *Rescue {
+func (h *fakeHost) owner(name string) *Rescue {
 	return &Rescue{
-		ledger: ledger{state: h.state}, area: area, memory: h, swaps: h, manager: h, cgroups: cgroup.Tree(h.cgroups), dropIns: h.dropIns,
-		small: 16 * size.MiB, dropCache: func(amount size.Bytes) { h.info.Free += amount },
+		ledger: ledger{state: h.state}, area: name, memory: h, swaps: h, manager: h, cgroups: cgroup.Tree(h.cgroups), dropIns: h.dropIns,
+		small: 16 * size.MiB, guard: protect.New(area.Host{Root: sysfs.Dir(h.state)}, name, nil),
 		reclaiming: func(work func() error) error { return work() },
 	}
 }
@@ -115,22 +118,21 @@ const (
 	workload   = "job.service paused.service session-1.scope"
 )
 
-func TestTheHoldWaitsForShortageAndTheReserveReturnsInSteps(t *testing.T) {
+func TestTheReserveReturnsInSteps(t *testing.T) {
 	h := newHost(t)
 	r := h.join("a", 2)
-	h.must(r.Recover())
-	h.must(true, r.BeginStall())
-	h.must(r.DuringStall())
+	h.must(r.RecoverReserve(false))
+	h.must(true, r.ScanUnits())
 	h.expect(32*size.MiB, byTheAdmin)
 	h.info = memory.Info{Free: 10 * size.MiB, Available: 63 * size.MiB}
-	h.must(r.DuringStall())
+	h.must(true, r.HoldWorkload())
 	h.expect(0, workload)
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	h.expect(6*size.MiB, workload)
 
 	// The owner crashes, and the next one thaws exactly what was held.
 	r, h.info.Free = h.join("a", 2), size.GiB
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	h.expect(32*size.MiB, byTheAdmin)
 	h.must(true, r.Leave())
 	h.expect(0, byTheAdmin)
@@ -140,40 +142,80 @@ func TestTheLastAreaToRecoverEndsTheHold(t *testing.T) {
 	h := newHost(t)
 	a, b := h.join("a", 1), h.join("b", 1)
 	h.info.Available = 0
-	h.must(true, errors.Join(a.BeginStall(), b.BeginStall()))
-	h.must(a.DuringStall())
-	h.must(b.DuringStall())
-	h.must(a.Recover())
+	h.must(true, errors.Join(a.ScanUnits(), b.ScanUnits()))
+	h.must(true, a.HoldWorkload())
+	h.must(true, b.HoldWorkload())
+	h.must(a.RecoverReserve(false))
 	h.expect(0, workload)
 	h.must(true, b.Leave())
 	h.expect(28*size.MiB, byTheAdmin)
 }
 
-func TestPageCacheCannotEatTheReleasedReserve(t *testing.T) {
-	h := newHost(t)
-	r := h.join("a", 1)
-	h.info = memory.Info{Free: base, InactiveFile: 12 * size.MiB, Dirty: 2 * size.MiB}
-	for _, want := range []size.Bytes{0, 5, 10, 14, 14} {
-		if h.must(r.DuringStall()); h.info.Free != base+want*size.MiB {
-			t.Fatalf("%s is free, want %d MiB over the base", h.info.Free, want)
+func (h *fakeHost) gauge(r *Rescue) *Gauge { return &Gauge{rescue: r, memory: h, swaps: h} }
+
+func TestALargeHostIsReleasedFarBelowItsBase(t *testing.T) {
+	for _, release := range []func(*fakeHost, *Rescue) error{
+		func(_ *fakeHost, r *Rescue) error { return r.HoldWorkload() },
+		func(h *fakeHost, r *Rescue) error { return h.gauge(r).ReleaseReserve() },
+	} {
+		h := newHost(t)
+		h.marks.MinFree = 66 * size.MiB
+		before, r := h.marks, h.join("a", 1)
+		h.must(true, r.ScanUnits())
+		h.must(true, release(h, r))
+		if h.marks != (memory.Watermarks{MinFree: 4 * size.MiB, Scale: 1}) {
+			t.Fatalf("released to %+v", h.marks)
+		}
+		h.must(true, r.Leave())
+		if h.marks != before {
+			t.Fatalf("left at %+v", h.marks)
 		}
 	}
 }
 
-func TestALargeHost(t *testing.T) {
+func TestWithNoReserveKnownNothingIsReleased(t *testing.T) {
 	h := newHost(t)
-	h.marks.MinFree = 66 * size.MiB
-	before, r := h.marks, h.join("a", 1)
-	// Much is available, but all of it is page cache.
-	h.info = memory.Info{Available: size.GiB, InactiveFile: size.GiB}
-	if h.must(r.DuringStall()); h.info.Free != 56*size.MiB || h.marks != before {
-		t.Fatalf("%s is free under %+v", h.info.Free, h.marks)
+	gauge := h.gauge(h.owner("a"))
+	h.must(true, gauge.ReleaseReserve())
+	if m, err := gauge.Memory(); m.Known || err != nil || h.marks.MinFree != base {
+		t.Errorf("got %+v, %v, under %+v", m, err, h.marks)
 	}
-	h.info.Dirty = size.GiB
-	if h.must(r.DuringStall()); h.marks != (memory.Watermarks{MinFree: 4 * size.MiB, Scale: 1}) {
-		t.Fatalf("released to %+v", h.marks)
+}
+
+func TestWatchdogsAndOOMDaemonsRestUntilAfterAStall(t *testing.T) {
+	h := newHost(t)
+	h.start("system.slice/systemd-oomd.service", 5, 0)
+	r := h.join("a", 1)
+	h.must(true, r.ScanUnits())
+	h.must(r.tendWatchdogs(0))
+	h.must(r.RecoverReserve(true))
+	if busy, err := r.tendWatchdogs(0); !busy || err != nil || !h.silenced {
+		t.Fatalf("in the grace: busy %t, silenced %t, %v", busy, h.silenced, err)
 	}
-	if h.must(true, r.Leave()); h.marks != before {
-		t.Fatalf("left at %+v", h.marks)
+	h.expect(28*size.MiB, byTheAdmin+" systemd-oomd.service")
+	h.must(true, r.update(func(shared *Shared) error {
+		shared.CalmSince = runstate.Now() - runstate.Moment(watchdogGrace)
+		return nil
+	}))
+	h.must(r.tendWatchdogs(runstate.Now() - runstate.Moment(watchdogGrace)))
+	if busy, _ := r.tendWatchdogs(0); busy || h.silenced {
+		t.Errorf("afterwards: busy %t, silenced %t", busy, h.silenced)
 	}
+	h.expect(28*size.MiB, byTheAdmin)
+}
+
+func TestASmallUnitIsHeldOnlyIfItGrows(t *testing.T) {
+	const small = "system.slice/small.service"
+	h := newHost(t)
+	h.start(small, 5, 0)
+	r := h.join("a", 1)
+	h.must(true, r.ScanUnits())
+	h.must(true, r.HoldWorkload())
+	h.expect(0, workload)
+	h.expectLimit(small, "max", "9")
+	h.use(small, 8, 0)
+	h.must(true, r.ScanUnits())
+	h.expect(0, "job.service paused.service small.service session-1.scope")
+	h.must(r.RecoverReserve(true))
+	h.expectLimit(small, "max", "max")
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"ramswap/internal/kernel/cgroup"
-	"ramswap/internal/kernel/memory"
 	"ramswap/internal/plumbing/size"
 )
 
@@ -15,7 +14,7 @@ func TestTheReserveGrowsWithTheHost(t *testing.T) {
 	r := h.owner("a")
 	r.hostReserve = hostReserve(1000*size.GiB, 128)
 	h.must(true, r.Join(4))
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	h.expect((40+256+64)*size.MiB, byTheAdmin)
 }
 
@@ -33,13 +32,13 @@ func TestTheAdminsSysctlsAreTheBase(t *testing.T) {
 				h.marks.Swappiness, wanted.Swappiness = 10+step, 10+step
 			case 2:
 				h.info.Available = 0
-				h.must(true, r.BeginStall())
-				h.must(r.DuringStall())
+				h.must(true, r.ScanUnits())
+				h.must(true, r.HoldWorkload())
 			case 3:
 				r = h.join("a", 1)
 			default:
-				h.must(r.Recover())
-				if h.marks.MinFree != wanted.MinFree+28*size.MiB || r.Drifted() {
+				h.must(r.RecoverReserve(false))
+				if h.marks.MinFree != wanted.MinFree+28*size.MiB || h.gauge(r).ReserveDrifted() {
 					t.Fatalf("the host has %+v, on a base of %+v", h.marks, wanted)
 				}
 			}
@@ -53,7 +52,7 @@ func TestTheAdminsSysctlsAreTheBase(t *testing.T) {
 func TestStatusShowsOnlyTheReserveThatTheKernelHas(t *testing.T) {
 	h := newHost(t)
 	r := h.join("a", 1)
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	for minFree, want := range map[size.Bytes]size.Bytes{h.marks.MinFree: 28 * size.MiB, 5 * size.MiB: 0} {
 		if got := r.view().condition(minFree, cgroup.Tree(h.cgroups)); got.Reserve != want {
 			t.Errorf("with %s kept free, got %+v", minFree, got)
@@ -61,40 +60,33 @@ func TestStatusShowsOnlyTheReserveThatTheKernelHas(t *testing.T) {
 	}
 }
 
-func TestNothingIsHeldWhileHigherSwapHasRoom(t *testing.T) {
+func TestOnlyHigherSwapWithRoomStandsIn(t *testing.T) {
 	h := newHost(t)
 	r := h.join("a", 1)
-	h.must(r.Recover())
-	h.info.Available, h.room = 0, size.GiB
-	h.must(true, r.SwapsAt(49))
-	h.must(true, r.BeginStall())
-	h.must(r.DuringStall())
-	h.expect(28*size.MiB, byTheAdmin)
-	h.room = size.MiB
-	h.must(r.DuringStall())
-	h.expect(0, workload)
-}
-
-func TestOneDryNodeBeginsTheHold(t *testing.T) {
-	h := newHost(t)
-	r := h.join("a", 1)
-	h.zones = &memory.Zones{Usable: size.GiB, Headroom: size.GiB, NodeLow: true, NodeDry: true}
-	h.must(true, r.BeginStall())
-	h.must(r.DuringStall())
-	h.expect(0, workload)
+	for _, c := range []struct {
+		priority int
+		room     size.Bytes
+		want     bool
+	}{{49, size.GiB, true}, {49, size.MiB, false}, {50, size.GiB, false}} {
+		h.room = c.room
+		h.must(true, r.NotePriority(c.priority))
+		if m, err := h.gauge(r).Memory(); err != nil || m.SwapsElsewhere != c.want {
+			t.Errorf("%+v gives %+v, %v", c, m, err)
+		}
+	}
 }
 
 func TestTheRescueNeedsNoRecord(t *testing.T) {
 	h := newHost(t)
 	r := h.join("a", 1)
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	h.must(true, os.RemoveAll(string(h.state)))
 	h.must(true, os.MkdirAll(h.state.Path(rescueRecord+"/in the way"), 0o700))
 	h.info.Available = 0
-	h.must(true, r.BeginStall())
-	h.must(r.DuringStall())
+	h.must(true, r.ScanUnits())
+	h.must(true, r.HoldWorkload())
 	h.expect(0, workload)
-	h.must(r.Recover())
+	h.must(r.RecoverReserve(false))
 	if h.expect(28*size.MiB, byTheAdmin); r.trouble() == nil {
 		t.Error("the record was saved")
 	}

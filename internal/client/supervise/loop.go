@@ -13,7 +13,9 @@ type Loop struct {
 	state *machine.State
 	host  host.Host
 	// hand takes each action that is not the fast lane's, and must not wait.
-	hand     func(*machine.Action)
+	hand func(*machine.Action)
+	// Tap, if set, is shown each event before the machine is.
+	Tap      func(*machine.Event)
 	readings machine.Readings
 	result   machine.Event
 }
@@ -32,6 +34,9 @@ func (l *Loop) Handle(event *machine.Event) {
 	event.Readings = &l.readings
 	for event != nil {
 		event.Now = l.host.Now()
+		if l.Tap != nil {
+			l.Tap(event)
+		}
 		actions := machine.Step(l.state, event)
 		event = nil
 		for i := range actions {

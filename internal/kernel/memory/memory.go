@@ -47,7 +47,9 @@ var errMeminfo = errors.New("/proc/meminfo lacks some of the usual lines")
 func parse(text []byte) (Info, error) {
 	var info Info
 	found := 0
-	for line := range bytes.Lines(text) {
+	for len(text) > 0 { // bytes.Lines would move the caller's buffer to the heap
+		var line []byte
+		line, text, _ = bytes.Cut(text, []byte{'\n'})
 		key, rest := sysfs.NextWord(line)
 		if field := info.field(key); field != nil {
 			number, _ := sysfs.NextWord(rest)

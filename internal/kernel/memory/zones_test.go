@@ -2,6 +2,7 @@ package memory
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"ramswap/internal/plumbing/size"
@@ -60,6 +61,16 @@ func FuzzZones(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		if zones, _ := parseZones([]byte(text), 4*size.KiB); zones.Headroom < 0 || zones.Headroom > zones.Usable || zones.NodeDry && !zones.NodeLow {
 			t.Errorf("got %+v", zones)
+		}
+	})
+}
+
+func FuzzMeminfoIsWholeOrAnError(f *testing.F) {
+	f.Add("MemTotal: 9 kB\nMemFree: 8 kB\nMemAvailable: 7 kB\nSwapCached: 0 kB\nActive(file): 1 kB\nInactive(file): 2 kB\nDirty: 3 kB\nSReclaimable: 4 kB\n")
+	f.Add("MemTotal: many kB\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := parse([]byte(text)); err == nil && strings.Count(text, ":") < infoFields {
+			t.Error("lines are missing")
 		}
 	})
 }
