@@ -14,7 +14,7 @@ LAB_TEST := go test -C lab -tags lab -count=1 -v $(FABRIC_FLAG)
 FUZZTIME ?= 20s
 SPECIMENS ?= ../shared/specimens
 
-.PHONY: deb demo test test-unit test-specimens test-faults test-long bench bench-idle fuzz lint clean setup-build setup-lab
+.PHONY: deb demo test test-unit test-sim test-specimens test-faults test-long bench bench-idle fuzz lint clean setup-build setup-lab
 .NOTPARALLEL:
 
 deb: setup-build
@@ -27,7 +27,14 @@ test: test-unit setup-lab deb
 	$(LAB_TEST) -timeout 1h -run 'TestQuick/$(ONLY)'
 
 test-unit: setup-build
-	go test ./...
+	@mkdir -p build
+	go test -race -coverpkg ./internal/client/...,./internal/target/... -coverprofile build/coverage.out ./... >build/unit.log; \
+		status=$$?; sed 's/[[:space:]]*coverage: .*//' build/unit.log; exit $$status
+	scripts/coverage.sh build/coverage.out
+
+test-sim: setup-build
+	go test -C internal/sim -count=1 -v -timeout 1h -run TestHistories -histories 100000
+	go test -C internal/sim -count=1 -v -tags sabotage_rules -run TestEachRuleIsMissed
 
 test-specimens: setup-build
 	SPECIMENS='$(abspath $(SPECIMENS))' go test -tags specimens ./... -count=1 -run Specimen
@@ -53,6 +60,7 @@ lint: deb
 		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI)
 	go vet -tags lab,manpages,specimens ./...
 	go vet -tags sabotage_fixedlun,sabotage_norescue,sabotage_kill ./cmd/...
+	go vet -tags sabotage_rules ./internal/sim
 	'$(CACHE)/lint-$(GOLANGCI)/golangci-lint' run
 	shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/etc/*.sh packaging/deb/*.p*rm packaging/deb/*.postinst lab/*.sh lab/bench/*.sh lab/image/*.sh \
 		lab/image/extras/*/install.sh lab/image/extras/infiniband/files/usr/local/sbin/softib-up internal/target/takeover/scripts/*.sh

@@ -71,8 +71,6 @@ type target struct {
 	handMade bool
 	pinned   address.GUID
 	config   config.Config
-	// changed has the service plan again.
-	changed bool
 
 	// delaying keeps the writes that come in late, until they land.
 	delaying bool
@@ -87,7 +85,7 @@ type target struct {
 
 func newTarget(w *World, index int) *target {
 	t := &target{w: w, name: string(rune('a' + index)), port: address.GUID(0x5849560e53b70b01 + index), device: w.serial(), locks: map[string]bool{}}
-	t.declare(usualSize)
+	t.config = targetConfigs[usualSize]
 	t.boot()
 	return t
 }
@@ -109,7 +107,13 @@ var targetConfigs = func() map[size.Bytes]config.Config {
 	return configs
 }()
 
-func (t *target) declare(amount size.Bytes) { t.config, t.changed = targetConfigs[amount], true }
+// declare edits the config file, and reloads the service.
+func (t *target) declare(amount size.Bytes) {
+	t.config = targetConfigs[amount]
+	if !t.off {
+		t.records["reload"] = []byte("null")
+	}
+}
 
 func (t *target) boot() {
 	t.off, t.memory = false, memory{records: map[string][]byte{}}
@@ -184,14 +188,15 @@ func (t *target) start(program func(host.Host)) *process {
 	return p
 }
 
-// startService runs the part of ramswap-target.service that is about disks.
+// startService runs ramswap-target.service, without its guard against reboots.
 func (t *target) startService() {
 	service := t.start(func(h host.Host) {
-		for l := (lender.Lender{Host: h}); ; h.Sleep(lender.PollInterval) {
-			_ = l.Locked(func() error { return t.serve(l) }) // the next round tries again
+		s := lender.Service{Lender: lender.Lender{Host: h}, ReadConfig: func() (config.Config, error) { return t.config, nil }, Say: t.say, Log: t.say}
+		for ; ; h.Sleep(lender.PollInterval) {
+			_ = s.Locked(s.Round) // the next round tries again
 		}
 	})
-	t.service, t.changed = service, true
+	t.service = service
 	service.atDeath = append(service.atDeath, func() {
 		t.w.after(2*time.Second, func() {
 			if t.service == service {
@@ -203,16 +208,6 @@ func (t *target) startService() {
 
 func (t *target) runsACommand() bool {
 	return slices.ContainsFunc(t.processes, func(p *process) bool { return !p.dead && p != t.service })
-}
-
-func (t *target) serve(l lender.Lender) error {
-	err := l.Sweep(t.say)
-	if t.changed {
-		t.changed = false
-		changes, failed := l.Converge(t.config, lender.Manner{Say: t.say, BackOff: true})
-		t.changed = t.changed || failed != nil || len(changes.Pending)+len(changes.Warnings) > 0
-	}
-	return err
 }
 
 func (t *target) say(line string) { t.w.trace("%s: %s", t.name, line) }
@@ -230,7 +225,7 @@ func (t *target) drain(force bool) {
 func (t *target) resume() {
 	t.start(func(h host.Host) {
 		l := lender.Lender{Host: h}
-		_ = l.Locked(func() error { return l.SetDrain(nil, false) }) // an admin would see the error
+		_ = l.Locked(func() error { return l.Resume(nil) }) // an admin would see the error
 	})
 }
 
@@ -239,7 +234,10 @@ func (t *target) applyByForce() {
 		l := lender.Lender{Host: h}
 		t.forced = true
 		_ = l.Locked(func() error { // an admin would see the error
-			_, err := l.Converge(t.config, lender.Manner{Force: plan.Force{All: true}, Say: t.say})
+			err := l.AskForReload()
+			if err == nil {
+				_, err = l.Converge(t.config, lender.Manner{Force: plan.Force{All: true}, Say: t.say})
+			}
 			return err
 		})
 	})

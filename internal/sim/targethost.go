@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"ramswap/internal/plumbing/runstate"
 	"ramswap/internal/plumbing/sabotage"
 	"ramswap/internal/plumbing/size"
+	"ramswap/internal/target/host"
 	"ramswap/internal/target/plan"
 )
 
@@ -61,7 +63,6 @@ func (h targetHost) Load(name string, record any) error {
 func (h targetHost) Save(name string, record any) (err error) {
 	if err = h.call(); err == nil {
 		h.t.records[name], err = json.Marshal(record)
-		h.t.changed = true
 	}
 	return err
 }
@@ -77,7 +78,6 @@ func (h targetHost) Remove(names ...string) error {
 	for _, name := range names {
 		delete(h.t.records, name)
 	}
-	h.t.changed = true
 	return nil
 }
 
@@ -92,6 +92,17 @@ func (h targetHost) Observe() (plan.Host, error) {
 		seen.Ports = []rdma.Port{{GID: address.GID{Prefix: address.DefaultPrefix, GUID: t.port}}}
 	}
 	return seen, err
+}
+
+func (h targetHost) NotePorts(host.Glimpse) error      { return h.enter() }
+func (h targetHost) LoadModule(address.GUID) error     { return h.enter() }
+func (h targetHost) StartSoftRoCE([]string) error      { return nil }
+func (h targetHost) MendSoftRoCE() ([]string, error)   { return nil, nil }
+func (h targetHost) KeepAddress(rdma.Port, bool) error { return nil }
+
+// Glimpse sees neither the disk nor the ACL.
+func (h targetHost) Glimpse() host.Glimpse {
+	return host.Glimpse{Fingerprint: fmt.Sprint(h.t.device, h.t.tpg, h.t.enabled)}
 }
 
 func (h targetHost) Exports() (map[address.GUID]lio.Export, error) {
@@ -203,7 +214,7 @@ func (h targetHost) Change(change plan.Change) error {
 		return err
 	}
 	t.w.checkTakingAway(t)
-	switch t.changed = true; change.Kind {
+	switch change.Kind {
 	case plan.Unmap:
 		t.unmap()
 	case plan.RemoveACL:

@@ -29,10 +29,10 @@ var targetVerbs = map[string]func(*target){
 	"shrink":         func(t *target) { t.declare(usualSize / 2) },
 	"grow":           func(t *target) { t.declare(usualSize) },
 	"apply-by-force": (*target).applyByForce,
-	"remove-device":  func(t *target) { t.device, t.changed = 0, true; t.closeConnections() },
+	"remove-device":  func(t *target) { t.device = 0; t.closeConnections() },
 	"add-device": func(t *target) {
 		if t.device == 0 {
-			t.device, t.changed = t.w.serial(), true
+			t.device = t.w.serial()
 		}
 	},
 	"delay-writes":   func(t *target) { t.delaying = true },

@@ -42,34 +42,38 @@ func knownNames(names []string, c config.Config) ([]string, error) {
 	return slices.Compact(slices.Sorted(slices.Values(clean))), nil
 }
 
-// drainLimit works with a broken config too, which must not keep pages from going home.
-func drainLimit() time.Duration {
-	if _, c, err := load(); err == nil {
-		return c.DrainLimit
+// configOrDefaults is for a drain, as a broken config must not keep pages from going home.
+func configOrDefaults() config.Config {
+	_, c, err := load()
+	if err != nil {
+		c.DrainLimit = config.DefaultDrainLimit
 	}
-	return config.DefaultDrainLimit
+	return c
 }
 
 // Drain asks the named clients, or all, to leave, and frees the disk of each that does. It returns once all
 // have left, said that they cannot, or gone silent. They stay drained until Resume or the next boot.
 func Drain(names []string, options DrainOptions) (DrainReport, error) {
-	_, c, _ := load()
-	names, err := knownNames(names, c)
+	names, err := knownNames(names, configOrDefaults())
 	if err == nil {
 		err = fault.RequireRoot()
 	}
 	if err != nil {
 		return DrainReport{}, err
 	}
-	d := lender.Drainer{Lender: this, Names: names, Limit: drainLimit(), Say: Options{Progress: options.Progress}.say}
+	defer awaitRebootAllowed()
+	return drain(names, options)
+}
+
+func drain(names []string, options DrainOptions) (DrainReport, error) {
+	d := lender.Drainer{Lender: this, Names: names, Limit: configOrDefaults().DrainLimit, Say: Options{Progress: options.Progress}.say}
 	if options.Timeout != nil {
 		d.Limit, d.Hard = *options.Timeout, true
 	}
-	err = d.Run()
+	err := d.Run()
 	if err == nil && options.Force {
 		err = this.Locked(d.Force)
 	}
-	awaitRebootAllowed()
 	return d.DrainReport, err
 }
 
@@ -77,6 +81,6 @@ func Drain(names []string, options DrainOptions) (DrainReport, error) {
 func Resume(names []string, options Options) (Changes, error) {
 	return change(options, func(_ conf.Tree, c config.Config) (edit, error) {
 		names, err := knownNames(names, c)
-		return edit{before: func() error { return this.SetDrain(names, false) }}, err
+		return edit{before: func() error { return this.Resume(names) }}, err
 	})
 }

@@ -97,10 +97,10 @@ func commit(e edit, c config.Config, force plan.Force) error {
 	if len(planned.Refusals) > 0 && e.delete == "" {
 		return planned.Refusals[0].Err()
 	}
-	if err := loadModule(c); err != nil {
+	if err := this.Prepare(c); err != nil {
 		return err
 	}
-	if err := this.SetMark(reloadMark, true); err != nil {
+	if err := this.AskForReload(); err != nil {
 		return err
 	}
 	switch {

@@ -65,7 +65,11 @@ func drainAtShutdown() error {
 	if stopping, err := systemd.Stopping(); !stopping && err == nil {
 		return nil
 	}
-	d := lender.Drainer{Lender: this, Limit: drainLimit(), AtShutdown: true, Extend: postponeShutdown(), Say: logLine}
+	return drainForShutdown()
+}
+
+func drainForShutdown() error {
+	d := lender.Drainer{Lender: this, Limit: configOrDefaults().DrainLimit, AtShutdown: true, Extend: postponeShutdown(), Say: logLine}
 	if err := errors.Join(this.SetMark(shutdownMark, true), d.Run()); err != nil {
 		return err
 	}
@@ -99,23 +103,31 @@ func postponeShutdown() func(deadline, left time.Duration) {
 	}
 }
 
-// release drains before the package goes, and removes all that we made. If a client stays, it refuses.
+// release drains before the package goes, and removes all that we made.
 func release() error {
-	before, err := this.LoadDrain()
-	if err != nil {
+	if err := leaveOrRefuse(); err != nil {
 		return err
 	}
-	d := lender.Drainer{Lender: this, Limit: drainLimit(), Say: logLine}
-	if err = d.Run(); err == nil && len(d.Stayed) > 0 {
-		err = d.Stayed[0].Err()
-	}
 	return this.Locked(func() error {
-		if err != nil {
-			return errors.Join(err, this.RestoreDrain(before))
-		}
 		if _, err := this.Converge(config.Config{}, lender.Manner{Say: logLine}); err != nil {
 			return err
 		}
 		return errors.Join(lio.Tidy(), rdma.RemoveSoftRoCE("ramswap-client"))
 	})
+}
+
+// leaveOrRefuse drains all clients. If one stays, it puts the drain back as it was.
+func leaveOrRefuse() error {
+	before, err := this.LoadDrain()
+	if err != nil {
+		return err
+	}
+	d := lender.Drainer{Lender: this, Limit: configOrDefaults().DrainLimit, Say: logLine}
+	if err = d.Run(); err == nil && len(d.Stayed) > 0 {
+		err = d.Stayed[0].Err()
+	}
+	if err != nil {
+		err = errors.Join(err, this.Locked(func() error { return this.RestoreDrain(before) }))
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/systemd"
+	"ramswap/internal/plumbing/runstate"
 	"ramswap/internal/target/lender"
 )
 
@@ -28,7 +29,9 @@ type inhibitors struct {
 	locksBindRoot   func() bool
 	// refusal is the one in force, or "", and refusedAt when it last held.
 	refusal   string
-	refusedAt time.Time
+	refusedAt runstate.Moment
+	// whyAwake is the reason against sleep, or "".
+	whyAwake string
 	// dropIn is the text that systemd has loaded, and trouble the last error that was logged.
 	dropIn, trouble string
 }
@@ -56,9 +59,15 @@ func watchReboots(ctx context.Context, journal *systemd.Journal) {
 }
 
 func (i *inhibitors) update() error {
-	policy, refusal, whyAwake := recordedPolicy(), error(nil), ""
+	unsaved := i.decide()
+	// The drop-in comes first, so that it has gone by the time that the lock has.
+	return errors.Join(unsaved, i.updateDropIn(), i.shutdown.Set(i.refusal), i.sleep.Set(i.whyAwake))
+}
+
+// decide sets the reasons. It fails only if it cannot note when each client was heard.
+func (i *inhibitors) decide() (unsaved error) {
+	policy, refusal := recordedPolicy(), error(nil)
 	disks, unreadable := this.ReadDisks()
-	var unsaved error
 	if unreadable == nil {
 		var heard lender.Hearings
 		heard, unsaved = this.Listen(disks)
@@ -66,21 +75,20 @@ func (i *inhibitors) update() error {
 	} else if policy != refuseNever {
 		refusal = errUnknownDisks(unreadable)
 	}
-	if len(disks) > 0 || unreadable != nil {
-		whyAwake = "RAM is lent to other hosts as swap; " + drainFirst
+	if i.whyAwake = ""; len(disks) > 0 || unreadable != nil {
+		i.whyAwake = "RAM is lent to other hosts as swap; " + drainFirst
 	}
 	switch mayReturn := policy != refuseNever && slices.ContainsFunc(disks, lio.Disk.InUse); {
 	case refusal != nil:
 		if refusal.Error() != i.refusal {
 			i.journal.Printf("a reboot is refused: %v", refusal)
 		}
-		i.refusal, i.refusedAt = refusal.Error(), time.Now()
-	case i.refusal != "" && (!mayReturn || time.Since(i.refusedAt) >= refusalLingers):
+		i.refusal, i.refusedAt = refusal.Error(), this.Now()
+	case i.refusal != "" && (!mayReturn || time.Duration(this.Now()-i.refusedAt) >= refusalLingers):
 		i.journal.Printf("a reboot is no longer refused")
 		i.refusal = ""
 	}
-	// The drop-in comes first, so that it has gone by the time that the lock has.
-	return errors.Join(unsaved, i.updateDropIn(), i.shutdown.Set(i.refusal), i.sleep.Set(whyAwake))
+	return unsaved
 }
 
 func (i *inhibitors) updateDropIn() error {

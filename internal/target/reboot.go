@@ -3,6 +3,7 @@ package target
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/scsi"
@@ -49,7 +50,7 @@ func rebootRefusals(policy rebootPolicy, disks []lio.Disk, heard lender.Hearings
 		orForce := ", or give the pages up with `ramswap-target drain --force " + disk.Name + "`"
 		switch last, listening := heard[disk.Name]; {
 		case policy == refuseNever:
-		case disk.InUse() && listening && last.At.Age() >= plan.SilentAfter:
+		case disk.InUse() && listening && time.Duration(this.Now()-last.At) >= plan.SilentAfter:
 			why = fault.New(fault.ClientSilent, "%s would lose its pages, as it is silent", disk.Name).WithFix("bring it or its cable back%s", orForce)
 		case disk.InUse() && disk.Staying == scsi.NoRoom:
 			why = fault.New(fault.PagesDoNotFit, "%s would lose its pages, as they do not fit in its own memory", disk.Name).WithFix("stop programs there%s", orForce)

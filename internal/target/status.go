@@ -136,7 +136,7 @@ func describe(name string, declared bool, host plan.Host, heard lender.Hearing, 
 	traffic := this.Traffic(name)
 	client.ReadBytes, client.WrittenBytes = int64(traffic.Read), int64(traffic.Written)
 	var why Note
-	silence, drained := heard.At.Age(), host.Drain.Has(name)
+	silence, drained := time.Duration(this.Now()-heard.At), host.Drain.Has(name)
 	switch i := slices.IndexFunc(notes, func(n Note) bool { return n.Name == name }); {
 	case exists && !disk.Ready():
 		client.State = "allocating"

@@ -43,9 +43,6 @@ func (o Options) say(line string) {
 // ParseTimeout reads a time such as "90s" or "2min". A bare number counts seconds.
 func ParseTimeout(text string) (time.Duration, error) { return conf.ParseTimeout(text) }
 
-// reloadMark tells the service that the config files are to be served as they now are.
-const reloadMark = "reload"
-
 // These are variables so that a test can give the commands another host.
 var (
 	this       = lender.Lender{Host: host.ThisHost}

@@ -41,8 +41,8 @@ func (h Linux) rebind(guid address.GUID, update func(*binding)) error {
 	return h.Save(bindingRecord(guid), bound)
 }
 
-// CompleteBindings adds what the records of an earlier version lack, while the GUIDs still match.
-func (h Linux) CompleteBindings(exports map[address.GUID]lio.Export) error {
+// completeBindings adds what the records of an earlier version lack, while the GUIDs still match.
+func (h Linux) completeBindings(exports map[address.GUID]lio.Export) error {
 	for guid, export := range exports {
 		if !export.Ours {
 			continue

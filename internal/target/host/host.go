@@ -7,6 +7,7 @@ import (
 
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/memory"
+	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/runstate"
 	"ramswap/internal/plumbing/size"
@@ -16,6 +17,7 @@ import (
 // Host is a target. Only Allocate may run beside another method.
 type Host interface {
 	Records
+	Ports
 	Now() runstate.Moment
 	Sleep(time.Duration)
 
@@ -37,6 +39,20 @@ type Host interface {
 	Take(plan.Step) error
 	// Change makes a part of a step that does take something away.
 	Change(plan.Change) error
+}
+
+// Ports is what the service does to the RDMA ports, apart from exporting on them.
+type Ports interface {
+	Glimpse() Glimpse
+	// NotePorts remembers the ports' devices and subnet prefixes, which a later plan needs.
+	NotePorts(Glimpse) error
+	// LoadModule loads ib_srpt, which takes its service GUID only then. With 0 it chooses one.
+	LoadModule(service address.GUID) error
+	StartSoftRoCE(ifaces []string) error
+	// MendSoftRoCE makes broken ports anew, and returns their interfaces.
+	MendSoftRoCE() ([]string, error)
+	// KeepAddress has a port's address outlast a pulled cable. It may give rdma.ErrPortInUse.
+	KeepAddress(port rdma.Port, inUse bool) error
 }
 
 // Records are the files under /run; see runstate.Dir.

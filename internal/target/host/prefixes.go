@@ -17,8 +17,8 @@ import (
 
 const prefixRecord = "prefixes.json"
 
-// NotePrefixes remembers those that the ports have now.
-func (h Linux) NotePrefixes(ports []rdma.Port) error {
+// notePrefixes remembers those that the ports have now.
+func (h Linux) notePrefixes(ports []rdma.Port) error {
 	var seen []uint64
 	if err := h.Load(prefixRecord, &seen); err != nil {
 		return err
