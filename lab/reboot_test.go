@@ -45,7 +45,7 @@ func (p pair) rebootRefusedForASilentClient(t *testing.T) {
 	p.store.Run("systemctl stop allocation; echo 'refuse_reboot = true' >/etc/ramswap/target.toml; ramswap-target resume")
 	p.awaitOutput(p.store, shutdownLocks, "1")
 	p.store.Run("systemd-run -q sh -c 'ramswap-target drain && systemctl poweroff'")
-	p.Await("the target to power off", 90*time.Second, func() bool { return strings.Contains(p.store.Console(), "reboot: Power down") })
+	p.Await("the target to power off", 90*time.Second, func() bool { return p.store.IsOff() && strings.Contains(p.store.Console(), "reboot: Power down") })
 }
 
 func (p pair) drainWaitsForASlowClient(t *testing.T) {

@@ -181,7 +181,7 @@ func (g *Guest) inspect() {
 		return
 	}
 	warnings, answered := g.journal("-p warning")
-	if !answered && !g.isOff() {
+	if !answered && !g.IsOff() {
 		g.lab.T.Errorf("%s does not answer at the end", g.Name)
 		g.BlockedTasks()
 	}
@@ -191,10 +191,10 @@ func (g *Guest) inspect() {
 }
 
 func (g *Guest) journal(options string) (text string, answered bool) {
-	if g.client == nil && !g.isOff() {
+	if g.client == nil && !g.IsOff() {
 		g.client, _ = g.dial(time.Minute)
 	}
-	if g.client == nil || g.isOff() {
+	if g.client == nil || g.IsOff() {
 		return "", false
 	}
 	text, _, err := g.exec("journalctl --no-pager --merge -o short-monotonic "+options, nil, time.Minute)

@@ -18,7 +18,8 @@ func (g *Guest) PowerOn() {
 	}
 }
 
-func (g *Guest) isOff() bool {
+// IsOff reports whether QEMU has ended, which is a moment after the guest's last words.
+func (g *Guest) IsOff() bool {
 	select {
 	case <-g.exited:
 		return true
@@ -57,7 +58,7 @@ func (g *Guest) beginShutdown(verb, lastWords string) (await func() time.Duratio
 	}
 	return func() time.Duration {
 		g.lab.T.Helper()
-		g.lab.Await(g.Name+" to "+verb, shutdownLimit, g.isOff)
+		g.lab.Await(g.Name+" to "+verb, shutdownLimit, g.IsOff)
 		if g.disconnect(); !strings.Contains(g.Console()[before:], lastWords) {
 			g.lab.T.Fatalf("%s went off without %q", g.Name, lastWords)
 		}

@@ -49,7 +49,7 @@ func (g *Guest) connect() {
 	g.lab.T.Helper()
 	patience := 6 * time.Second
 	g.lab.Await("ssh on "+g.Name, bootLimit, func() bool {
-		if g.isOff() {
+		if g.IsOff() {
 			g.lab.T.Fatalf("%s is off", g.Name)
 		}
 		if g.client == nil {
@@ -105,7 +105,7 @@ func (g *Guest) Try(command string) (string, int) {
 	g.connect()
 	output, code, err := g.exec(command, nil, commandLimit)
 	if err != nil {
-		if !g.isOff() {
+		if !g.IsOff() {
 			g.BlockedTasks() // for the console, in case the command hangs
 		}
 		g.lab.T.Fatalf("%s# %s\n%s\n%v", g.Name, command, output, err)
