@@ -26,11 +26,13 @@ demo: setup-lab deb
 test: test-unit setup-lab deb
 	$(LAB_TEST) -timeout 1h -run 'TestQuick/$(ONLY)'
 
+# The race detector moves buffers to the heap, so the counts of allocations run only without it.
 test-unit: setup-build
 	@mkdir -p build
-	go test -race -coverpkg ./internal/client/...,./internal/target/... -coverprofile build/coverage.out ./... >build/unit.log; \
+	go test -coverpkg ./internal/client/...,./internal/target/... -coverprofile build/coverage.out ./... >build/unit.log; \
 		status=$$?; sed 's/[[:space:]]*coverage: .*//' build/unit.log; exit $$status
 	scripts/coverage.sh build/coverage.out
+	go test -race -skip AllocatesNothing ./...
 
 test-sim: setup-build
 	go test -C internal/sim -count=1 -v -timeout 1h -run TestHistories -histories 100000
