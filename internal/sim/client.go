@@ -165,10 +165,10 @@ func (o *owner) handle(event *machine.Event) {
 }
 
 func (o *owner) hand(a *machine.Action) {
-	switch lane := a.Op.Lane(a.Slot); {
-	case a.Op == machine.Close:
+	switch lane := a.Op.Lane(a.Slot); a.Op {
+	case machine.Close:
 		a.Handle.Close()
-	case a.Op == machine.Log:
+	case machine.Log:
 		if o.w.Trace != nil {
 			o.w.trace("owner: %s", a.Line.Words(o.c.name(), "the swap"))
 		}

@@ -183,9 +183,10 @@ func (s *State) explainSwapoff() {
 	switch {
 	case s.watch.health == Lost && !s.watch.lossNoted:
 	case l.begun || s.watch.health == Lost || s.markedDown():
-		if l.purpose == forDrain {
+		switch l.purpose {
+		case forDrain:
 			s.login.nextTry = s.now + returnDelay
-		} else if l.purpose == forShrink {
+		case forShrink:
 			s.shrinkTo = l.size
 		}
 		s.log(Line{Kind: swappedOff})

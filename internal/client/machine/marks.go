@@ -75,11 +75,13 @@ func (s *State) noteMarks(e *Event, began Time) {
 	s.complain(e)
 	if e.Op == AskStopping {
 		m.stopping, m.askedAt = Known(e.Yes), began
-		if e.Err != nil {
+		switch {
+		case e.Err != nil:
 			m.stopping = Unknown
-		} else if m.Shutdown && !m.shuttingDown && began >= m.shutdownSeenAt {
+		case began < m.shutdownSeenAt:
+		case m.Shutdown && !m.shuttingDown:
 			m.shuttingDown, m.stray = e.Yes, !e.Yes
-		} else if m.cleared && began >= m.shutdownSeenAt {
+		case m.cleared:
 			m.cleared, m.markShutdown = false, e.Yes
 		}
 		return

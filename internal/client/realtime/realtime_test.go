@@ -38,7 +38,7 @@ func threads(t *testing.T) []string {
 
 func TestOrdinaryWorkEndsNoThread(t *testing.T) {
 	var last sync.Map
-	defer func(real func(uintptr, unix.SchedAttr) error) { setThread = real }(setThread)
+	defer func(kept func(uintptr, unix.SchedAttr) error) { setThread = kept }(setThread)
 	setThread = func(_ uintptr, scheduling unix.SchedAttr) error {
 		last.Store(unix.Gettid(), scheduling.Policy)
 		return nil

@@ -69,7 +69,7 @@ func (a Attribute) write(text []byte) error {
 		return unix.EBADF
 	}
 	for text = append(text, '\n'); ; {
-		if _, err := unix.Pwrite(a.fd, text, 0); err != unix.EINTR { //nolint:errorlint // a bare errno
+		if _, err := unix.Pwrite(a.fd, text, 0); err != unix.EINTR {
 			return err
 		}
 	}
