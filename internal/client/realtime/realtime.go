@@ -26,6 +26,8 @@ const (
 	Slice = "ramswap.slice"
 	// Enough for every call that may be stuck in the kernel at once.
 	spareThreads = 16
+	// heapGrowth is in percent. Each page that the heap has ever used stays locked, and by default it grows to 4 MiB.
+	heapGrowth = 25
 )
 
 // Begin lets this process run, and allocate a little, while all others wait for swap.
@@ -45,6 +47,7 @@ func Begin() error {
 	}
 	// A thread that is stuck on a page fault keeps its P, so one would not do.
 	runtime.GOMAXPROCS(4)
+	debug.SetGCPercent(heapGrowth)
 	var started sync.WaitGroup
 	started.Add(spareThreads)
 	for range spareThreads {
