@@ -59,7 +59,7 @@ func (p pair) pendingChanges(t *testing.T) {
 	p.node.PullCable()
 	p.node.AwaitState("store1", "stalled")
 	changeAll()
-	p.awaitOutput(p.store, "ramswap-target status | grep -c silent", "1")
+	p.awaitOutput(p.store, "ramswap-target status | grep -c 'has been silent' || true", "1")
 	t.Log(expect(t, p.store, "ramswap-target status", 0, "node1 +pending", "has been silent for 1m", "`ramswap-target remove --force node1`"))
 	p.store.Run(add + " 200MiB")
 	expect(t, p.store, "ramswap-target status", 0, "`ramswap-target set --force node1`")
