@@ -93,7 +93,11 @@ func (w *World) checkTakingAway(t *target) {
 	}
 }
 
+// Lab: "each target crashes". A path query that outlives its session crashes the kernel.
 func (w *World) checkDeletion(s *session) {
+	if w.now < s.queryUntil && !w.client.impaired() {
+		w.violate("a session was deleted under its path query")
+	}
 	for _, q := range w.client.queues {
 		if q != nil && q.session == s && w.client.carries(q) {
 			w.violate("a session was deleted under live swap")

@@ -31,6 +31,8 @@ type session struct {
 	mayReconnect, connecting    bool
 	failures                    int
 	deleting                    bool
+	// queryUntil is when the path query of an interrupted reconnect ends.
+	queryUntil time.Duration
 
 	// below has the I/O that the disk has and has not ended.
 	below             []*request

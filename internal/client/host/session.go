@@ -128,7 +128,8 @@ func (s *session) Sweep(loginTimeout int64) error {
 func (s *session) Abort() error {
 	err := s.link.Abort(s.ResetHost)
 	if !s.byIP {
-		time.Sleep(srp.PathQueryTime) // the interrupted reconnect may still use its session
+		// The interrupted reconnect's path query still uses the session, and in a stall the kernel's workers are at their slowest.
+		time.Sleep(2 * srp.PathQueryTime)
 	}
 	if err != nil {
 		return fmt.Errorf("the connection was not reset, so paging waits for the kernel's timeout: %w", err)

@@ -156,10 +156,10 @@ func (s *State) WakeAt() Time { return s.wakeAt }
 func (s *State) Phase() Phase { return s.phase }
 
 // Finished reports whether the process may end. An exit would interrupt a login or a move, which can crash the
-// host or fail the waiting I/O.
+// host or fail the waiting I/O. The next owner would not know to let an abort's path query end.
 func (s *State) Finished() bool {
 	for slot := range s.slots {
-		if op := s.running(LogIn, slot); op == LogIn || op == MoveQueue {
+		if op := s.running(LogIn, slot); op == LogIn || op == MoveQueue || !s.idle(AbortConnection, slot) {
 			return false
 		}
 	}

@@ -10,8 +10,9 @@ import (
 // A login on InfiniBand begins with a path query, which ib_srp never cancels. If a signal ends the login first, the
 // kernel frees the channel, and the query's answer or timeout then uses it, which can crash the host.
 
-// PathQueryTime is longer than any such query lasts.
-const PathQueryTime = 1500 * time.Millisecond
+// PathQueryTime is longer than any such query lasts. Its timeout is a second, but a kernel worker counts that in
+// steps, and on a busy host it has taken nearly two.
+const PathQueryTime = 4 * time.Second
 
 // awaitNoQuery returns once a thread has been in one interruptible sleep for longer than a query lasts, or ended is closed.
 // Time alone would not do, as a login may first wait for the port's lock or for memory.
@@ -20,7 +21,7 @@ func awaitNoQuery(thread int, ended <-chan struct{}) {
 		text, _ := os.ReadFile(fmt.Sprintf("/proc/self/task/%d/status", thread))
 		return string(text)
 	}
-	ticker := time.NewTicker(PathQueryTime / 10)
+	ticker := time.NewTicker(PathQueryTime / 25)
 	defer ticker.Stop()
 	for sleep := (sleepClock{}); sleep.observe(status(), time.Now()) < PathQueryTime; {
 		select {
