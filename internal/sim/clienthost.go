@@ -221,14 +221,16 @@ func (h *clientHost) Claimed() (bool, error) {
 	return h.swap.on && !h.mapsHidden, err
 }
 
-func (h *clientHost) FailAllQueues() error {
-	return h.do(func() {
-		for slot := range h.queues {
-			if q := h.queue(slot); q != nil {
-				h.fail(q)
-			}
+func (h *clientHost) FailUnclaimedQueues() (bool, error) {
+	if claimed, err := h.Claimed(); claimed || err != nil {
+		return claimed, err
+	}
+	for slot := range h.queues {
+		if q := h.queue(slot); q != nil {
+			h.fail(q)
 		}
-	})
+	}
+	return false, h.call()
 }
 
 func (h *clientHost) RemoveLayers() error {

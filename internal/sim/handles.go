@@ -7,7 +7,6 @@ import (
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/scsi"
-	"ramswap/internal/kernel/srp"
 	"ramswap/internal/plumbing/address"
 )
 
@@ -240,7 +239,6 @@ func (o *openSession) Abort() error {
 	err := o.s.abort()
 	if !o.h.byIP {
 		o.s.queryUntil = o.h.w.now + 2*time.Second
-		o.h.w.running.sleep(2 * srp.PathQueryTime)
 	}
 	o.h.w.running.sleep(o.h.w.between(0, 2*time.Second))
 	return err

@@ -59,7 +59,8 @@ type Swap interface {
 	SwapOff() error
 	// Claimed reports whether anything lies on top of the stack.
 	Claimed() (bool, error)
-	FailAllQueues() error
+	// FailUnclaimedQueues goes by one look at the stack, so that it fails no queue which it has not seen unclaimed.
+	FailUnclaimedQueues() (claimed bool, err error)
 	RemoveLayers() error
 	Victims(device string) *machine.Victims
 }

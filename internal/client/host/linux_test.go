@@ -80,7 +80,8 @@ func TestAHostWithNoSwapHasNothingToChange(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	name, err := h.DeleteSession(0)
-	must(t, err, h.FailAllQueues(), h.RemoveLayers(), h.RemoveQueue(0), h.SessionUnused(0), h.ScanForDisk(0))
+	_, unfailed := h.FailUnclaimedQueues()
+	must(t, err, unfailed, h.RemoveLayers(), h.RemoveQueue(0), h.SessionUnused(0), h.ScanForDisk(0))
 	_, badSwapOn := h.SwapOn(50)
 	_, badClaim := h.QueueClaimed(0)
 	_, _, badQueue := h.OpenQueue(0)
@@ -100,7 +101,8 @@ func TestASessionGoesOnlyOnceNothingLiesOnIt(t *testing.T) {
 		t.Errorf("got %+v, %v", facts, err)
 	}
 	// An ordinary file answers no ioctl, so the queue's state is unknown.
-	if queue, _, err := h.OpenQueue(0); queue != nil || err == nil || h.RemoveQueue(0) == nil || h.FailAllQueues() == nil {
+	claimed, unfailed := h.FailUnclaimedQueues()
+	if queue, _, err := h.OpenQueue(0); queue != nil || err == nil || h.RemoveQueue(0) == nil || !claimed && unfailed == nil {
 		t.Errorf("got %v, %v", queue, err)
 	}
 	name, err := h.DeleteSession(0)

@@ -28,7 +28,6 @@ type session struct {
 	login srp.Session
 	disk  srp.Disk
 	port  address.GUID
-	byIP  bool
 }
 
 // OpenSession is part of Devices.
@@ -38,7 +37,7 @@ func (h *Linux) OpenSession(slot int, destination string) (Session, machine.Disk
 	if err != nil {
 		return nil, machine.DiskFacts{}, "", err
 	}
-	s := &session{host: h, slot: slot, login: login, disk: disk, port: login.LocalPort(), byIP: login.Way().Port.GUID == 0}
+	s := &session{host: h, slot: slot, login: login, disk: disk, port: login.LocalPort()}
 	if s.link, err = login.OpenLink(disk); err != nil {
 		return nil, machine.DiskFacts{}, "", err
 	}
@@ -51,7 +50,7 @@ func (h *Linux) OpenSession(slot int, destination string) (Session, machine.Disk
 		return nil, machine.DiskFacts{}, "", err
 	}
 	from, _ := rdma.Find(rdma.Ports(h.roots.Sys()), s.port)
-	return s, machine.DiskFacts{ByIP: s.byIP, Channels: login.Channels(), Timeout: disk.Timeout()},
+	return s, machine.DiskFacts{ByIP: login.Way().Port.GUID == 0, Channels: login.Channels(), Timeout: disk.Timeout()},
 		fmt.Sprintf("%s on %s, logged in to %s from port %s as %s", disk.Size, disk.Name, destination, from, login), nil
 }
 
@@ -126,12 +125,7 @@ func (s *session) Sweep(loginTimeout int64) error {
 }
 
 func (s *session) Abort() error {
-	err := s.link.Abort(s.ResetHost)
-	if !s.byIP {
-		// The interrupted reconnect's path query still uses the session, and in a stall the kernel's workers are at their slowest.
-		time.Sleep(2 * srp.PathQueryTime)
-	}
-	if err != nil {
+	if err := s.link.Abort(s.ResetHost); err != nil {
 		return fmt.Errorf("the connection was not reset, so paging waits for the kernel's timeout: %w", err)
 	}
 	return nil

@@ -132,13 +132,19 @@ func (h *Linux) Claimed() (bool, error) {
 	return stack.Claimed()
 }
 
-// FailAllQueues is for queues that nobody watches. I/O would wait in them for ever, and keep them open.
-func (h *Linux) FailAllQueues() error {
+// FailUnclaimedQueues is for queues that nobody watches. I/O would wait in them for ever, and keep them open.
+func (h *Linux) FailUnclaimedQueues() (claimed bool, err error) {
 	stack, err := h.stack()
+	if err == nil {
+		claimed, err = stack.Claimed()
+	}
+	if claimed || err != nil {
+		return claimed, err
+	}
 	for _, queue := range stack.Queues {
 		err = errors.Join(err, h.failQueue(queue))
 	}
-	return err
+	return false, err
 }
 
 // Victims names the units that have pages in any swap.

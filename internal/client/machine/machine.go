@@ -159,7 +159,7 @@ func (s *State) Phase() Phase { return s.phase }
 // host or fail the waiting I/O. The next owner would not know to let an abort's path query end.
 func (s *State) Finished() bool {
 	for slot := range s.slots {
-		if op := s.running(LogIn, slot); op == LogIn || op == MoveQueue || !s.idle(AbortConnection, slot) {
+		if op := s.running(LogIn, slot); op == LogIn || op == MoveQueue || s.now < s.slots[slot].queryUntil {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"ramswap/internal/client/config"
+	"ramswap/internal/kernel/srp"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/size"
 )
@@ -41,6 +42,9 @@ const (
 	Local
 )
 
+// QueryGrace is twice a login's, as in a stall the kernel's workers are at their slowest.
+const QueryGrace = 2 * srp.PathQueryTime
+
 // MostPaths is how many sessions one queue can lie on.
 const MostPaths = 1
 
@@ -54,6 +58,8 @@ type Member struct {
 	backOff     backOff
 	// err is why the last login has failed.
 	err *fault.Error
+	// queryUntil is when the path query of an interrupted reconnect is sure to have stopped using the session.
+	queryUntil Time
 	tenure
 }
 

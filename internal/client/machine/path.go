@@ -191,6 +191,9 @@ func (s *State) flush(m *Member) {
 	case s.start(Action{Op: AbortConnection, Slot: m.slot, Handle: p.session}):
 		s.log(Line{Kind: aborting, Name: s.nameOf(m)})
 		p.aborted, p.brokenAt, p.proofAt = true, s.now, 0
+		if !p.byIP {
+			m.queryUntil = never
+		}
 	}
 }
 
@@ -213,6 +216,7 @@ func (s *State) resumed(m *Member) {
 	}
 	p.lull.length, p.lastSign, p.provenAt, p.resumedAt = 0, s.now, p.proofAt, s.now
 	p.phase, p.stall, m.reading.Paused = PathLive, stall{}, No
+	p.keyKnown = false // the connection may have broken again since the key was renewed
 }
 
 func (s *State) notePath(m *Member, e *Event, began Time) {
@@ -231,6 +235,9 @@ func (s *State) notePath(m *Member, e *Event, began Time) {
 	case FailQueue:
 		s.queueFailed(m)
 	case AbortConnection:
+		if m.queryUntil == never {
+			m.queryUntil = s.now + QueryGrace
+		}
 		if p.brokenAt != 0 {
 			p.brokenAt = s.now
 		}

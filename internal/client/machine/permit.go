@@ -23,7 +23,7 @@ func (s *State) permits(a *Action) bool {
 		return m.unused == Yes
 	case DeleteSession:
 		// A reconnect that was interrupted may still use its session.
-		return m.detached == Yes && s.idle(AbortConnection, a.Slot)
+		return m.detached == Yes && s.idle(AbortConnection, a.Slot) && s.now >= m.queryUntil
 	}
 	return true
 }

@@ -41,7 +41,8 @@ func (s *State) noteSurvey(e *Event, began Time) {
 		if asked {
 			s.swapoffFailed()
 		}
-	case survey.On == Yes && s.watch.health != Unwatched:
+	// Swap that this owner has not turned on need not lie on the members that it is watching.
+	case survey.On == Yes && s.watch.health != Unwatched && (s.hasPages || s.phase == SwappedOff):
 		s.hasPages = true
 		s.swappedOn()
 	case survey.On == Yes:

@@ -50,9 +50,7 @@ func runSwapJob(h host.Host, swap string, a *machine.Action, e *machine.Event) (
 	case machine.SwapOff:
 		err = h.SwapOff()
 	case machine.FailAllQueues:
-		if err = unclaimed(swap)(h.Claimed()); err == nil {
-			err = h.FailAllQueues()
-		}
+		err = unclaimed(swap)(h.FailUnclaimedQueues())
 	case machine.RemoveLayers:
 		err = h.RemoveLayers()
 	case machine.SetMark:
