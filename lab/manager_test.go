@@ -41,13 +41,17 @@ func (p pair) interruptedLogin(t *testing.T) {
 	const inLookup = `timeout 60 sh -c 'until grep -qs "srp_lookup_path\|srp_connect_ch" /proc/$0/task/*/stack; do :; done' $(systemctl show -P MainPID ramswap@store1)`
 	p.node.Run("ramswap-client down")
 	p.signalManager("STOP")
-	for _, end := range []string{"ramswap-client down", "systemctl kill -s TERM ramswap@store1", "systemctl restart ramswap@store1"} {
+	// The owner outlasts the signal by as long as a query may take, and the next round must watch its successor.
+	const terminate = `old=$(systemctl show -P MainPID ramswap@store1); kill $old
+		while [[ $(systemctl show -P MainPID ramswap@store1) =~ ^(0|$old)$ ]]; do sleep 1; done`
+	for _, end := range []string{"ramswap-client down", terminate, "systemctl restart ramswap@store1"} {
 		p.node.Run("ramswap-client down; ramswap-client up --timeout 0 &>/dev/null || true")
 		p.node.Run(inLookup + "; " + end + "; sleep 3")
 		if strings.Contains(p.node.Console(), "srp_path_rec_completion") {
 			t.Fatalf("the kernel crashed after %s", end)
 		}
 	}
+	expect(t, p.node, "journalctl -u ramswap@store1 | grep 'context canceled'", 1)
 	p.signalManager("CONT")
 	p.node.Run("ramswap-client up")
 }

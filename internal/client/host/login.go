@@ -82,10 +82,10 @@ func (h *Linux) LogIn(slot int, target *config.Target, sessions int) (string, er
 		if err == nil {
 			err = fault.New(fault.LinkLost, "the link to %s broke during the login", way.Login.Destination()).WithFix("check the cable")
 		}
-		errs = append(errs, err)
 		if ctx.Err() != nil {
-			break
+			return "", fault.New(fault.LoggingIn, "the login was broken off, because the swap's service is stopping").WithFix("it logs in again when it starts")
 		}
+		errs = append(errs, err)
 	}
 	return "", route.MostTelling(errs)
 }
