@@ -136,8 +136,10 @@ func (p pair) placement(t *testing.T) {
 	if taken := add(2, 1, 128); taken[0] < 96 {
 		t.Error("the disk is not on the named node")
 	}
-	store.Run("rm /etc/ramswap/target.toml")
-	if taken := add(3, 0, 700); taken[1] < 200 || taken[0] < 150 {
+	// Both nodes are emptied, and the disk is too large for either. A smaller one rightly goes to the one with room.
+	store.Run("rm /etc/ramswap/target.toml; ramswap-target remove c1; ramswap-target remove c2")
+	p.awaitOutput(store, targetDisks, "")
+	if taken := add(3, 0, 1000); taken[1] < 400 || taken[0] < 400 {
 		t.Error("the disk is not spread over both nodes")
 	}
 }
