@@ -84,6 +84,7 @@ var faultSuite = slices.Concat(
 		event{"placement of the disks", pair.placement}),
 
 	roce12.only(
+		event{"port: the client's stops receiving", pair.clientsPortGoesDeaf},
 		event{"monitoring", pair.monitoring},
 		event{"control: no rescue freezes", pair.freezesWithoutRescue},
 		event{"devices: targetcli", pair.besideTargetcli},
@@ -114,7 +115,9 @@ var faultSuite = slices.Concat(
 		event{"doctor: ib_srp missing", planted(pair.moduleMissing)},
 		event{"doctor: host settings", planted(pair.hostSettings)},
 		event{"add of a login line", pair.addsALoginLine}),
-	roce13.only(event{"privacy", pair.keepsItsPages}),
+	roce13.only(
+		event{"port: the target's stops receiving", pair.targetsPortGoesDeaf},
+		event{"privacy", pair.keepsItsPages}),
 	roce13.meet(
 		event{"outage: no free memory", pair.outageWithNoFreeMemory},
 		event{"outage: the target's cable", pair.targetsCable},

@@ -13,6 +13,7 @@ import (
 	"ramswap/internal/client/realtime"
 	"ramswap/internal/client/route"
 	"ramswap/internal/client/stamp"
+	"ramswap/internal/kernel/qp1"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/srp"
 	"ramswap/internal/plumbing/address"
@@ -65,6 +66,9 @@ func (h *Linux) LogIn(slot int, target *config.Target, sessions int) (string, er
 		case <-ctx.Done():
 		}
 	}()
+	if err := h.MendPort(); err != nil {
+		h.journal.Printf("logging in all the same: %v", err)
+	}
 	tagged := *target
 	tagged.Copy = h.slots[slot].id
 	routes, err := route.All(tagged, rdma.Ports(h.roots.Sys()))
@@ -74,6 +78,9 @@ func (h *Linux) LogIn(slot int, target *config.Target, sessions int) (string, er
 	var errs []error
 	for _, way := range routes {
 		h.keepAddress(way.From)
+		if err := qp1.Prepare(way.From); err != nil {
+			h.journal.Printf("Soft-RoCE may not outlast its interface going down: %v", err)
+		}
 		card, _ := way.From.Limits() // a card that does not tell gets the usual login
 		err := way.Login.Fit(card, sessions).Send(ctx, way.From)
 		if session, made := h.findSession(slot); made && err == nil {
@@ -163,7 +170,7 @@ func (h *Linux) AskNextHop(destination string, first bool) (answers bool, err er
 
 // MendPort is part of Devices.
 func (h *Linux) MendPort() error {
-	remade, err := rdma.MendSoftRoCE()
+	remade, err := qp1.Mend()
 	for _, name := range remade {
 		h.journal.Printf("the Soft-RoCE port on %s could no longer connect, and was made anew", name)
 	}

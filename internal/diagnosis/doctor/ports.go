@@ -8,6 +8,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"ramswap/internal/kernel/qp1"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
@@ -66,8 +67,8 @@ func (f *Findings) activePort(port rdma.Port) {
 	} else if port.Ethernet {
 		layer = fmt.Sprintf("RoCE on %s at %s", port.Netdev, port.Rate())
 	}
-	if wedged, _ := port.Wedged(); wedged { // a port that cannot be asked is taken at its word
-		f.Add(report.Error, "", port.ErrWedged())
+	if broken, _ := qp1.Broken(port); broken { // a port that cannot be asked is taken at its word
+		f.Add(report.Error, "", qp1.ErrBroken(port))
 		return
 	}
 	f.Add(report.Info, "", fault.New(fault.Healthy, "port %s is active: %s", port, layer))

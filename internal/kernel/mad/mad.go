@@ -1,4 +1,4 @@
-// Package mad asks an InfiniBand fabric questions in management datagrams, through ib_umad.
+// Package mad asks a fabric questions in management datagrams, through ib_umad.
 package mad
 
 import (
@@ -44,10 +44,18 @@ type message struct {
 	qp, qkey                                [4]byte
 	lid                                     [2]byte
 	serviceLevel                            byte
-	_                                       [25]byte
-	pkeyIndex                               uint16
-	_                                       [6]byte
+	_                                       byte
+	route
+	pkeyIndex uint16
+	_         [6]byte
 	datagram
+}
+
+// route is the global route header, which RoCE needs.
+type route struct {
+	present, sourceIndex, hopLimit, _ byte
+	gid                               [16]byte
+	_                                 [4]byte
 }
 
 func (m *message) bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(m)), unsafe.Sizeof(*m)) }
@@ -57,6 +65,7 @@ type destination struct {
 	lid          uint16
 	serviceLevel byte
 	pkey         address.PKey
+	route        route
 }
 
 // Device returns the path of the port's umad device. It loads ib_umad if need be, which needs root.
@@ -97,7 +106,7 @@ func ask(from rdma.Port, to destination, question *datagram) (*datagram, error) 
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(device), registerAgent, uintptr(unsafe.Pointer(&registration))); errno != 0 {
 		return nil, fmt.Errorf("registering with %s: %w", path, errno)
 	}
-	m := message{agent: registration[0], timeout: tryMilliseconds, retries: retries, serviceLevel: to.serviceLevel, pkeyIndex: pkeyIndex, datagram: *question}
+	m := message{agent: registration[0], timeout: tryMilliseconds, retries: retries, serviceLevel: to.serviceLevel, route: to.route, pkeyIndex: pkeyIndex, datagram: *question}
 	binary.BigEndian.PutUint32(m.qp[:], generalServicesQP)
 	binary.BigEndian.PutUint32(m.qkey[:], generalServicesKey)
 	binary.BigEndian.PutUint16(m.lid[:], to.lid)

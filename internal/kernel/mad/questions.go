@@ -40,7 +40,7 @@ func FindPath(from rdma.Port, to address.GID, pkey address.PKey) (Path, error) {
 	binary.BigEndian.PutUint16(record[50:], uint16(pkey))
 
 	lid, serviceLevel := from.Manager()
-	answer, err := ask(from, destination{lid, serviceLevel, address.DefaultPKey}, question)
+	answer, err := ask(from, destination{lid: lid, serviceLevel: serviceLevel, pkey: address.DefaultPKey}, question)
 	if err != nil {
 		return Path{}, err
 	}
@@ -48,7 +48,7 @@ func FindPath(from rdma.Port, to address.GID, pkey address.PKey) (Path, error) {
 		return Path{}, err
 	}
 	record = answer[recordAt:]
-	return Path{from, destination{binary.BigEndian.Uint16(record[40:]), record[53] & 0xf, address.PKey(binary.BigEndian.Uint16(record[50:]))}}, nil
+	return Path{from, destination{lid: binary.BigEndian.Uint16(record[40:]), serviceLevel: record[53] & 0xf, pkey: address.PKey(binary.BigEndian.Uint16(record[50:]))}}, nil
 }
 
 // pathVerdict reads an answer's status. Where the subnet manager has died and its host runs on, that host's kernel
@@ -83,4 +83,19 @@ func (p Path) Service() (address.GUID, error) {
 		return 0, fmt.Errorf("the port answers with status %#x", answer.status())
 	}
 	return address.GUID(binary.BigEndian.Uint64(answer[profileAt:])), nil
+}
+
+// ErrNoAddress means that a RoCE port has no IP address to be reached by.
+var ErrNoAddress = errors.New("the port has no IP address")
+
+// Echo has a RoCE port ask itself a question. The kernel answers any that nobody else takes, as unsupported.
+func Echo(port rdma.Port) error {
+	const vendorClass, version, classPortInfo = 9, 1, 1
+	ip, index, found := port.OwnAddress()
+	if !found {
+		return ErrNoAddress
+	}
+	self := destination{pkey: address.DefaultPKey, route: route{present: 1, sourceIndex: index, hopLimit: 1, gid: ip.As16()}}
+	_, err := ask(port, self, get(vendorClass, version, classPortInfo, 0))
+	return err
 }

@@ -1,9 +1,11 @@
 package rdma
 
 import (
+	"math"
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	"github.com/vishvananda/netlink"
 
@@ -53,6 +55,17 @@ func (p Port) Addresses() []netip.Addr {
 	found = slices.DeleteFunc(found, func(ip netip.Addr) bool { return ip.Is6() && ip.IsLinkLocalUnicast() })
 	slices.SortStableFunc(found, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
 	return found
+}
+
+// OwnAddress returns one of a RoCE port's IP addresses, and its place in the GID table.
+func (p Port) OwnAddress() (ip netip.Addr, index byte, found bool) {
+	addresses := p.Addresses()
+	for slot := 0; slot <= math.MaxUint8 && len(addresses) > 0; slot++ {
+		if gid, err := netip.ParseAddr(p.dir.Text("gids/" + strconv.Itoa(slot))); err == nil && gid.Unmap() == addresses[0] {
+			return addresses[0], byte(slot), true
+		}
+	}
+	return netip.Addr{}, 0, false
 }
 
 // HostAddresses lists every IP address of this host.

@@ -74,6 +74,14 @@ func (p Port) Instance() uint64 { return p.dir.Sub("../..").Inode() }
 // Software reports whether the port is Soft-RoCE's.
 func (p Port) Software() bool { return p.dir.Sub("../../parent").Exists() }
 
+// ConnectionMessagesSent counts those of the kernel's connection manager, whether or not they got out.
+func (p Port) ConnectionMessagesSent() (count int64) {
+	for _, kind := range p.dir.Glob("cm_tx_msgs/*") {
+		count += kind.Number("")
+	}
+	return count
+}
+
 // State is ACTIVE, DOWN, INIT or the like. It is read only on demand, as that can make the kernel log a line.
 func (p Port) State() string {
 	_, state, _ := strings.Cut(p.dir.Text("state"), ": ")

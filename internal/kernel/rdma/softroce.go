@@ -56,12 +56,13 @@ func PresentInterfaces(ifaces []string) (present, missing []string) {
 	return present, missing
 }
 
-func hasPort(iface string) bool {
+// HasPort reports whether an interface has an RDMA port.
+func HasPort(iface string) bool {
 	return slices.ContainsFunc(Ports(sysfs.Sys), func(p Port) bool { return p.Netdev == iface })
 }
 
 func startSoftRoCE(iface string) error {
-	if hasPort(iface) {
+	if HasPort(iface) {
 		return nil
 	}
 	if err := CheckSoftRoCE(iface); err != nil {
@@ -73,12 +74,13 @@ func startSoftRoCE(iface string) error {
 	if err := runstate.Both.Mark(madePrefix + iface); err != nil {
 		return err
 	}
-	return addSoftRoCE("rxe_"+iface, iface)
+	return AddSoftRoCE("rxe_"+iface, iface)
 }
 
-func addSoftRoCE(device, iface string) error {
+// AddSoftRoCE makes a port under a name, once the module is loaded.
+func AddSoftRoCE(device, iface string) error {
 	// With both packages on one host, the other side may get there first.
-	if err := netlink.RdmaLinkAdd(device, "rxe", iface); err != nil && !hasPort(iface) {
+	if err := netlink.RdmaLinkAdd(device, "rxe", iface); err != nil && !HasPort(iface) {
 		return fmt.Errorf("starting Soft-RoCE on %s: %w", iface, err)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 
 	"ramswap/internal/kernel/lio"
+	"ramswap/internal/kernel/qp1"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/address"
@@ -56,7 +57,7 @@ func (Linux) LoadModule(service address.GUID) error {
 func (Linux) StartSoftRoCE(ifaces []string) error { return rdma.EnsureSoftRoCE(ifaces...) }
 
 // MendSoftRoCE is part of Ports.
-func (Linux) MendSoftRoCE() ([]string, error) { return rdma.MendSoftRoCE() }
+func (Linux) MendSoftRoCE() ([]string, error) { return qp1.Mend() }
 
 // KeepAddress is part of Ports.
 func (Linux) KeepAddress(port rdma.Port, inUse bool) error {

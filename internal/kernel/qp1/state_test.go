@@ -1,4 +1,4 @@
-package rdma
+package qp1
 
 import (
 	"testing"
@@ -18,7 +18,7 @@ func queuePairs(pairs ...[2]byte) []byte {
 	return append(nl.NewRtAttr(nl.RDMA_NLDEV_ATTR_DEV_NAME, nl.ZeroTerminated("rxe0")).Serialize(), table.Serialize()...)
 }
 
-func TestOnlyQP1InErrorWedgesAPort(t *testing.T) {
+func TestOnlyQP1InErrorBreaksAPort(t *testing.T) {
 	const connected, ready = 2, 3
 	if listsBrokenQP1(queuePairs([2]byte{typeGSI, ready}, [2]byte{connected, stateError})) {
 		t.Error("a failed session counts as a broken port")
