@@ -69,6 +69,7 @@ func (p pair) clientsPortGoesDeaf(t *testing.T) {
 	same()
 	intact(t, witness)
 	expect(t, p.node, remade, 0, "^1$")
+	expect(t, p.node, "ramswap-client doctor", 0)
 
 	p.node.Run("ramswap-client down")
 	sendWhileDown(p.node)

@@ -20,8 +20,8 @@ var ErrSilent = errors.New("no answer")
 // The layouts are those of the kernel's ib_user_mad.h, and of the InfiniBand Architecture Specification.
 const (
 	datagramSize = 256
-	// registerAgent is IB_USER_MAD_REGISTER_AGENT2, and registrationSize the size of what it takes.
-	registerAgent, registrationSize       = 0xc0281b04, 40
+	// registerAgent is IB_USER_MAD_REGISTER_AGENT2.
+	registerAgent                         = 0xc0281b04
 	generalServicesQP, generalServicesKey = 1, 0x80010000
 	methodGet                             = 1
 	tryMilliseconds, retries              = 1000, 2
@@ -37,6 +37,15 @@ func get(class, version byte, attribute uint16, modifier uint32) *datagram {
 }
 
 func (d *datagram) status() uint16 { return binary.BigEndian.Uint16(d[4:]) }
+
+// registration says which datagrams an agent gets, besides the answers to its own questions.
+type registration struct {
+	agent, qp      uint32
+	class, version byte
+	_              [6]byte
+	methods        [2]uint64
+	_              [8]byte
+}
 
 // message is what is written to the device, and read from it.
 type message struct {
@@ -66,6 +75,8 @@ type destination struct {
 	serviceLevel byte
 	pkey         address.PKey
 	route        route
+	// self makes the asker take its own question, in place of an answer.
+	self bool
 }
 
 // Device returns the path of the port's umad device. It loads ib_umad if need be, which needs root.
@@ -101,12 +112,14 @@ func ask(from rdma.Port, to destination, question *datagram) (*datagram, error) 
 	}
 	defer unix.Close(device) //nolint:errcheck // it has nothing to flush
 
-	// An agent of no class gets only the answers to its own questions.
-	registration := [registrationSize / 4]uint32{1: generalServicesQP}
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(device), registerAgent, uintptr(unsafe.Pointer(&registration))); errno != 0 {
+	r := registration{qp: generalServicesQP}
+	if to.self {
+		r.class, r.version, r.methods[0] = question[1], question[2], 1<<methodGet
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(device), registerAgent, uintptr(unsafe.Pointer(&r))); errno != 0 {
 		return nil, fmt.Errorf("registering with %s: %w", path, errno)
 	}
-	m := message{agent: registration[0], timeout: tryMilliseconds, retries: retries, serviceLevel: to.serviceLevel, route: to.route, pkeyIndex: pkeyIndex, datagram: *question}
+	m := message{agent: r.agent, timeout: tryMilliseconds, retries: retries, serviceLevel: to.serviceLevel, route: to.route, pkeyIndex: pkeyIndex, datagram: *question}
 	binary.BigEndian.PutUint32(m.qp[:], generalServicesQP)
 	binary.BigEndian.PutUint32(m.qkey[:], generalServicesKey)
 	binary.BigEndian.PutUint16(m.lid[:], to.lid)

@@ -15,6 +15,14 @@ func TestAMessageIsLaidOutAsTheKernelHasIt(t *testing.T) {
 	}
 }
 
+func TestARegistrationIsLaidOutAsTheKernelHasIt(t *testing.T) {
+	var r registration
+	got := [...]uintptr{unsafe.Offsetof(r.class), unsafe.Offsetof(r.methods), unsafe.Sizeof(r)}
+	if want := [...]uintptr{8, 16, 40}; got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestPathVerdict(t *testing.T) {
 	for status, want := range map[uint16]error{0: nil, 0x000c: ErrSilent, 0x0001: ErrSilent, 0x0300: ErrNoPath, 0x0500: ErrNoPath} {
 		if got := pathVerdict(status); !errors.Is(got, want) {

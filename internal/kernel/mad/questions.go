@@ -88,14 +88,15 @@ func (p Path) Service() (address.GUID, error) {
 // ErrNoAddress means that a RoCE port has no IP address to be reached by.
 var ErrNoAddress = errors.New("the port has no IP address")
 
-// Echo has a RoCE port ask itself a question. The kernel answers any that nobody else takes, as unsupported.
+// Echo has a RoCE port send itself a question, and gives ErrSilent if that does not arrive.
+// An answer would not do, since over IPv4 the kernel cannot match one to its question.
 func Echo(port rdma.Port) error {
 	const vendorClass, version, classPortInfo = 9, 1, 1
 	ip, index, found := port.OwnAddress()
 	if !found {
 		return ErrNoAddress
 	}
-	self := destination{pkey: address.DefaultPKey, route: route{present: 1, sourceIndex: index, hopLimit: 1, gid: ip.As16()}}
+	self := destination{self: true, pkey: address.DefaultPKey, route: route{present: 1, sourceIndex: index, hopLimit: 1, gid: ip.As16()}}
 	_, err := ask(port, self, get(vendorClass, version, classPortInfo, 0))
 	return err
 }
