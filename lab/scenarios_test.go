@@ -71,6 +71,19 @@ var quickSuite = slices.Concat(
 
 // faultSuite begins with Soft-RoCE, whose scenarios depend most on timing, and ends with short ones, so that the workers finish together.
 var faultSuite = slices.Concat(
+	roce13.meet(
+		event{"shutdown: tmpfs pages on a lost target", pair.shutDownWithTmpfsOnALostTarget},
+		event{"outage: no free memory", pair.outageWithNoFreeMemory},
+		event{"outage: the target's cable", pair.targetsCable},
+		event{"hold: reclaim gets past the cipher", pair.reclaimPastTheCipher},
+		event{"essential: claims come and go", pair.claimsComeAndGo},
+		event{"crash: down --force with the target away", pair.forceDownAlone},
+		event{"drain: an ordinary reboot", pair.rebootBesideTargetcli},
+		event{"shutdown: a full tmp", pair.shutDownFullTmp},
+		event{"rollback: of the target", pair.targetRollback}),
+	roce13.only(
+		event{"port: the target's stops receiving", pair.targetsPortGoesDeaf},
+		event{"privacy", pair.keepsItsPages}),
 	large13.only(
 		event{"outage: an idle channel", pair.pullsWithAnIdleChannel},
 		event{"outage: a large host's watermarks", pair.outageOnALargerHost},
@@ -115,19 +128,6 @@ var faultSuite = slices.Concat(
 		event{"doctor: ib_srp missing", planted(pair.moduleMissing)},
 		event{"doctor: host settings", planted(pair.hostSettings)},
 		event{"add of a login line", pair.addsALoginLine}),
-	roce13.only(
-		event{"port: the target's stops receiving", pair.targetsPortGoesDeaf},
-		event{"privacy", pair.keepsItsPages}),
-	roce13.meet(
-		event{"outage: no free memory", pair.outageWithNoFreeMemory},
-		event{"outage: the target's cable", pair.targetsCable},
-		event{"hold: reclaim gets past the cipher", pair.reclaimPastTheCipher},
-		event{"essential: claims come and go", pair.claimsComeAndGo},
-		event{"crash: down --force with the target away", pair.forceDownAlone},
-		event{"drain: an ordinary reboot", pair.rebootBesideTargetcli},
-		event{"shutdown: a full tmp", pair.shutDownFullTmp},
-		event{"shutdown: tmpfs pages on a lost target", pair.shutDownWithTmpfsOnALostTarget},
-		event{"rollback: of the target", pair.targetRollback}),
 
 	ib12.only(
 		event{"manager: a login is interrupted while it is silent", pair.interruptedLogin},

@@ -101,13 +101,14 @@ func (g *Guest) Wire() string {
 	return "eth1"
 }
 
+// setLink holds for a guest that is off too, from its next start.
 func (g *Guest) setLink(wire string, plugged bool) {
-	if plugged {
-		delete(g.unplugged, wire)
-		g.monitor("set_link " + wire + " on")
-	} else {
-		g.unplugged[wire] = true
-		g.monitor("set_link " + wire + " off")
+	state := "on"
+	if delete(g.unplugged, wire); !plugged {
+		g.unplugged[wire], state = true, "off"
+	}
+	if !g.IsOff() {
+		g.monitor("set_link " + wire + " " + state)
 	}
 }
 
