@@ -76,6 +76,7 @@ func (p pair) clientsPortGoesDeaf(t *testing.T) {
 	p.awaitOutput(p.node, "ip -4 address show eth1 | grep -c 192.0.2 || true", "1")
 	expect(t, p.node, "rdma resource show qp", 0, "GSI state RTS")
 	first(t, p.node, report.Error, "port-broken", "QP1.*eth1")
+	expect(t, p.node, "(ramswap-client doctor & ramswap-client doctor & wait) | grep -c 'QP1 broke'", 0, "^2$")
 	p.node.Run("ramswap-client up")
 	expect(t, p.node, remade, 0, "^2$")
 }

@@ -20,8 +20,8 @@ var ErrSilent = errors.New("no answer")
 // The layouts are those of the kernel's ib_user_mad.h, and of the InfiniBand Architecture Specification.
 const (
 	datagramSize = 256
-	// registerAgent is IB_USER_MAD_REGISTER_AGENT2.
-	registerAgent                         = 0xc0281b04
+	// These are IB_USER_MAD_REGISTER_AGENT2 and IB_USER_MAD_UNREGISTER_AGENT.
+	registerAgent, unregisterAgent        = 0xc0281b04, 0x40041b02
 	generalServicesQP, generalServicesKey = 1, 0x80010000
 	methodGet                             = 1
 	tryMilliseconds, retries              = 1000, 2
@@ -115,10 +115,16 @@ func ask(from rdma.Port, to destination, question *datagram) (*datagram, error) 
 	r := registration{qp: generalServicesQP}
 	if to.self {
 		r.class, r.version, r.methods[0] = question[1], question[2], 1<<methodGet
+		// Only one agent on a port can take a kind of question, so askers take turns.
+		if err := unix.Flock(device, unix.LOCK_EX); err != nil {
+			return nil, fmt.Errorf("locking %s: %w", path, err)
+		}
 	}
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(device), registerAgent, uintptr(unsafe.Pointer(&r))); errno != 0 {
 		return nil, fmt.Errorf("registering with %s: %w", path, errno)
 	}
+	// A close would give up the lock before the agent.
+	defer unix.IoctlSetPointerInt(device, unregisterAgent, int(r.agent)) //nolint:errcheck // the close then does it
 	m := message{agent: r.agent, timeout: tryMilliseconds, retries: retries, serviceLevel: to.serviceLevel, route: to.route, pkeyIndex: pkeyIndex, datagram: *question}
 	binary.BigEndian.PutUint32(m.qp[:], generalServicesQP)
 	binary.BigEndian.PutUint32(m.qkey[:], generalServicesKey)
