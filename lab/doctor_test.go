@@ -188,9 +188,21 @@ func (p pair) cableOut(t *testing.T) {
 	if len(lines) != 2 {
 		t.Fatalf("the test of the link is %q", lines)
 	}
-	p.store.Run("systemd-run --unit link-test -p StandardOutput=null -p StandardError=null " + strings.TrimPrefix(lines[0], "on the target: ") + brief)
-	p.awaitOutput(p.store, "rdma resource show cm_id | grep -c 'LISTEN.*ib_send_bw'", "1")
-	t.Log(expect(t, p.node, strings.TrimPrefix(lines[1], "then here: ")+brief, 0, `1024 +50 `))
+	// ib_send_bw connects twice, and gives its server only a moment to listen for the second time.
+	const tooEarly, tries = "RDMA_CM_EVENT_REJECTED; error: 8", 4
+	for try := 1; ; try++ {
+		unit := fmt.Sprint("link-test-", try)
+		p.store.Run("systemd-run --unit " + unit + " -p StandardOutput=null -p StandardError=null " + strings.TrimPrefix(lines[0], "on the target: ") + brief)
+		p.awaitOutput(p.store, "rdma resource show cm_id | grep -c 'LISTEN.*ib_send_bw'", "1")
+		output, code := p.node.Try(strings.TrimPrefix(lines[1], "then here: ") + brief)
+		if t.Log(output); code == 0 && regexp.MustCompile(`1024 +50 `).MatchString(output) {
+			return
+		}
+		if !strings.Contains(output, tooEarly) || try == tries {
+			t.Fatalf("the test of the link exits with %d", code)
+		}
+		p.store.Try("systemctl stop " + unit) // it may have ended by itself
+	}
 }
 
 func (p pair) moduleMissing(t *testing.T) {
