@@ -9,7 +9,7 @@ import (
 func TestAMessageIsLaidOutAsTheKernelHasIt(t *testing.T) {
 	var m message
 	got := [...]uintptr{unsafe.Offsetof(m.qp), unsafe.Offsetof(m.lid), unsafe.Offsetof(m.serviceLevel), unsafe.Offsetof(m.route),
-		unsafe.Offsetof(m.route.gid), unsafe.Offsetof(m.pkeyIndex), unsafe.Offsetof(m.datagram), unsafe.Sizeof(m)}
+		unsafe.Offsetof(route{}.gid), unsafe.Offsetof(m.pkeyIndex), unsafe.Offsetof(m.datagram), unsafe.Sizeof(m)}
 	if want := [...]uintptr{20, 28, 30, 32, 4, 56, 64, 320}; got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
