@@ -46,7 +46,7 @@ func checkSteps(module, steps string) error {
 		switch words := strings.Fields(step); {
 		case len(words) < 2:
 		case words[0] == "insmod" && !sysfs.Dir(words[1]).Exists():
-			return errMissing(module, words[1]+" is gone", release())
+			return errMissing(module, words[1]+" is gone", Release())
 		case words[0] == "install" && (path.Base(words[1]) == "false" || path.Base(words[1]) == "true"):
 			return fault.New(fault.ModuleMissing, "the kernel module %s is turned off by an install line for modprobe", module).
 				WithFix("remove the line that `grep -r ^install /etc/modprobe.d` finds for it")
@@ -59,12 +59,13 @@ func checkSteps(module, steps string) error {
 func modprobe(args ...string) (string, error) {
 	output, err := exec.Command("/sbin/modprobe", args...).CombinedOutput()
 	if err != nil {
-		return "", errMissing(args[len(args)-1], cmp.Or(strings.Join(strings.Fields(string(output)), " "), err.Error()), release())
+		return "", errMissing(args[len(args)-1], cmp.Or(strings.Join(strings.Fields(string(output)), " "), err.Error()), Release())
 	}
 	return string(output), nil
 }
 
-func release() string { return sysfs.Dir("/proc/sys/kernel").Text("osrelease") }
+// Release names the running kernel.
+func Release() string { return sysfs.Dir("/proc/sys/kernel").Text("osrelease") }
 
 func errMissing(module, detail, release string) error {
 	missing := fault.New(fault.ModuleMissing, "the kernel module %s cannot be loaded (%s)", module, detail)

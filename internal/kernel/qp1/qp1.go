@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"sync"
 
+	"ramswap/internal/kernel/kmod"
 	"ramswap/internal/kernel/mad"
 	"ramswap/internal/kernel/rdma"
-	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/fault"
 )
 
@@ -18,7 +18,7 @@ func Broken(port rdma.Port) (bool, error) {
 	if !port.Software() {
 		return false, nil
 	}
-	if failed, err := inErrorState(port); failed || err != nil || !hidesFailure(release()) {
+	if failed, err := inErrorState(port); failed || err != nil || !hidesFailure(kmod.Release()) {
 		return failed, err
 	}
 	return tested.deaf(port.Instance(), port.ConnectionMessagesSent(), func() error { return mad.Echo(port) })
@@ -26,7 +26,7 @@ func Broken(port rdma.Port) (bool, error) {
 
 // Prepare loads the module that Broken needs, since that is hard to do in a stall.
 func Prepare(port rdma.Port) (err error) {
-	if port.Software() && hidesFailure(release()) {
+	if port.Software() && hidesFailure(kmod.Release()) {
 		_, err = mad.Device(port)
 	}
 	return err
@@ -37,8 +37,6 @@ func ErrBroken(port rdma.Port) *fault.Error {
 	return fault.New(fault.PortBroken, "Soft-RoCE port %s takes no logins, since its QP1 broke while %s was down or had no address", port, port.Netdev).
 		WithFix("bring %s up with its address; ramswap's service then makes the port anew, and no page is lost", port.Netdev)
 }
-
-func release() string { return sysfs.Dir("/proc/sys/kernel").Text("osrelease") }
 
 // hidesFailure holds before Linux 6.4. There the kernel revives only the sending half of a failed QP1, and calls it ready.
 func hidesFailure(release string) bool {
