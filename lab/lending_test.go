@@ -64,6 +64,16 @@ func (p pair) targetGetsANewMAC(t *testing.T) {
 	intact(t, witness)
 }
 
+// macChangesDuringInit holds the command between its plan and its first step, with a pipe that is full.
+func (p pair) macChangesDuringInit(t *testing.T) {
+	t.Log(expect(t, p.store, `ip link add eth2 address 52:54:00:00:01:70 up type dummy
+		{ head -c 65536 /dev/zero; ramswap-target init --soft-roce eth2 2>&1; echo "exit $?"; } | {
+			until grep -qs pipe_write /proc/[0-9]*/task/*/wchan; do sleep 1; done
+			ip link set eth2 address 52:54:00:00:01:71; sleep 2; tail -c +65537
+		}`, 0, "^prepare port 5054:00ff:fe00:0170", "admit logins on port 5054:00ff:fe00:0171", "exit 0$"))
+	expect(t, p.store, exportedPorts, 0, "^0xfe80000000000000505400fffe000101\n0xfe80000000000000505400fffe000171$")
+}
+
 func (p pair) secondSoftRoCE(t *testing.T) {
 	p.node.Run("ramswap-client down")
 	for _, g := range []*rig.Guest{p.store, p.node} {

@@ -108,6 +108,7 @@ var faultSuite = slices.Concat(
 		event{"lending: the interface goes down and up", pair.targetInterfaceBounces},
 		event{"lending: doctor names a broken port", pair.doctorNamesABrokenPort},
 		event{"lending: the MAC changes", pair.targetGetsANewMAC},
+		event{"lending: the MAC changes during init", pair.macChangesDuringInit},
 		event{"lending: a second Soft-RoCE interface", pair.secondSoftRoCE},
 		event{"port: bounced with no memory free", pair.bounceUnderPressure},
 		event{"doctor: healthy", pair.healthyPair},

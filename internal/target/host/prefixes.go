@@ -8,8 +8,10 @@ import (
 
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/rdma"
+	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/target/plan"
 )
 
 // ib_srpt names a port by its GID, and looks at that again only once the port has been down. So after the subnet
@@ -45,6 +47,10 @@ func (h Linux) createTPG(port address.GID) error {
 		if err := lio.CreateTPG(address.GID{Prefix: prefix, GUID: port.GUID}); !errors.Is(err, unix.EINVAL) {
 			return err
 		}
+	}
+	// On RoCE the name follows the MAC, which udev changes just after an interface appears.
+	if _, here := rdma.Find(rdma.Ports(sysfs.Sys), port.GUID); !here {
+		return plan.ErrPortChanged
 	}
 	return fault.New(fault.NotApplied, "ib_srpt does not know port %s, or only under a subnet prefix that it had before ramswap ran", port.GUID).
 		WithFix("unplug that port's cable for a moment, or reboot; `journalctl -k` shows if ib_srpt has dropped the card")

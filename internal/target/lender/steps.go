@@ -31,8 +31,9 @@ func (l Lender) Converge(c config.Config, how Manner) (report.Changes, error) {
 			return changes, err
 		}
 		err = l.newRunner(c, planned, how, &changes).runAll(planned.Steps)
+		outOfDate := errors.Is(err, plan.ErrCameIntoUse) || errors.Is(err, plan.ErrPortChanged)
 		// Freeing a copy may have made the room that a disk lacked.
-		if errors.Is(err, plan.ErrCameIntoUse) || err == nil && slices.ContainsFunc(planned.Steps, func(s plan.Step) bool { return s.Action == plan.Discard }) {
+		if outOfDate || err == nil && slices.ContainsFunc(planned.Steps, func(s plan.Step) bool { return s.Action == plan.Discard }) {
 			continue
 		}
 		changes.Pending = append(changes.Pending, planned.Pending...)

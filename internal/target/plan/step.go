@@ -1,12 +1,16 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/size"
 )
+
+// ErrPortChanged means that the plan is out of date, as it names a port that is no longer there.
+var ErrPortChanged = errors.New("the port has just gone, or has a new GUID")
 
 // Action is a kind of step.
 type Action int
