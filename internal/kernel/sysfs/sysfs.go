@@ -4,6 +4,7 @@ package sysfs
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,8 +59,24 @@ func (d Dir) Glob(pattern string) []Dir {
 
 // Read returns an attribute without the space around it.
 func (d Dir) Read(name string) (string, error) {
-	raw, err := os.ReadFile(d.Path(name))
+	file, err := d.openUnpolled(name, os.O_RDONLY)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	raw, err := io.ReadAll(file)
 	return strings.TrimSpace(string(raw)), err
+}
+
+// openUnpolled exists because Go polls a file that it opens itself. That would double the system calls of a read,
+// and wait for ever after the EAGAIN of memory.reclaim.
+func (d Dir) openUnpolled(name string, flag int) (*os.File, error) {
+	path := d.Path(name)
+	fd, err := syscall.Open(path, flag|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
 }
 
 // Text is Read for an attribute that may be absent, which gives "".
@@ -77,12 +94,10 @@ func (d Dir) Number(name string) int64 {
 // Write sets an attribute that exists.
 func (d Dir) Write(name string, value any) error {
 	sabotage.Step("writing " + d.Path(name))
-	// Go would poll a file that it opened itself, and so wait for ever after the EAGAIN of memory.reclaim.
-	fd, err := syscall.Open(d.Path(name), os.O_WRONLY|os.O_TRUNC|syscall.O_CLOEXEC, 0)
+	file, err := d.openUnpolled(name, os.O_WRONLY|os.O_TRUNC)
 	if err != nil {
-		return &fs.PathError{Op: "open", Path: d.Path(name), Err: err}
+		return err
 	}
-	file := os.NewFile(uintptr(fd), d.Path(name))
 	_, err = fmt.Fprint(file, value)
 	return errors.Join(err, file.Close())
 }
