@@ -71,12 +71,11 @@ func (d Dir) Read(name string) (string, error) {
 // openUnpolled exists because Go polls a file that it opens itself. That would double the system calls of a read,
 // and wait for ever after the EAGAIN of memory.reclaim.
 func (d Dir) openUnpolled(name string, flag int) (*os.File, error) {
-	path := d.Path(name)
-	fd, err := syscall.Open(path, flag|syscall.O_CLOEXEC, 0)
+	attribute, err := d.Open(name, flag)
 	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+		return nil, err
 	}
-	return os.NewFile(uintptr(fd), path), nil
+	return os.NewFile(uintptr(attribute.fd), d.Path(name)), nil
 }
 
 // Text is Read for an attribute that may be absent, which gives "".
