@@ -5,7 +5,7 @@ export CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ramswap
 export PATH := $(CACHE)/go/usr/lib/go-1.24/bin:$(PATH)
 
 BUILD_PACKAGES := ca-certificates build-essential debhelper mmdebstrap debian-archive-keyring
-LAB_PACKAGES := qemu-system-x86 qemu-utils e2fsprogs openssh-client
+LAB_PACKAGES := qemu-system-x86 qemu-utils e2fsprogs openssh-client zstd
 LINT_PACKAGES := lintian shellcheck
 GOLANGCI := v2.15.0
 FABRIC_FLAG := $(if $(FABRIC),-fabric $(FABRIC))

@@ -12,7 +12,8 @@ import (
 const (
 	nodeMiB, storeMiB = 384, 1024
 	usualLentMiB      = 320
-	targetUnits       = "ramswap-target ramswap-target-drain"
+	// borrowsOnly is a kernel option that keeps the target's units from starting, by a drop-in from image/trim.sh.
+	borrowsOnly = " lab.borrows_only"
 )
 
 // tools has the programs of all scenarios. One image for both fabrics is quicker to make than two.
@@ -73,14 +74,13 @@ func (h *hosts) boot(lab *rig.Lab) pair {
 		lab.Add(spec)
 	}
 	add(h.store, "store1", h.releases().target, storeMiB)
-	add(h.node, "node1", h.client, nodeMiB)
+	node := h.node
+	node.KernelOptions += borrowsOnly
+	add(node, "node1", h.client, nodeMiB)
 	if h.store2 != nil {
 		add(*h.store2, "store2", h.client, storeMiB)
 	}
 	p := h.in(lab)
-	if !h.node.Bare {
-		p.node.Run("systemctl disable --now " + targetUnits) // they would take half of an idle client's CPU time
-	}
 	if p.onInfiniBand() {
 		p.store.Ports[0].RunManager()
 	}
@@ -140,5 +140,5 @@ func (p pair) resize(mib int) {
 
 // addClient boots node2, with no swap yet.
 func (p pair) addClient() *rig.Guest {
-	return p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB, Extras: p.node.Extras})
+	return p.Add(rig.Spec{Name: "node2", Release: p.releases.client, MemoryMiB: nodeMiB, Extras: p.node.Extras, KernelOptions: borrowsOnly})
 }

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	workers      = flag.Int("workers", 2*runtime.NumCPU()+1, "how many scenarios are under way at a time, running or paused")
+	workers      = flag.Int("workers", 3*runtime.NumCPU()+1, "how many scenarios are under way at a time, running or paused")
 	chosenFabric rig.Fabric
 )
 
@@ -125,6 +125,7 @@ func (s *suite) play(t *testing.T, next scenario) {
 	from, name, stopPacing := s.starts[next.hosts], next.hosts.name+"/"+next.name, func() {}
 	passed := t.Run(name, func(t *testing.T) {
 		lab = rig.New(t, next.hosts.chosenFabric())
+		lab.CoarseTimers = true
 		began, stopPacing = lab.Now(), s.pacer.Add(lab)
 		next.run(s.ready(t, next.hosts, from, lab), t)
 	})

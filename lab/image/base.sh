@@ -2,7 +2,7 @@
 # Builds a stock Debian guest without ramswap. Needs root.
 # Usage: base.sh SUITE DIR
 # SUITE-backports gives SUITE with the newest kernel of its backports.
-# Leaves rootfs.tar, vmlinuz and initrd.img in DIR. The guests' ssh key lies beside DIR.
+# Leaves rootfs.tar, vmlinux and initrd.img in DIR. The guests' ssh key lies beside DIR.
 set -eu
 suite=${1%-backports}
 out=$2
@@ -57,8 +57,8 @@ chroot "$root" systemctl --quiet mask getty-static.service getty@tty1.service se
 chroot "$root" apt-get clean
 
 mkdir "$work/out"
-mv "$root"/boot/vmlinuz-* "$work/out/vmlinuz"
-rm -f "$root"/boot/initrd.img-*
+"$here/unpack.sh" "$root" >"$work/out/vmlinux"
+rm -f "$root"/boot/vmlinuz-* "$root"/boot/initrd.img-*
 chroot "$root" sh <"$here/initrd.sh" >"$work/out/initrd.img"
 tar -C "$root" -cf "$work/out/rootfs.tar" .
 chmod -R a+rX "$work/out"

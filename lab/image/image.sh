@@ -2,7 +2,7 @@
 # Prints the cached directory of a guest image, after building it if need be.
 # Usage: image.sh SUITE [EXTRA]... [FILE.deb]...
 # An EXTRA names a directory in extras/, and is cached as a layer on those before it.
-# The directory holds disk.img, vmlinuz and initrd.img. The guests' ssh key lies beside it.
+# The directory holds disk.img, vmlinux and initrd.img. The guests' ssh key lies beside it.
 set -eu
 suite=$1
 shift
@@ -19,7 +19,7 @@ exec 9>"$cache/$suite.lock"
 flock 9
 flock "$cache" sh -c "[ -f '$cache/id_ed25519' ] || ssh-keygen -q -t ed25519 -N '' -C lab -f '$cache/id_ed25519'"
 
-layer=$cache/$suite-$(digest "$here/base.sh" "$here/initrd.sh" "$here/files")
+layer=$cache/$suite-$(digest "$here/base.sh" "$here/initrd.sh" "$here/unpack.sh" "$here/files")
 if [ ! -d "$layer" ]; then
 	echo "Building the $suite guest image, once. This takes a few minutes." >&2
 	as_root "$here/base.sh" "$suite" "$layer" >&2

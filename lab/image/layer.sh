@@ -37,7 +37,7 @@ else
 	inside "$(cat "$(dirname "$0")/trim.sh")"
 	mke2fs -q -t ext4 -E lazy_itable_init=0 -d "$root" "$work/out/disk.img" 2G >/dev/null
 fi
-ln "$from/vmlinuz" "$from/initrd.img" "$work/out"
+ln "$from/vmlinux" "$from/initrd.img" "$work/out"
 chmod -R a+rX "$work/out"
 chown -R --reference="$from" "$work/out"
 mv -T "$work/out" "$to"

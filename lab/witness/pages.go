@@ -37,17 +37,23 @@ func allocate(count int, seed uint64) (pages, error) {
 	return pages{seed, raw, unsafe.Slice((*uint64)(unsafe.Pointer(&raw[0])), len(raw)/8), marker}, unix.Munlock(raw)
 }
 
-// word is never zero, as newer kernels keep all-zero pages without any I/O.
-func (p pages) word(page, i int) uint64 {
-	if i < len(p.marker) {
-		return p.marker[i]
-	}
-	return (p.seed<<40^uint64(page*wordsPerPage+i))*0x9e3779b97f4a7c15 | 1
+// stride is odd, so no two places have the same word.
+const stride = 0x9e3779b97f4a7c15
+
+// body returns the words of a page after its marker, and what the first must be. Each further one is a stride more.
+func (p *pages) body(page int) (words []uint64, first uint64) {
+	start := page*wordsPerPage + len(p.marker)
+	return p.words[start : (page+1)*wordsPerPage], (p.seed<<40 + uint64(start)) * stride
 }
 
-func (p pages) fill(page int) {
-	for i := range wordsPerPage {
-		p.words[page*wordsPerPage+i] = p.word(page, i)
+func (p *pages) head(page int) *[2]uint64 { return (*[2]uint64)(p.words[page*wordsPerPage:]) }
+
+// fill leaves no page all zeros, which newer kernels would keep without any I/O.
+func (p *pages) fill(page int) {
+	*p.head(page) = p.marker
+	words, next := p.body(page)
+	for i := range words {
+		words[i], next = next, next+stride
 	}
 }
 
@@ -59,21 +65,26 @@ const (
 	wrong
 )
 
-func (p pages) check(page int) (result outcome) {
+func (p *pages) check(page int) (result outcome) {
 	defer func() {
 		if recover() != nil {
 			result = sigbus
 		}
 	}()
-	for i, found := range p.words[page*wordsPerPage:][:wordsPerPage] {
-		if found != p.word(page, i) {
+	if *p.head(page) != p.marker {
+		return wrong
+	}
+	words, next := p.body(page)
+	for _, found := range words {
+		if found != next {
 			return wrong
 		}
+		next += stride
 	}
 	return intact
 }
 
 // discard frees the MiB that starts at a page.
-func (p pages) discard(page int) error {
+func (p *pages) discard(page int) error {
 	return unix.Madvise(p.raw[page*pageSize:][:pagesPerMiB*pageSize], unix.MADV_DONTNEED)
 }

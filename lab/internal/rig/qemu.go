@@ -20,6 +20,24 @@ const quickBoot = "cryptomgr.notests lsm=landlock,lockdown,yama,apparmor systemd
 // With random addresses it translates each program anew at every start.
 const fixedAddresses = "norandmaps nokaslr"
 
+// coarseTimers stretches the kernel's 50 µs of timer slack as emulation stretches all work. While a Go program runs, its
+// runtime wakes every 20 µs plus that slack, and under emulation those wake-ups take most of a short command's time.
+const coarseTimers = "timer_slack_ns=2000000"
+
+func (g *Guest) kernelOptions() []string {
+	options := []string{
+		"rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled printk.devkmsg=on tsc=reliable no_timer_check",
+		"systemd.show_status=0 systemd.hostname=" + g.Name, clockOption(), quickBoot, fixedAddresses, g.KernelOptions,
+	}
+	if g.CPUs <= 1 {
+		options = append(options, "acpi=noirq") // routing interrupts by ACPI takes 0.6 s, but only ACPI ties CPUs to their nodes
+	}
+	if g.lab.CoarseTimers {
+		options = append(options, coarseTimers)
+	}
+	return options
+}
+
 func (g *Guest) machineArguments() []string {
 	// QEMU 7.2 emulates cmpxchg16b with stale flags, and an interrupt right after it can panic the guest.
 	accelerator, cpu := "tcg", "qemu64,-cx16"
@@ -30,11 +48,8 @@ func (g *Guest) machineArguments() []string {
 		"-accel", accelerator, "-cpu", cpu, "-nodefaults", "-display", "none",
 		"-no-reboot", // a new QEMU boots in half the time of one that must first forget the code that it has translated
 		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
-		"-kernel", filepath.Join(g.image, "vmlinuz"), "-initrd", filepath.Join(g.image, "initrd.img"),
-		"-append", strings.Join([]string{
-			"rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off sysrq_always_enabled printk.devkmsg=on tsc=reliable no_timer_check",
-			"systemd.show_status=0 systemd.hostname=" + g.Name, clockOption(), quickBoot, fixedAddresses, g.KernelOptions,
-		}, " "),
+		"-kernel", filepath.Join(g.image, "vmlinux"), "-initrd", filepath.Join(g.image, "initrd.img"),
+		"-append", strings.Join(g.kernelOptions(), " "),
 		"-drive", "if=none,id=root,cache=unsafe,file=" + g.file("disk"), "-device", "virtio-blk-pci,drive=root",
 		"-chardev", "file,id=console,append=on,path=" + g.file("console"), "-serial", "chardev:console",
 		"-qmp", "unix:" + g.file("monitor") + ",server=on,wait=off",

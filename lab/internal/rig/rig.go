@@ -60,15 +60,17 @@ func (f *Fabric) String() string { return string(*f) }
 type Lab struct {
 	clock
 	// T may be pointed at a subtest for as long as that runs.
-	T           T
-	Fabric      Fabric
-	Guests      []*Guest
-	source, dir string
-	ethernet    *ethernet
-	subnets     map[int]*subnet
-	cables      []*cable
-	cpuTime     atomic.Int64
-	began       time.Time
+	T      T
+	Fabric Fabric
+	// CoarseTimers saves much CPU time in the guests that boot from then on. It would distort a benchmark.
+	CoarseTimers bool
+	Guests       []*Guest
+	source, dir  string
+	ethernet     *ethernet
+	subnets      map[int]*subnet
+	cables       []*cable
+	cpuTime      atomic.Int64
+	began        time.Time
 	// commands has a line for each that a guest ran: when, for how long, and what.
 	commands strings.Builder
 	closed   bool
