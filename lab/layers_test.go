@@ -152,8 +152,8 @@ func (p pair) secondCrash(t *testing.T) {
 func (p pair) upgradeMirror(t *testing.T) {
 	p.mirror(true)
 	witness, same := p.pagesOverTheirLimit(), p.sameMirror(t)
-	p.node.Install("ramswap-client")
-	p.store.Install("ramswap-target")
+	p.node.InstallFile(p.Package("ramswap-client"))
+	p.store.InstallFile(p.Package("ramswap-target"))
 	p.awaitCopies("whole whole")
 	expect(t, p.node, "readlink /proc/$(pgrep -f '^/usr/sbin/ramswap-client hook own safe')/exe", 0, `^/usr/sbin/ramswap-client$`)
 	expect(t, p.node, "dpkg --remove ramswap-client", 1, "safe stays on")

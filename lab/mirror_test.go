@@ -15,14 +15,16 @@ import (
 type starvedMirror struct {
 	pair
 	ballast, witness *rig.Witness
+	// same checks that the swap has not been off since before the witness began.
+	same func()
 }
 
 const starvedMirrorMiB = 64
 
 // starveMirror has the witness keep paging, unless some of it is left for Grow. It encrypts on a Debian 13 client.
-func (p pair) starveMirror(moreMiB int) starvedMirror {
+func (p pair) starveMirror(t *testing.T, moreMiB int) starvedMirror {
 	p.mirror(p.releases.client == rig.Debian13)
-	s := starvedMirror{pair: p, ballast: p.ballast(32)}
+	s := starvedMirror{pair: p, same: p.sameMirror(t), ballast: p.ballast(32)}
 	s.ballast.AwaitFilled(0)
 	s.witness = p.node.Start(rig.Load{MiB: starvedMirrorMiB, MoreMiB: moreMiB, Thrash: moreMiB == 0})
 	s.witness.AwaitFilled(0)
@@ -37,8 +39,7 @@ func (s starvedMirror) intact(t *testing.T) {
 }
 
 func (p pair) bothCablesOfAMirror(t *testing.T) {
-	s := p.starveMirror(32)
-	same := s.sameMirror(t)
+	s := p.starveMirror(t, 32)
 	s.store.PullCable()
 	s.store2.PullCable()
 	s.node.Grow(s.witness)
@@ -56,7 +57,7 @@ func (p pair) bothCablesOfAMirror(t *testing.T) {
 	s.intact(t)
 	t.Log(expect(t, s.node, "journalctl -o cat -u ramswap@safe | cut -c -120", 0, "stalled", "answers again"))
 	s.awaitCopies("whole whole")
-	same()
+	s.same()
 }
 
 // resting stops the witness during a wait in which it would only take the CPU. Its pages stay where they are.
@@ -97,8 +98,7 @@ func (p pair) aTargetOfAMirrorCrashes(t *testing.T) {
 }
 
 func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
-	s := p.starveMirror(0)
-	same := s.sameMirror(t)
+	s := p.starveMirror(t, 0)
 	s.crash(t, s.store, "missing whole")
 	t.Log(expect(t, s.node, "ramswap-client status", 1, "safe .* degraded", "store1 .* missing", "store2 .* whole"))
 	before := s.readForFills()
@@ -126,13 +126,12 @@ func (p pair) eachTargetOfAMirrorCrashes(t *testing.T) {
 		s.awaitOutput(s.node, "ramswap-client status | grep -c 'memory back'", "0")
 	})
 	s.intact(t)
-	same()
+	s.same()
 }
 
 // eachTargetOfAMirrorReboots does not wait for a fill, so the second is asked to go while it has the only whole copy.
 func (p pair) eachTargetOfAMirrorReboots(t *testing.T) {
-	s := p.starveMirror(0)
-	same := s.sameMirror(t)
+	s := p.starveMirror(t, 0)
 	s.paceFills(200)
 	t.Logf("store1 shut down in %s", s.store.Reboot())
 	s.resting(func() {
@@ -147,11 +146,11 @@ func (p pair) eachTargetOfAMirrorReboots(t *testing.T) {
 	for _, store := range s.stores() {
 		t.Log(expect(t, store, "journalctl -b -1 -o cat -u ramswap-target-drain", 0, "node1: has left"))
 	}
-	same()
+	s.same()
 }
 
 func (p pair) lastCopyLostUnderLoad(t *testing.T) {
-	s := p.starveMirror(0)
+	s := p.starveMirror(t, 0)
 	s.paceFills(200)
 	s.store2.Run("ramswap-target drain; ramswap-target resume")
 	s.awaitCopies("whole filling")

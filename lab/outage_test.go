@@ -138,7 +138,7 @@ func (p pair) outageWithoutOwner(t *testing.T) {
 func (p pair) outageAtEase(t *testing.T) {
 	p.node.LogInAgain() // the old login may have pages in swap
 	witness := p.pagesInSwap()
-	busy := p.filled(rig.Load{MiB: 8, LimitMiB: 64, Thrash: true})
+	busy := p.filled(rig.Load{MiB: 8, LimitMiB: 64, Thrash: true, Properties: []string{"CPUQuota=20%"}})
 	const watermarks = "cat /proc/sys/vm/{min_free_kbytes,watermark_scale_factor,swappiness}"
 	before := p.node.Run(watermarks)
 	p.node.PullCable()

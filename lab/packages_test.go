@@ -22,7 +22,7 @@ func (p pair) upgradeTargetFirst(t *testing.T) { p.upgrade(t, p.store, p.node) }
 func (p pair) upgradeClientFirst(t *testing.T) { p.upgrade(t, p.node, p.store) }
 
 func (p pair) install(t *testing.T, g *rig.Guest) {
-	g.Install(map[*rig.Guest]string{p.store: "ramswap-target", p.store2: "ramswap-target", p.node: "ramswap-client"}[g])
+	g.InstallFile(p.Package(map[*rig.Guest]string{p.store: "ramswap-target", p.store2: "ramswap-target", p.node: "ramswap-client"}[g]))
 	expect(t, g, "readlink /proc/$(pgrep -f '^/usr/sbin/ramswap-.* hook (own|serve)')/exe", 0, `^/usr/sbin/ramswap-\w+$`)
 }
 
@@ -76,7 +76,7 @@ func (p pair) reinstallAndRemove(t *testing.T) {
 	ballast.Stop()
 	t.Log(expect(t, p.store, "dpkg --remove ramswap-target", 0, "node1: has left"))
 	intact(t, witness)
-	p.store.Install("ramswap-target")
+	p.store.InstallFile(p.Package("ramswap-target"))
 	p.node.Run("ramswap-client up")
 
 	witness = p.pagesInSwap()

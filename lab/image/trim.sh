@@ -38,6 +38,9 @@ done
 sed -i -E '/^(SystemCall|Restrict|Protect|Private|LockPersonality|MemoryDenyWriteExecute|IPAddressDeny|DeviceAllow|ReadWritePaths)/d' \
 	system/systemd-journald.service system/systemd-udevd.service system/systemd-networkd.service system/systemd-logind.service
 
+# systemd makes a system call for each line that it reads.
+find system -type f ! -name '*ramswap*' -exec sed -i -E '/^(#|$|Documentation=)/d' {} +
+
 # A login keeps its session and its user's manager.
 sed -i -E '/pam_(motd|mail|selinux|env)\.so/d' /etc/pam.d/sshd
 rm -f /root/.bashrc /etc/bash.bashrc

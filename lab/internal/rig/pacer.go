@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -14,7 +13,8 @@ import (
 const (
 	paceEvery = 250 * time.Millisecond
 	// A lab is paused once the guests wait for a CPU for this long, for each second that they run.
-	tolerableWait = 0.45
+	// Three busy guests on two cores wait for 0.5 s, and with only two the cores are often idle.
+	tolerableWait = 0.6
 	// A lab is resumed once they use less than this share of the cores. They also wait while a core is idle, so that tells nothing.
 	spareBelow = 0.9
 	// Pausing a lab that asks for less than this much of a core would only make its waits longer.
@@ -73,7 +73,9 @@ func (p *Pacer) step(elapsed time.Duration) {
 	defer p.mutex.Unlock()
 	var shares []share
 	for _, paced := range p.labs {
-		paced.measure(elapsed)
+		if !paced.paused {
+			paced.measure(elapsed)
+		}
 		shares = append(shares, paced.share)
 	}
 	switch i, found := labToSwitch(shares, runtime.NumCPU()); {
@@ -111,8 +113,9 @@ func (p *pacedLab) measure(elapsed time.Duration) {
 	before := p.threads
 	p.load, p.threads = load{}, map[string]load{}
 	for pid := range p.lab.processes.Range {
-		paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-		for _, path := range paths {
+		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+		for _, thread := range threads {
+			path := fmt.Sprintf("/proc/%d/task/%s/schedstat", pid, thread.Name())
 			text, _ := os.ReadFile(path)
 			var ran, waited time.Duration
 			if _, err := fmt.Sscan(string(text), &ran, &waited); err != nil {

@@ -10,6 +10,7 @@ func TestLabToSwitch(t *testing.T) {
 		working = share{load: load{running: 0.95, waiting: 0.05}}
 		crowded = share{load: load{running: 0.6, waiting: 0.5}}
 		uneven  = share{load: load{running: 0.8, waiting: 0.15}}
+		sharing = share{load: load{running: 0.66, waiting: 0.34}}
 		paused  = share{paused: true}
 	)
 	const none = -1
@@ -20,6 +21,7 @@ func TestLabToSwitch(t *testing.T) {
 		"both cores are used":                   {[]share{working, working, paused}, none},
 		"the oldest paused lab gets a core":     {[]share{working, paused, idle, paused}, 1},
 		"idle time is used, though guests wait": {[]share{uneven, uneven, paused}, 2},
+		"three labs share two cores":            {[]share{sharing, sharing, sharing, paused}, none},
 		"the youngest busy lab gives way":       {[]share{crowded, crowded, crowded, idle}, 2},
 		"one lab runs however busy the machine": {[]share{crowded, idle}, none},
 		"the last lab is resumed":               {[]share{{load: load{running: 2}, paused: true}}, 0},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -13,21 +12,18 @@ import (
 	"ramswap/internal/target"
 )
 
-// Install installs one of the built packages with apt.
+// Install installs one of the built packages with apt, as the README does.
 func (g *Guest) Install(name string) {
 	g.lab.T.Helper()
-	for _, path := range g.lab.Packages() {
-		if strings.HasPrefix(filepath.Base(path), name+"_") {
-			g.InstallFile(path)
-		}
-	}
+	g.Put(g.lab.Package(name), "/var/tmp/package.deb")
+	g.Run("apt-get install -qq -y /var/tmp/package.deb")
 }
 
-// InstallFile installs, upgrades or reinstalls a package from a file of this machine.
+// InstallFile installs, upgrades or reinstalls a package from a file of this machine. apt would add seconds to dpkg's work.
 func (g *Guest) InstallFile(path string) {
 	g.lab.T.Helper()
 	g.Put(path, "/var/tmp/package.deb")
-	g.Run("apt-get install -qq -y --reinstall /var/tmp/package.deb")
+	g.Run("dpkg --install /var/tmp/package.deb")
 }
 
 // Init is the command that gives one of ramswap's programs a port. An InfiniBand host has only to wait for its own.

@@ -122,31 +122,30 @@ func (l *Lab) host(env []string, name string, args ...string) string {
 // Source returns the path of a file in the source tree.
 func (l *Lab) Source(path string) string { return filepath.Join(l.source, path) }
 
-// Packages lists the built .debs. RAMSWAP_LAB_PACKAGES names another directory, to see a scenario fail on an older build.
-func (l *Lab) Packages() []string {
-	dir := cmp.Or(os.Getenv("RAMSWAP_LAB_PACKAGES"), l.Source("dist"))
-	packages, _ := filepath.Glob(filepath.Join(dir, "ramswap-*.deb"))
-	if len(packages) != 2 {
-		l.T.Fatalf("%s does not hold the two packages; run `make deb`", dir)
+// Package finds a built .deb. RAMSWAP_LAB_PACKAGES names another directory, to see a scenario fail on an older build.
+func (l *Lab) Package(name string) string {
+	return l.packageIn(cmp.Or(os.Getenv("RAMSWAP_LAB_PACKAGES"), l.Source("dist")), name)
+}
+
+// PreviousPackage builds one package of the release before this one, from the git history.
+func (l *Lab) PreviousPackage(name string) string {
+	return l.packageIn(l.host(nil, l.Source("lab/previous.sh")), name)
+}
+
+func (l *Lab) packageIn(dir, name string) string {
+	paths, _ := filepath.Glob(filepath.Join(dir, name+"_*.deb"))
+	if len(paths) != 1 {
+		l.T.Fatalf("%s has %d packages named %s; run `make deb`", dir, len(paths), name)
 	}
-	return packages
+	return paths[0]
 }
 
 func (l *Lab) image(spec Spec) string {
 	args := append([]string{spec.Release}, spec.Extras...)
 	if !spec.Bare {
-		args = append(args, l.Packages()...)
+		args = append(args, l.Package("ramswap-client"), l.Package("ramswap-target"))
 	}
 	return l.host(nil, l.Source("lab/image/image.sh"), args...)
-}
-
-// PreviousPackage builds one package of the release before this one, from the git history.
-func (l *Lab) PreviousPackage(name string) string {
-	paths, _ := filepath.Glob(filepath.Join(l.host(nil, l.Source("lab/previous.sh")), name+"_*.deb"))
-	if len(paths) != 1 {
-		l.T.Fatalf("the previous release has %d packages named %s", len(paths), name)
-	}
-	return paths[0]
 }
 
 // Build compiles one of the project's programs for the guests.
