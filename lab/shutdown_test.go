@@ -65,7 +65,7 @@ func (p pair) shutDownFullTmpfs(t *testing.T, dir string) {
 }
 
 func (p pair) shutDownTogether(t *testing.T) {
-	p.node.Run("rm /etc/systemd/system/ramswap-target*.service.d/lab.conf; systemctl daemon-reload; systemctl start ramswap-target ramswap-target-drain")
+	p.node.Run("rm -r /usr/local/lib/systemd/system/ramswap-target*; systemctl daemon-reload; systemctl start ramswap-target ramswap-target-drain")
 	p.node.Run("ramswap-target add store1 " + p.port("store1") + " 64MiB; ramswap-target client-config store1 --encrypt=false | ssh store1 ramswap-client add -")
 	// If each waited for the other, this would outlast the lab's wait for a power-off.
 	for _, host := range []*rig.Guest{p.node, p.store} {

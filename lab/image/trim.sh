@@ -19,9 +19,10 @@ find ./*-generators -name '*systemd-*' ! -name systemd-fstab-generator -delete
 (cd ../udev/rules.d && rm -f ./*alsa* ./*autosuspend* ./*btrfs* ./*camera* ./*cdrom* ./*dmi* ./*drm* ./*evdev* ./*fido* ./*input* \
 	./*iocost* ./*joystick* ./*mouse* ./*mtd* ./*seat* ./*sensor* ./*serial* ./*sound* ./*tape* ./*touchpad* ./*uaccess* ./*v4l*)
 
+# These stay out of /etc, where scenarios look for what a purge has left.
 drop_in() {
-	mkdir -p "/etc/systemd/system/$1.d"
-	cat >"/etc/systemd/system/$1.d/lab.conf"
+	mkdir -p "/usr/local/lib/systemd/system/$1.d"
+	cat >"/usr/local/lib/systemd/system/$1.d/lab.conf"
 }
 drop_in systemd-udev-trigger.service <<'END'
 [Service]
@@ -29,10 +30,12 @@ ExecStart=
 ExecStart=-udevadm trigger --action=add -s block -s net -s pci -s virtio -s scsi -s misc
 END
 printf '[Service]\nExecStartPre=\n' | drop_in ssh.service
-# An image has both packages, and the target's units would take half of an idle client's CPU time.
-for unit in ramswap-target.service ramswap-target-drain.service; do
-	printf '[Unit]\nConditionKernelCommandLine=!lab.borrows_only\n' | drop_in "$unit"
-done
+# An image with one package has both, and the target's units would take half of an idle client's CPU time.
+if [ -e system/ramswap-target.service ]; then
+	for unit in ramswap-target.service ramswap-target-drain.service; do
+		printf '[Unit]\nConditionKernelCommandLine=!lab.borrows_only\n' | drop_in "$unit"
+	done
+fi
 
 # Their sandboxes take these services longer to set up than all else that they do at boot.
 sed -i -E '/^(SystemCall|Restrict|Protect|Private|LockPersonality|MemoryDenyWriteExecute|IPAddressDeny|DeviceAllow|ReadWritePaths)/d' \

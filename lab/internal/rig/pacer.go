@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	paceEvery = 250 * time.Millisecond
+	// Each time that a scenario begins to wait, a core is idle for about this long.
+	paceEvery = 80 * time.Millisecond
 	// A lab is paused once the guests wait for a CPU for this long, for each second that they run.
 	// Three busy guests on two cores wait for 0.5 s, and with only two the cores are often idle.
 	tolerableWait = 0.6
