@@ -11,11 +11,10 @@ import (
 )
 
 const (
-	// Each time that a scenario begins to wait, a core is idle for about this long.
-	paceEvery = 80 * time.Millisecond
+	paceEvery = 250 * time.Millisecond
 	// A lab is paused once the guests wait for a CPU for this long, for each second that they run.
-	// Three busy guests on two cores wait for 0.5 s, and with only two the cores are often idle.
-	tolerableWait = 0.6
+	// This lets three busy guests share two cores. With less, the cores were idle for a sixth of the time.
+	tolerableWait = 0.85
 	// A lab is resumed once they use less than this share of the cores. They also wait while a core is idle, so that tells nothing.
 	spareBelow = 0.9
 	// Pausing a lab that asks for less than this much of a core would only make its waits longer.

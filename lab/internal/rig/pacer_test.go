@@ -8,9 +8,9 @@ func TestLabToSwitch(t *testing.T) {
 	var (
 		idle    = share{load: load{running: 0.1}}
 		working = share{load: load{running: 0.95, waiting: 0.05}}
-		crowded = share{load: load{running: 0.6, waiting: 0.5}}
+		crowded = share{load: load{running: 0.5, waiting: 0.5}}
 		uneven  = share{load: load{running: 0.8, waiting: 0.15}}
-		sharing = share{load: load{running: 0.66, waiting: 0.34}}
+		sharing = share{load: load{running: 0.62, waiting: 0.45}}
 		paused  = share{paused: true}
 	)
 	const none = -1
@@ -22,7 +22,7 @@ func TestLabToSwitch(t *testing.T) {
 		"the oldest paused lab gets a core":     {[]share{working, paused, idle, paused}, 1},
 		"idle time is used, though guests wait": {[]share{uneven, uneven, paused}, 2},
 		"three labs share two cores":            {[]share{sharing, sharing, sharing, paused}, none},
-		"the youngest busy lab gives way":       {[]share{crowded, crowded, crowded, idle}, 2},
+		"the youngest busy lab gives way":       {[]share{crowded, crowded, crowded, crowded, idle}, 3},
 		"one lab runs however busy the machine": {[]share{crowded, idle}, none},
 		"the last lab is resumed":               {[]share{{load: load{running: 2}, paused: true}}, 0},
 	} {
