@@ -30,7 +30,7 @@ ExecStart=
 ExecStart=-udevadm trigger --action=add -s block -s net -s pci -s virtio -s scsi -s misc
 END
 printf '[Service]\nExecStartPre=\n' | drop_in ssh.service
-# An image with one package has both, and the target's units would take half of an idle client's CPU time.
+# An image has both packages or neither, and the target's units would take half of an idle client's CPU time.
 if [ -e system/ramswap-target.service ]; then
 	for unit in ramswap-target.service ramswap-target-drain.service; do
 		printf '[Unit]\nConditionKernelCommandLine=!lab.borrows_only\n' | drop_in "$unit"

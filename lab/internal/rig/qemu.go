@@ -21,7 +21,7 @@ const quickBoot = "cryptomgr.notests lsm=landlock,lockdown,yama,apparmor systemd
 const fixedAddresses = "norandmaps nokaslr"
 
 // coarseTimers stretches the kernel's 50 µs of timer slack as emulation stretches all work. While a Go program runs, its
-// runtime wakes every 20 µs plus that slack, and under emulation those wake-ups take most of a short command's time.
+// runtime wakes every 20 µs plus that slack, and under emulation those wake-ups took two thirds of an idle target's time.
 const coarseTimers = "timer_slack_ns=2000000"
 
 func (g *Guest) kernelOptions() []string {
