@@ -17,7 +17,7 @@ func (p pair) profiles(t *testing.T) {
 	same := p.sameSwap(t)
 	name := func(profile, planned, want string) {
 		t.Helper()
-		// The service takes a new profile up by itself, and would leave nothing to plan.
+		// Just after an apply the service reads the config once more, which could leave nothing to plan.
 		expect(t, p.node, fmt.Sprintf(`systemctl kill -s STOP ramswap@store1; echo '%s' >/etc/ramswap/client.toml; ramswap-client plan`, profile), 0, planned)
 		expect(t, p.node, "systemctl kill -s CONT ramswap@store1; ramswap-client apply &>/dev/null; "+readahead, 0, "^"+want+"$")
 	}
