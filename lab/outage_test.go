@@ -216,7 +216,7 @@ func (p pair) pullsWithAnIdleChannel(t *testing.T) {
 		p.node.AwaitState("store1", "active")
 	}
 	p.node.Run(fmt.Sprintf(pin, 3))
-	expect(t, p.node, limits, 0, "^"+before+"$")
+	p.awaitOutput(p.node, limits, before)
 	same()
 	intact(t, p.pagesInSwap())
 }
