@@ -35,3 +35,23 @@ func TestPagesCountWhoeverIsChargedForThem(t *testing.T) {
 		}
 	}
 }
+
+// The first figures are those of a 29 MiB program under a limit of 24 MiB, on Linux 6.1 with huge pages.
+func TestEachPageCountsOnceTowardsAnOverflow(t *testing.T) {
+	const pages = 33038336
+	for name, group := range map[string]struct{ swapped, stat string }{
+		"some are unmapped and still in RAM": {"18059264",
+			"anon 14696448\nkernel 282624\nswapcached 8388608\ninactive_anon 20738048\nactive_anon 0\nunevictable 2347008"},
+		"some have been read back": {"18059264",
+			"anon 23085056\nkernel 282624\nswapcached 8388608\ninactive_anon 12349440\nactive_anon 8388608\nunevictable 2347008"},
+		"some are shared, and none is in both places": {"9670656",
+			"anon 14696448\nkernel 282624\nshmem 8388608\nswapcached 0\ninactive_anon 20738048\nactive_anon 0\nunevictable 2347008"},
+	} {
+		tree := Tree(testkit.Tree(t, map[string]string{
+			"a.service/memory.max": "25165824", "a.service/memory.swap.current": group.swapped, "a.service/memory.stat": group.stat,
+		}))
+		if worst, excess := tree.Overflow(); worst != "/a.service" || excess != pages-25165824 {
+			t.Errorf("if %s, %q is over by %d bytes", name, worst, excess)
+		}
+	}
+}

@@ -93,7 +93,9 @@ func (t Tree) Overflow() (worst Group, excess size.Bytes) {
 		}
 		if limit > 0 && swapped > 0 {
 			stat := dir.Text("memory.stat")
-			need := swapped + field(stat, "anon") + field(stat, "shmem") + field(stat, "kernel") - field(stat, "swapcached")
+			// The field "anon" would leave out the pages that have been unmapped for swap, but are still in RAM.
+			resident := field(stat, "active_anon") + field(stat, "inactive_anon") + field(stat, "unevictable") + field(stat, "kernel")
+			need := resident + swapped - field(stat, "swapcached")
 			if over := size.Bytes(need - limit); over > excess {
 				worst, excess = g, over
 			}
