@@ -10,13 +10,14 @@ import (
 
 // cable carries frames between one of a guest's interfaces and a switch, over two datagram sockets.
 type cable struct {
-	socket *net.UnixConn
-	frames chan []byte
-	ended  chan struct{}
+	socket  *net.UnixConn
+	frames  chan []byte
+	ended   chan struct{}
+	traffic *traffic
 }
 
 // newCable listens at path.switch for the guest, which is at path.nic. receive gets each of its frames to keep.
-func newCable(path string, receive func(*cable, []byte)) (*cable, error) {
+func newCable(path string, traffic *traffic, receive func(*cable, []byte)) (*cable, error) {
 	_ = os.Remove(path + ".switch") // of an earlier guest of this name
 	socket, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: path + ".switch"})
 	if err != nil {
@@ -27,7 +28,7 @@ func newCable(path string, receive func(*cable, []byte)) (*cable, error) {
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	c := &cable{socket: socket, frames: make(chan []byte, 4096), ended: make(chan struct{})}
+	c := &cable{socket: socket, frames: make(chan []byte, 4096), ended: make(chan struct{}), traffic: traffic}
 	go c.deliver(out, &unix.SockaddrUnix{Name: path + ".nic"})
 	go func() {
 		buffer := make([]byte, 1<<16)
@@ -36,6 +37,7 @@ func newCable(path string, receive func(*cable, []byte)) (*cable, error) {
 			if err != nil {
 				return
 			}
+			traffic.moved.Add(1)
 			receive(c, append([]byte(nil), buffer[:length]...))
 		}
 	}()
@@ -47,7 +49,9 @@ func (c *cable) deliver(out int, guest unix.Sockaddr) {
 	for {
 		select {
 		case frame := <-c.frames:
+			c.traffic.awaitRelease()
 			_ = unix.Sendto(out, frame, 0, guest) // the guest may be off
+			c.traffic.moved.Add(1)
 		case <-c.ended:
 			return
 		}

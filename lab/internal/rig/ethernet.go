@@ -12,10 +12,10 @@ type ethernet struct {
 	senders map[*cable]map[string]bool
 }
 
-func (e *ethernet) plug(path string, mac net.HardwareAddr) (*cable, error) {
+func (e *ethernet) plug(path string, mac net.HardwareAddr, traffic *traffic) (*cable, error) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	c, err := newCable(path, e.forward)
+	c, err := newCable(path, traffic, e.forward)
 	if err == nil {
 		e.senders[c] = map[string]bool{string(mac): true}
 	}

@@ -79,7 +79,7 @@ func (l *Lab) newGuest(spec Spec) *Guest {
 		spec.Extras = append([]string{InfiniBandLayer}, spec.Extras...)
 	}
 	g := &Guest{Spec: spec, lab: l, image: l.image(spec), unplugged: map[string]bool{}}
-	c, err := l.ethernet.plug(g.file("eth1"), g.mac())
+	c, err := l.ethernet.plug(g.file("eth1"), g.mac(), &l.traffic)
 	l.must(err)
 	l.cables = append(l.cables, c)
 	g.addCards()

@@ -73,7 +73,7 @@ func (p *Port) connect() {
 	p.subnet.mutex.Lock()
 	defer p.subnet.mutex.Unlock()
 	p.switchPort = len(p.subnet.cables) + 1
-	c, err := newCable(p.guest.file(p.Wire), func(_ *cable, frame []byte) {
+	c, err := newCable(p.guest.file(p.Wire), &p.guest.lab.traffic, func(_ *cable, frame []byte) {
 		p.subnet.change(func(s *ibswitch.Switch) []ibswitch.Output { return s.Receive(p.switchPort, frame) })
 	})
 	p.guest.lab.must(err)

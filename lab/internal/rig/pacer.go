@@ -61,10 +61,11 @@ func (p *Pacer) Add(l *Lab) (remove func()) {
 
 // Run paces the labs until the context ends.
 func (p *Pacer) Run(ctx context.Context) {
-	for ctx.Err() == nil {
-		start := time.Now()
+	for last := time.Now(); ctx.Err() == nil; {
 		time.Sleep(paceEvery)
-		p.step(time.Since(start))
+		now := time.Now()
+		p.step(now.Sub(last))
+		last = now
 	}
 }
 
@@ -133,6 +134,7 @@ func (l *Lab) pauseGuests() bool {
 	if l.unbroken.Load() || !l.control.TryLock() {
 		return false
 	}
+	l.traffic.hold()
 	for _, g := range l.processes.Range {
 		_ = g.(*Guest).ask("stop") // it may be starting, or have just ended
 	}
@@ -145,5 +147,6 @@ func (l *Lab) resumeGuests() {
 	for _, g := range l.processes.Range {
 		_ = g.(*Guest).ask("cont")
 	}
+	l.traffic.release()
 	l.control.Unlock()
 }

@@ -69,6 +69,7 @@ type Lab struct {
 	ethernet     *ethernet
 	subnets      map[int]*subnet
 	cables       []*cable
+	traffic      traffic
 	cpuTime      atomic.Int64
 	began        time.Time
 	// commands has a line for each that a guest ran: when, for how long, and what.
