@@ -19,6 +19,9 @@ const (
 	swappedMiB = 4
 	// pagedMiB is the least that a witness pages if it thrashes, or if the whole host is short.
 	pagedMiB = 16
+	// tightMiB is a swap that overLimit cannot fill. Pages take their slots before they leave RAM,
+	// and with no slot free the kernel kills without waiting for them.
+	tightMiB = 32
 )
 
 var (

@@ -15,7 +15,7 @@ const takeNode1sPort = `cd /etc/systemd/network; rm 20-node1.network; sed -i s/0
 
 func (p pair) keepsItsPages(t *testing.T) {
 	other := p.addClient()
-	p.resize(16) // since all of it is searched
+	p.resize(tightMiB) // since all of it is searched
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	found := func(device string) string {
 		return p.node.Run("dd if=" + device + " bs=1M iflag=direct status=none | { grep -aoF " + witness.Marker() + " || true; } | wc -l")

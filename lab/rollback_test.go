@@ -37,12 +37,15 @@ func (p pair) targetRollback(t *testing.T) {
 }
 
 func (p pair) clientRollback(t *testing.T) {
-	p.resize(16)
+	p.resize(tightMiB)
 	witness := p.pagesInSwap()
 	p.node.Snapshot()
-	// The same swapon goes on, and gives the same slots to other pages.
+	// The same swapon goes on, and gives so many slots to other pages that some must be the same.
 	witness.Stop()
-	p.node.StartWitness(34, 24).AwaitFilled(0)
+	const otherMiB = tightMiB - swappedMiB/2
+	group := "/sys/fs/cgroup/system.slice/" + p.filled(rig.Load{MiB: otherMiB}).Unit()
+	p.awaitOutput(p.node, fmt.Sprintf(`cd %s; { echo 1G >memory.reclaim; } 2>/dev/null || true
+		echo $(($(<memory.swap.current) >= %d)); grep writeback memory.stat`, group, otherMiB<<20), "1\nfile_writeback 0")
 	p.node.Rollback()
 	p.neverWrong(t, witness)
 	p.node.AwaitState("store1", "active")
