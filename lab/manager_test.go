@@ -122,11 +122,9 @@ func (p pair) managerMoves(t *testing.T) {
 	p.reconnect()
 	same()
 	intact(t, witness)
-	if before <= 30 {
-		t.Errorf("the disk's timeout, which ib_srp fits to the fabric, was only %d s", before)
+	if after := p.number(timeout); before <= 30 || after != before {
+		t.Errorf("the disk's timeout, which ib_srp fits to the fabric, went from %d to %d s", before, after)
 	}
-	// A rescue shortens it for a few seconds, which can outlast a short stall.
-	p.awaitOutput(p.node, timeout, fmt.Sprint(before))
 }
 
 // managerOnTheClient needs opensm to bring the port back while the host has no memory to spare.

@@ -205,7 +205,7 @@ func (p pair) giveUp(t *testing.T) {
 func (p pair) pullsWithAnIdleChannel(t *testing.T) {
 	const pin = "taskset -a -p %d $(systemctl show -P MainPID ramswap@store1)"
 	const limits = "cat /sys/class/scsi_disk/*/device/{queue_depth,timeout}"
-	same, before := p.sameSwap(t), expect(t, p.node, limits, 0, "^16\n30$") // 8 for each channel
+	same, before := p.sameSwap(t), expect(t, p.node, limits, 0, "^15\n30$") // one less than a channel's requests
 	p.node.Run(fmt.Sprintf(pin, 1))
 	for _, cable := range []*rig.Guest{p.node, p.node, p.store} {
 		p.node.Run("taskset 2 dd if=/dev/mapper/ramswap-store1 of=/dev/null bs=4096 count=1 iflag=direct")
@@ -216,9 +216,33 @@ func (p pair) pullsWithAnIdleChannel(t *testing.T) {
 		p.node.AwaitState("store1", "active")
 	}
 	p.node.Run(fmt.Sprintf(pin, 3))
-	p.awaitOutput(p.node, limits, before)
+	expect(t, p.node, limits, 0, "^"+before+"$")
 	same()
 	intact(t, p.pagesInSwap())
+}
+
+// pullAfterAShortStall meets the same BUG if the disk sends all its requests at once, so that a sweep has none to send.
+func (p pair) pullAfterAShortStall(t *testing.T) {
+	same, log := p.sameSwap(t), logSince(p.node)
+	p.node.SlowLink(16)
+	p.node.Run("dmsetup message ramswap-store1 0 fail_path /dev/sda")
+	p.awaitOutput(p.node, log+" -u ramswap@store1 | grep -c 'answers again'", "1")
+	witness := p.node.StartWitness(48, 24)
+	p.awaitOutput(p.node, "read -r _ writes </sys/block/sda/inflight; echo $((writes >= 7))", "1")
+	p.Sleep(time.Second / 2)
+	p.node.PullCable()
+	sent := p.number("awk '{ print $1 + $2 }' /sys/block/sda/inflight")
+	if t.Logf("%d requests were at the target", sent); sent > 8 {
+		t.Error("that is more than the disk's depth")
+	}
+	p.node.AwaitState("store1", "stalled")
+	p.awaitOutput(p.node, "xargs </sys/block/sda/inflight", "0 0")
+	p.node.SlowLink(0)
+	p.node.PlugCable()
+	witness.AwaitFilled(0)
+	witness.LiftLimit()
+	intact(t, witness)
+	same()
 }
 
 func (p pair) fivePulls(t *testing.T)   { p.randomPulls(t, 5) }

@@ -99,6 +99,7 @@ var faultSuite = slices.Concat(
 	roce12.only(
 		event{"port: the client's stops receiving", pair.clientsPortGoesDeaf},
 		event{"monitoring", pair.monitoring},
+		event{"outage: right after a short stall", pair.pullAfterAShortStall},
 		event{"control: no rescue freezes", pair.freezesWithoutRescue},
 		event{"devices: targetcli", pair.besideTargetcli},
 		event{"devices: late", pair.deviceLate},

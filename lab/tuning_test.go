@@ -76,8 +76,6 @@ END
 	p.store.PlugCable()
 	p.node.AwaitState("store1", "active")
 	intact(t, witness)
-	// A rescue deepens the queue for a few seconds, which can outlast a short stall.
-	p.awaitOutput(p.node, "cat /sys/block/sda/device/queue_depth", "3")
 	expect(t, p.node, show, 0, overridden)
 	expect(t, p.node, "ramswap-client bench", 0, "likely limit +settings: .* 3 at a time")
 	expect(t, p.node, registrations, 0, "^0$")

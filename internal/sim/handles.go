@@ -224,10 +224,16 @@ func (o *openSession) Probe() {
 func (o *openSession) Sweep(int64) error {
 	defer o.use()
 	err := o.h.call()
+	o.s.unbounded = true
 	if !o.s.alive() {
 		o.s.sentInVain()
 	}
-	o.h.w.running.sleep(3 * time.Second)
+	if o.s.alive() && !o.s.deadChannel {
+		o.h.w.running.sleep(o.h.w.between(0, time.Second))
+	} else {
+		o.h.w.running.sleep(3 * time.Second)
+	}
+	o.s.unbounded = false
 	return err
 }
 

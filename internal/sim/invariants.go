@@ -116,6 +116,10 @@ func (w *World) checkResume(q *queue) {
 	if q.failing && w.client.swap.on {
 		w.violate("a queue that has missed writes was resumed")
 	}
+	// Lab: "tuning: overrides".
+	if q.session != nil && q.session.unbounded {
+		w.violate("a queue was resumed with no bound on its disk's commands")
+	}
 }
 
 // Lab: "control: no rescue freezes". With no memory free, what allocates waits for the swap that it is bringing back.

@@ -31,6 +31,8 @@ type session struct {
 	mayReconnect, connecting    bool
 	failures                    int
 	deleting                    bool
+	// unbounded says that a sweep has lifted the bound on the disk's commands.
+	unbounded bool
 	// queryUntil is when the path query of an interrupted reconnect ends.
 	queryUntil time.Duration
 

@@ -13,6 +13,7 @@ import (
 	"ramswap/internal/client/realtime"
 	"ramswap/internal/client/route"
 	"ramswap/internal/client/stamp"
+	"ramswap/internal/kernel/memory"
 	"ramswap/internal/kernel/qp1"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/srp"
@@ -75,12 +76,17 @@ func (h *Linux) LogIn(slot int, target *config.Target, sessions int) (string, er
 	if err != nil {
 		return "", err
 	}
+	info, err := memory.ReadIn(h.roots.Proc())
+	if err != nil {
+		return "", err
+	}
 	var errs []error
 	for _, way := range routes {
 		h.keepAddress(way.From)
 		if err := qp1.Prepare(way.From); err != nil {
 			h.journal.Printf("Soft-RoCE may not outlast its interface going down: %v", err)
 		}
+		way.Login.RAM = info.Total
 		card, _ := way.From.Limits() // a card that does not tell gets the usual login
 		err := way.Login.Fit(card, sessions).Send(ctx, way.From)
 		if session, made := h.findSession(slot); made && err == nil {

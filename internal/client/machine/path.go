@@ -203,6 +203,8 @@ func (s *State) resumeIfProven(m *Member) {
 	case p.proofAt == 0 || m.ruin != nil || s.watch.doom.IsSet():
 	case p.mayReconnect:
 		s.runFast(m, StopReconnecting, p.session)
+	// A sweep lifts the bound on the disk's commands, so no new I/O may come until it has ended.
+	case !s.idle(SweepChannels, m.slot):
 	default:
 		s.runFast(m, ResumeQueue, m.queue)
 	}

@@ -2,6 +2,7 @@
 package srp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/sabotage"
+	"ramswap/internal/plumbing/size"
 )
 
 // Tag marks a session as one swap area's. It travels as comp_vector, which ib_srp stores and shows but
@@ -41,6 +43,8 @@ type Login struct {
 	Extension address.Extension
 	Tag       Tag
 	Tuning
+	// RAM is the host's, and ample if it is 0.
+	RAM size.Bytes
 }
 
 // ByIP reports whether the login goes through the RDMA connection manager.
@@ -59,6 +63,8 @@ func (l Login) String() string {
 	options := []string{"id_ext=" + l.Service.Hex(), "ioc_guid=" + l.Service.Hex()}
 	if l.ByIP() {
 		options = append(options, "dest="+l.Address.String())
+		// Link.Sweep cannot send on a channel that has all its requests at the target.
+		l.Depth = min(l.depth(), l.requests(cmp.Or(l.RAM, size.TiB))-1)
 	} else {
 		options = append(options, "dgid="+l.Port.Hex(), fmt.Sprintf("pkey=%04x", uint16(l.PKey)), "service_id="+l.Service.Hex())
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sweepTime is how long Sweep takes.
+// sweepTime is how long Sweep waits for its answers.
 const sweepTime = 3 * time.Second
 
 // These are in seconds. The error handler waits for the last command to time out, and a sweep's start late.
@@ -33,17 +33,29 @@ func (d Disk) channelCPUs() []int {
 }
 
 // Sweep sends a command down every channel, however full the disk's queue is. ib_srp looks at a channel's finished
-// sends only when it sends again, and a dead connection shows only in a send. It waits for no answer.
+// sends only when it sends again, and a dead connection shows only in a send.
+// No new I/O may reach the disk meanwhile: all of it would be sent at once, and leave the next sweep nothing to send.
 // The login's timeout, if known, is for a disk whose earlier owner was killed in a sweep.
 func (l *Link) Sweep(command func(), loginTimeout int64) error {
 	// A channel with no room for our command has others waiting, and one of those then goes in its place.
 	if err := errors.Join(l.timeout.WriteNumber(lateTimeout), l.depth.WriteNumber(l.deepest)); err != nil {
 		return err
 	}
+	ended, late := make(chan struct{}, len(l.channelCPUs)), time.NewTimer(sweepTime)
+	defer late.Stop()
 	for _, cpu := range l.channelCPUs {
-		go runOn(cpu, command)
+		go func() {
+			runOn(cpu, command)
+			ended <- struct{}{}
+		}()
 	}
-	time.Sleep(sweepTime)
+	for left := len(l.channelCPUs); left > 0; left-- {
+		select {
+		case <-ended:
+		case <-late.C:
+			left = 0
+		}
+	}
 	return errors.Join(l.depth.WriteNumber(l.usualDepth), l.timeout.WriteNumber(max(l.usualTimeout, loginTimeout)))
 }
 

@@ -2,6 +2,7 @@ package srp
 
 import (
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -29,15 +30,32 @@ func TestTheDefaultsFollowTheHost(t *testing.T) {
 	}
 }
 
+func anyTuning(t *rapid.T) Tuning {
+	or0 := func(name string, lowest, highest int) int {
+		return rapid.OneOf(rapid.Just(0), rapid.IntRange(lowest, highest)).Draw(t, name)
+	}
+	return Tuning{
+		Channels: or0("channels", 1, 8), QueueSize: or0("queue", 40, 127), Sectors: 8 * or0("pages", 16, 256), Depth: or0("depth", 1, 40),
+		Segments: or0("segments", 12, 256), InFlight: size.Bytes(or0("MiB", 4, 64)) * size.MiB,
+	}.ForHost(rapid.IntRange(1, 99).Draw(t, "cpus"))
+}
+
+func TestAFullChannelOfALoginByIPHasARequestWaiting(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		login := Login{Address: netip.MustParseAddrPort("192.0.2.1:5555"), Tuning: anyTuning(t),
+			RAM: size.Bytes(rapid.IntRange(128, 4096).Draw(t, "RAM")) * size.MiB}
+		_, option, _ := strings.Cut(login.String(), "max_cmd_per_lun=")
+		var depth int
+		_, err := fmt.Sscanf(option, "%d", &depth)
+		if requests := login.requests(login.RAM); err != nil || depth < 1 || depth >= requests || login.depth() < requests && depth != login.depth() {
+			t.Fatalf("%s, for %d requests", login, requests)
+		}
+	})
+}
+
 func TestTheBytesInFlightAreBounded(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		or0 := func(name string, lowest, highest int) int {
-			return rapid.OneOf(rapid.Just(0), rapid.IntRange(lowest, highest)).Draw(t, name)
-		}
-		tuning := Tuning{
-			Channels: or0("channels", 1, 8), QueueSize: or0("queue", 40, 127), Sectors: 8 * or0("pages", 16, 256),
-			Segments: or0("segments", 12, 256), InFlight: size.Bytes(or0("MiB", 4, 64)) * size.MiB,
-		}.ForHost(rapid.IntRange(1, 99).Draw(t, "cpus"))
+		tuning := anyTuning(t)
 		requests, bound := tuning.requests(size.TiB), 8*size.MiB
 		if tuning.InFlight != 0 {
 			bound = tuning.InFlight
