@@ -223,15 +223,15 @@ func (p pair) pullsWithAnIdleChannel(t *testing.T) {
 
 // pullAfterAShortStall meets the same BUG if the disk sends all its requests at once, so that a sweep has none to send.
 func (p pair) pullAfterAShortStall(t *testing.T) {
-	same, log := p.sameSwap(t), logSince(p.node)
+	same := p.sameSwap(t)
 	p.node.SlowLink(16)
-	p.node.Run("dmsetup message ramswap-store1 0 fail_path /dev/sda")
-	p.awaitOutput(p.node, log+" -u ramswap@store1 | grep -c 'answers again'", "1")
+	// The read waits until the owner has found the queue paused, and resumed it.
+	p.node.Run(`dmsetup message ramswap-store1 0 fail_path /dev/sda
+		dd if=/dev/mapper/ramswap-store1 of=/dev/null bs=4096 count=1 iflag=direct`)
 	witness := p.node.StartWitness(48, 24)
-	p.awaitOutput(p.node, "read -r _ writes </sys/block/sda/inflight; echo $((writes >= 7))", "1")
-	p.Sleep(time.Second / 2)
+	p.node.Run("until read -r _ writes </sys/block/sda/inflight; ((writes >= 7)); do sleep 0.1; done; sleep 0.5")
 	p.node.PullCable()
-	sent := p.number("awk '{ print $1 + $2 }' /sys/block/sda/inflight")
+	sent := p.number("read -r reads writes </sys/block/sda/inflight; echo $((reads + writes))")
 	if t.Logf("%d requests were at the target", sent); sent > 8 {
 		t.Error("that is more than the disk's depth")
 	}
