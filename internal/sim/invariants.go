@@ -116,7 +116,7 @@ func (w *World) checkResume(q *queue) {
 	if q.failing && w.client.swap.on {
 		w.violate("a queue that has missed writes was resumed")
 	}
-	// Lab: "tuning: overrides".
+	// Lab: "outage: right after a short stall".
 	if q.session != nil && q.session.unbounded {
 		w.violate("a queue was resumed with no bound on its disk's commands")
 	}
