@@ -31,11 +31,18 @@ func (g *Guest) kernelOptions() []string {
 	}
 	if g.CPUs <= 1 {
 		options = append(options, "acpi=noirq") // routing interrupts by ACPI takes 0.6 s, but only ACPI ties CPUs to their nodes
+		options = append(options, "nr_cpus=1")  // the kernel must not provide for the empty socket; see cpuCount
 	}
 	if g.lab.CoarseTimers {
 		options = append(options, coarseTimers)
 	}
 	return options
+}
+
+// cpuCount always leaves room for a second CPU, since the emulator otherwise drops the guest's memory barriers.
+// The guest and a virtio device can then each miss the other's last write, and that queue never moves again.
+func (g *Guest) cpuCount() string {
+	return fmt.Sprintf("%d,maxcpus=%d", max(g.CPUs, 1), max(g.CPUs, 2))
 }
 
 func (g *Guest) machineArguments() []string {
@@ -47,7 +54,7 @@ func (g *Guest) machineArguments() []string {
 	args := []string{
 		"-accel", accelerator, "-cpu", cpu, "-nodefaults", "-display", "none",
 		"-no-reboot", // a new QEMU boots in half the time of one that must first forget the code that it has translated
-		"-m", strconv.Itoa(g.MemoryMiB), "-smp", strconv.Itoa(max(g.CPUs, 1)),
+		"-m", strconv.Itoa(g.MemoryMiB), "-smp", g.cpuCount(),
 		"-kernel", filepath.Join(g.image, "vmlinux"), "-initrd", filepath.Join(g.image, "initrd.img"),
 		"-append", strings.Join(g.kernelOptions(), " "),
 		"-drive", "if=none,id=root,cache=unsafe,file=" + g.file("disk"), "-device", "virtio-blk-pci,drive=root",
