@@ -125,10 +125,15 @@ func (r *Rescue) putLimitsBack(due []Eased) error {
 		return nil
 	})
 	return errors.Join(err, r.update(func(shared *Shared) error {
+		// A stall may have begun meanwhile. If it has also ended, only the kernel shows that it eased a limit again.
 		shared.Eased = slices.DeleteFunc(shared.Eased, func(e Eased) bool {
-			return slices.Contains(restored, e.Group) && (shared.calm() || !r.cgroups.Exists(e.Group))
+			now, _ := r.cgroups.Limit(e.Group)
+			return slices.Contains(restored, e.Group) && (shared.calm() && !e.lacksMax(now) || !r.cgroups.Exists(e.Group))
 		})
-		return nil
+		if shared.calm() {
+			return nil
+		}
+		return r.applyLimits(shared)
 	}))
 }
 

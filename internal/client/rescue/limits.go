@@ -34,6 +34,9 @@ func (e *Eased) isOurs(high string) bool {
 	return slices.Contains(e.Highs, high) || e.Max > 0 && high == decimal(e.Max)
 }
 
+// lacksMax reports whether the group has our memory.max in place of its own.
+func (e *Eased) lacksMax(now cgroup.Limit) bool { return now.Max == cgroup.Unreachable && e.Max > 0 }
+
 func (e *Eased) heedAdmin(now cgroup.Limit) {
 	if !e.isOurs(now.High) {
 		e.High = now.High
@@ -125,7 +128,7 @@ func (r *Rescue) applyLimit(shared *Shared, e *Eased) error {
 // restore gives a group its own limits back, but for what someone has set since.
 func (r *Rescue) restore(e Eased) error {
 	now, known := r.cgroups.Limit(e.Group)
-	if known && now.Max == cgroup.Unreachable && e.Max > 0 {
+	if e.lacksMax(now) {
 		if err := r.cgroups.SetMax(e.Group, e.Max); err != nil {
 			return err
 		}

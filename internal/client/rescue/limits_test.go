@@ -115,6 +115,43 @@ func TestALimitThatTheAdminChangesMeanwhileStays(t *testing.T) {
 	h.expectLimit(job, "max", "80")
 }
 
+// The keeper puts a limit back without the record's lock, so a stall can come, and even go, in the meantime.
+func TestAStallThatCrossesTheReturnOfALimit(t *testing.T) {
+	for name, ends := range map[string]bool{"a short stall": true, "a long stall": false} {
+		t.Run(name, func(t *testing.T) {
+			h := newHost(t)
+			r := h.join("a", 1)
+			h.must(r.RecoverReserve(false))
+			h.limit(job, 1, 0)
+			h.must(true, r.LiftLimits())
+			h.must(true, r.RestoreLimits())
+
+			r.reclaiming = func(restore func() error) error {
+				err := restore()
+				h.must(true, r.ScanUnits())
+				if ends {
+					h.must(r.RecoverReserve(true))
+				} else {
+					h.set(job, "memory.max", mib(100)) // the keeper's write came after the scan
+				}
+				return err
+			}
+			h.must(true, r.tendLimits())
+			if !ends {
+				h.expectLimit(job, "never", "100")
+				h.must(r.RecoverReserve(true))
+			}
+
+			r.reclaiming = func(restore func() error) error { return restore() }
+			h.must(true, r.tendLimits())
+			h.expectLimit(job, "100", "max")
+			if left := r.view().Eased; len(left) > 0 {
+				t.Errorf("%v is left", left)
+			}
+		})
+	}
+}
+
 func TestALiftLastsUntilTheUnitFitsAgain(t *testing.T) {
 	const slowed, later = "system.slice/slowed.service", "system.slice/later.service"
 	h := newHost(t)
