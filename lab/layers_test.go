@@ -89,6 +89,7 @@ func (p pair) marker(t *testing.T) {
 }
 
 func (p pair) drainCopies(t *testing.T) {
+	p.resizeCopies(largeMirrorMiB, largeMirrorMiB)
 	p.mirror(true)
 	witness, ballast := p.pagesThatDoNotFit()
 	same := p.sameMirror(t)
@@ -137,6 +138,7 @@ func (p pair) pullCopies(t *testing.T) {
 }
 
 func (p pair) secondCrash(t *testing.T) {
+	p.resizeCopies(mirrorMiB, mirrorMiB) // for two witnesses
 	p.mirror(false)
 	survivor, victim, same := p.pagesInSwap(), p.pagesInSwap(), p.sameMirror(t)
 	p.paceFills(200)
@@ -216,10 +218,9 @@ func (p pair) besideMdadm(t *testing.T) {
 }
 
 func (p pair) unequalDisks(t *testing.T) {
-	p.node.Run("ramswap-client down")
-	p.store2.Run("ramswap-target set node1 --size 32MiB")
+	p.resizeCopies(largeMirrorMiB, 32)
 	p.mirror(false)
-	t.Log(expect(t, p.node, "ramswap-client status", 0, "safe +mirror +active +32", "store1: only 32 MiB of its 64 MiB is used"))
+	t.Log(expect(t, p.node, "ramswap-client status", 0, "safe +mirror +active +32", "store1: only 32 MiB of its 80 MiB is used"))
 
 	// The smaller disk comes late, and under pages that cannot come back.
 	p.node.Run("ramswap-client down")
@@ -228,7 +229,7 @@ func (p pair) unequalDisks(t *testing.T) {
 	witness, ballast := p.pagesThatDoNotFit()
 	same := p.sameMirror(t)
 	p.store2.Run("ramswap-target resume")
-	p.awaitOutput(p.node, "{ ramswap-client status || true; } | grep -c 'its disk has 32 MiB, and the swap was made with 64 MiB'", "1")
+	p.awaitOutput(p.node, "{ ramswap-client status || true; } | grep -c 'its disk has 32 MiB, and the swap was made with 80 MiB'", "1")
 	same()
 	ballast.Stop()
 	if swap := p.awaitCopies("whole whole"); swap.Mirror.Copies[0].SizeBytes != 32<<20 {

@@ -13,8 +13,15 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// A mirror of smallMirrorMiB fills sooner, but has no room for the pages of a whole host that is short.
-const mirrorMiB, smallMirrorMiB = 64, 24
+// A smaller mirror fills sooner. Like tightMiB, each size has a slot for every page of the witnesses under a limit.
+const (
+	// smallMirrorMiB holds one witness, also one that thrashes.
+	smallMirrorMiB = 36
+	// mirrorMiB holds two, or the pages of a whole host that is short.
+	mirrorMiB = 64
+	// largeMirrorMiB holds pagesThatDoNotFit.
+	largeMirrorMiB = 80
+)
 
 // storeBothTargets leaves both targets stored on the client, and no swap on.
 func (p pair) storeBothTargets(mib int) {
@@ -34,6 +41,14 @@ func (p pair) storeBothTargets(mib int) {
 }
 
 func (p pair) stores() []*rig.Guest { return []*rig.Guest{p.store, p.store2} }
+
+// resizeCopies takes the client's swap down, and has each target lend it a new disk.
+func (p pair) resizeCopies(firstMiB, secondMiB int) {
+	p.T.Helper()
+	p.node.Run("ramswap-client down")
+	p.store.Run(fmt.Sprintf("ramswap-target set node1 --size %dMiB; sync", firstMiB))
+	p.store2.Run(fmt.Sprintf("ramswap-target set node1 --size %dMiB; sync", secondMiB))
+}
 
 const mirrorFile = "/etc/ramswap/client.d/safe.toml"
 
