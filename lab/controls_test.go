@@ -17,11 +17,12 @@ func (p pair) freezesWithoutRescue(t *testing.T) {
 	p.node.Run("ramswap-client down; systemctl stop ramswap@store1")
 	p.node.Put(p.Build("cmd/ramswap-client", "sabotage_norescue"), "/usr/sbin/ramswap-client")
 	p.node.Run("ramswap-client up")
-	_, witness := p.pullWhileFilling(t, func(*rig.Witness) {})
-	stuckAt := witness.FilledMiB()
-	p.Sleep(time.Minute)
-	if filled := witness.FilledMiB(); filled != stuckAt {
-		t.Fatalf("the witness went on from %d to %d MiB", stuckAt, filled)
+	// The deadlock is a race: now and then the reconnect gets its memory without writing a page to swap.
+	const mostOutages = 3
+	for outage := 1; !p.staysStuckAfterOutage(t); outage++ {
+		if outage == mostOutages {
+			t.Fatalf("the client came through %d outages", outage)
+		}
 	}
 	// The caller is the reconnect timer or, if the connection died silently, the SCSI error handler.
 	deadlock := regexp.MustCompile(`(?s)(blk_mq_get_tag|mempool_alloc).*swap_writepage.*try_to_free_pages.*srp_reconnect_rport.*`)
@@ -32,6 +33,20 @@ func (p pair) freezesWithoutRescue(t *testing.T) {
 		}
 	}
 	t.Error("no task has the stack of the reconnect deadlock")
+}
+
+// staysStuckAfterOutage leaves a client that came through ready for another outage.
+func (p pair) staysStuckAfterOutage(t *testing.T) bool {
+	ballast, witness := p.pullWhileFilling(t, func(*rig.Witness) {})
+	stuckAt := witness.FilledMiB()
+	p.Sleep(time.Minute)
+	if witness.FilledMiB() == stuckAt {
+		return true
+	}
+	t.Logf("the witness went on from %d to %d MiB", stuckAt, witness.FilledMiB())
+	ballast.Stop()
+	witness.Stop()
+	return false
 }
 
 // corruptsWithFixedLUN is a control: if the target's reset did not corrupt memory with a fixed LUN and no stamps, the main job would prove nothing.
