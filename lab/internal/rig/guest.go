@@ -54,6 +54,8 @@ type Guest struct {
 	client  *ssh.Client
 	// unplugged has the interfaces whose cable is out.
 	unplugged map[string]bool
+	// consoleAtStart is how long the console was when the present QEMU began.
+	consoleAtStart int
 }
 
 // Add powers a new guest on, and does not wait for it.

@@ -110,6 +110,7 @@ func (g *Guest) start(more ...string) {
 	qemu, exited := exec.Command("qemu-system-x86_64", append(append(g.machineArguments(), g.networkArguments()...), more...)...), make(chan struct{})
 	qemu.Stderr, qemu.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	qemu.Env = append(os.Environ(), "GLIBC_TUNABLES=glibc.malloc.hugetlb=1") // the table of translations is read at random
+	g.consoleAtStart = len(g.Console())
 	g.lab.must(qemu.Start())
 	g.qemu, g.exited = qemu, exited
 	g.lab.processes.Store(qemu.Process.Pid, g)

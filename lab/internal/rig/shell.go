@@ -53,6 +53,7 @@ func (g *Guest) connect() {
 			g.lab.T.Fatalf("%s is off", g.Name)
 		}
 		if g.client == nil {
+			g.repeatSpoiltBoot()
 			// A try that is given up has cost the guest as much as a login, so later ones get longer.
 			g.client, _ = g.dial(patience)
 			patience = min(patience+2*time.Second, 20*time.Second)
