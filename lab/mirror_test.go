@@ -39,7 +39,9 @@ func (s starvedMirror) intact(t *testing.T) {
 }
 
 func (p pair) bothCablesOfAMirror(t *testing.T) {
-	s := p.starveMirror(t, 32)
+	const moreMiB = 32
+	p.resizeCopies(starvedMirrorMiB+moreMiB, starvedMirrorMiB+moreMiB) // or RAM and swap together may not hold the grown witness
+	s := p.starveMirror(t, moreMiB)
 	s.store.PullCable()
 	s.store2.PullCable()
 	s.node.Grow(s.witness)
