@@ -17,7 +17,7 @@ import (
 const (
 	// smallMirrorMiB holds one witness, also one that thrashes.
 	smallMirrorMiB = 36
-	// mirrorMiB holds two, or the pages of a whole host that is short.
+	// mirrorMiB holds two, or the witness of starveMirror as long as it does not grow.
 	mirrorMiB = 64
 	// largeMirrorMiB holds pagesThatDoNotFit.
 	largeMirrorMiB = 80
