@@ -61,6 +61,7 @@ type target struct {
 	name string
 	port address.GUID
 	memory
+	neighbour
 	snapshot *memory
 	hazards  hazards
 

@@ -28,6 +28,8 @@ const (
 	Copying Answer = 0x5555555555555555
 	// OnlyCopy says "this is my mirror's only whole copy, no other is on its way, and my pages do not fit".
 	OnlyCopy = ^Copying
+	// NoRoomToShrink says "my pages do not fit in my memory and the new generation together".
+	NoRoomToShrink Answer = 0x3333333333333333
 )
 
 // Key is the one that a port registers to give the answer.
@@ -36,7 +38,7 @@ func (a Answer) Key(port uint64) uint64 { return port ^ uint64(a) }
 // AnswerOf reports whether a key is one of a port's, and what it says.
 func AnswerOf(key, port uint64) (Answer, bool) {
 	switch answer := Answer(key ^ port); answer {
-	case NoAnswer, NoRoom, Copying, OnlyCopy:
+	case NoAnswer, NoRoom, Copying, OnlyCopy, NoRoomToShrink:
 		return answer, true
 	}
 	return NoAnswer, false

@@ -1,0 +1,4 @@
+package sim
+
+// neighbour is another tool's export on a target's port.
+type neighbour struct{}
