@@ -23,7 +23,7 @@ func main() {
 			"or /etc/ramswap/client.d. The keys are described in /usr/share/doc/ramswap-client/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, client.InitSoftRoCE), checkCommand(), addCommand(),
-		removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), discoverCommand(), benchCommand(), hookCommand())
+		addDiskCommand(), moveCommand(), removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), discoverCommand(), benchCommand(), hookCommand())
 	root.AddCommand(watchCommands()...)
 	root.AddCommand(doctorCommands()...)
 	os.Exit(cli.Main(root))
@@ -59,12 +59,12 @@ func addCommand() *cobra.Command {
 			"  ibsrpdm -c | ramswap-client add --name store1 -",
 	}
 	name := command.Flags().String("name", "", "store it under this `name` (default: the file's, or srp-GUID for a login line)")
-	options := withTimeout(command)
-	return cli.Reporter(command, func(args []string) (client.Changes, error) { return client.AddAs(*name, args[0], *options) }, cli.Applied)
+	options, place := withTimeout(command), withPlacement(command)
+	return cli.Reporter(command, func(args []string) (client.Changes, error) { return client.AddAs(*name, args[0], *place, *options) }, cli.Applied)
 }
 
 func removeCommand() *cobra.Command {
-	command := &cobra.Command{Use: "remove NAME", Short: "Take a swap down and delete its target or mirror", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{Use: "remove NAME", Short: "Take a swap down and delete it, or take one copy out of a live mirror", Args: cobra.ExactArgs(1)}
 	options := withForce(command)
 	return cli.Reporter(command, func(args []string) (client.Changes, error) { return client.Remove(args[0], *options) }, cli.Applied)
 }

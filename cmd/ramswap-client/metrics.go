@@ -10,6 +10,7 @@ import (
 var (
 	swapStates = []string{"waiting", "active", "degraded", "stalled", "draining", "lost", "down"}
 	copyStates = []string{"whole", "filling", "stalled", "missing"}
+	pathStates = []string{"active", "standby", "stalled", "missing"}
 )
 
 // fillMetrics has names that dashboards rely on, so they are only ever added to.
@@ -35,7 +36,11 @@ func fillMetrics(page *cli.Page, status client.Report) {
 	encrypted := page.Gauge("swap_encrypted", "1 if the swap's pages are encrypted.", "swap")
 	copyState := page.Gauge("copy_state", "1 for the state of a mirror's copy, and 0 for the others.", "swap", "copy", "state")
 	filled := page.Gauge("copy_filled_bytes", "How much of the mirror the copy holds.", "swap", "copy")
+	paths := page.Gauge("swap_paths", "How many of the swap's paths are in a state.", "swap", "state")
 	for _, swap := range status.Swaps {
+		for _, wanted := range pathStates {
+			paths.Set(int64(len(slices.DeleteFunc(slices.Clone(swap.Paths), func(p client.Path) bool { return p.State != wanted }))), swap.Name, wanted)
+		}
 		encrypted.SetBool(swap.Encrypted, swap.Name)
 		for _, c := range copiesOf(swap) {
 			copyState.SetState(c.State, copyStates, swap.Name, c.Name)

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"ramswap/internal/client"
@@ -65,18 +67,32 @@ func printStatus(status client.Report) {
 			swap.Target += ", encrypted"
 		}
 		rows = append(rows, []string{swap.Name, swap.Target, swap.State, total, used})
+		if swap.Mirror == nil {
+			rows = append(rows, pathRows(swap.Paths, "  ")...)
+		}
 		for _, c := range copiesOf(swap) {
 			disk := "-"
 			if c.DiskBytes > 0 {
 				disk = size.Bytes(c.DiskBytes).String()
 			}
 			rows = append(rows, []string{"  " + c.Name, c.Target, stateOf(c), disk, "-"})
+			rows = append(rows, pathRows(slices.DeleteFunc(slices.Clone(swap.Paths), func(p client.Path) bool { return p.Copy != c.Name }), "    ")...)
 		}
 	}
 	if len(status.Swaps) > 0 {
 		cli.Table(rows)
 	}
 	cli.Lines(statusNotes(status))
+}
+
+// pathRows leaves out a single path, which its copy's row shows.
+func pathRows(paths []client.Path, indent string) (rows [][]string) {
+	for _, path := range paths {
+		if len(paths) > 1 {
+			rows = append(rows, []string{indent + "from " + cmp.Or(path.LocalPort, "-"), path.Target, path.State, "-", "-"})
+		}
+	}
+	return rows
 }
 
 func sizeAndUse(swap client.Swap) (total, used string) {
@@ -105,6 +121,9 @@ func statusNotes(status client.Report) (notes []string) {
 			if !strings.HasSuffix(swap.Reason, c.Name+": "+c.Reason) {
 				notes = append(notes, cli.WhyLines(c.Name, c.Reason, c.Fix)...)
 			}
+		}
+		for _, path := range swap.Paths {
+			notes = append(notes, cli.WhyLines(path.Copy+", "+path.Describe(), path.Reason, path.Fix)...)
 		}
 		if loss := swap.LastLoss; loss != nil {
 			notes = append(notes, loss.Lines(swap.Name)...)

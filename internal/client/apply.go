@@ -15,11 +15,12 @@ import (
 type action int
 
 const (
-	nothing action = iota
-	start          // start an owner
-	reload         // have the owner read the config again
-	relogin        // swap off, and log in as the config now says
-	remove         // swap off, and forget the area
+	nothing    action = iota
+	start             // start an owner
+	reload            // have the owner read the config again
+	rearranged        // have the owner change the copies and the paths
+	relogin           // swap off, and log in as the config now says
+	remove            // swap off, and forget the area
 )
 
 // decide compares one area with the config. One that was taken down by command stays down.
@@ -34,6 +35,8 @@ func decide(name string, c config.Config, s area.Snapshot) action {
 		return start
 	case s.Differs(wanted):
 		return relogin
+	case s.Unsettled(wanted):
+		return rearranged
 	case s.On && s.Settings != c.Settings():
 		return reload
 	}
@@ -42,10 +45,12 @@ func decide(name string, c config.Config, s area.Snapshot) action {
 
 // keep is what is left to do for live swap whose change has to wait.
 func keep(s area.Snapshot, c config.Config) action {
-	switch {
+	switch wanted, declared := c.Area(s.Name); {
 	case s.MarkedDown:
 	case !s.Owned:
 		return start
+	case declared && s.Unsettled(wanted) && canBecome(s, wanted):
+		return rearranged
 	case s.Settings != c.Settings():
 		return reload
 	}
@@ -53,10 +58,11 @@ func keep(s area.Snapshot, c config.Config) action {
 }
 
 var stepTexts = map[action]string{
-	start:   "start logging in",
-	reload:  "apply give_up_after, essential and profile",
-	relogin: "swap off, and log in as the config now says",
-	remove:  "swap off and log out",
+	start:      "start logging in",
+	reload:     "apply give_up_after, essential and profile",
+	rearranged: "change its copies and paths under load",
+	relogin:    "swap off, and log in as the config now says",
+	remove:     "swap off and log out",
 }
 
 func pendingRelogin(declared config.Area, s area.Snapshot) Note {
@@ -67,6 +73,56 @@ func pendingRelogin(declared config.Area, s area.Snapshot) Note {
 	return report.NoteOf(s.Name, why.WithFix("it applies from the next login: run `ramswap-client down %[1]s`, then `ramswap-client up %[1]s`", s.Name))
 }
 
+// inherit lets live swap become the declared swap that has its targets. It returns the names that it has dealt with.
+func inherit(c config.Config, changes *Changes, act func(name string, a action) error) (settled []string, err error) {
+	for _, declared := range c.Areas {
+		live, err := predecessor(c, declared)
+		if err != nil {
+			return settled, err
+		} else if !live.On || live.Name == declared.Name || slices.Contains(settled, live.Name) || owners.MarkedDown(declared.Name) {
+			continue
+		}
+		others, err := owners.Overlapping(declared)
+		if act != nil && err == nil {
+			err = act(declared.Name, rearranged)
+		}
+		switch {
+		case fault.Is(err, fault.PagesDoNotFit) || fault.Is(err, fault.LinkLost):
+			changes.Pending = append(changes.Pending, report.NoteOf(declared.Name, err))
+		case err != nil:
+			return settled, err
+		default:
+			changes.Add(declared.Name + ": take over the live swap of " + live.Name + ", and " + stepTexts[rearranged])
+		}
+		settled = append(settled, declared.Name)
+		for _, other := range others {
+			if _, stays := c.Area(other.Name); !stays {
+				settled = append(settled, other.Name)
+			}
+		}
+	}
+	return settled, nil
+}
+
+// changeUnderLoad does not wait for a fill.
+func changeUnderLoad(c config.Config, name string, options Options) error {
+	declared, _ := c.Area(name)
+	live, err := predecessor(c, declared)
+	if err == nil {
+		err = vet(declared, live)
+	}
+	if err == nil {
+		err = makeWay(c, declared, live, options)
+	}
+	if err == nil {
+		err = follow(declared, live)
+	}
+	if err == nil {
+		owners.AwaitWoken(name)
+	}
+	return err
+}
+
 // converge lists the changes, and makes them unless act is nil.
 func converge(c config.Config, force bool, act func(name string, a action) error) (Changes, error) {
 	changes := report.NoChanges()
@@ -75,8 +131,15 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 	names := allAreas(c)
 	// Before any step, since the owners make this change.
 	readahead, unknown := profile.On(owners.Host).Plan(c.Profile, slices.ContainsFunc(c.Names(), func(name string) bool { return !owners.MarkedDown(name) }))
+	settled, err := inherit(c, &changes, act)
+	if err != nil {
+		return changes, err
+	}
 	// Removals first, since a renamed area needs the old one's session gone.
 	for _, name := range slices.Concat(names[len(c.Areas):], names[:len(c.Areas)]) {
+		if slices.Contains(settled, name) {
+			continue
+		}
 		s, err := owners.Look(name)
 		if err != nil {
 			return changes, err
@@ -87,7 +150,10 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 		} else if pending && !force && s.On {
 			a = keep(s, c)
 		} else if pending && !force {
-			changes.Pending, a = append(changes.Pending, note), nothing
+			// It comes up by itself once a swap that is changing has let its target go.
+			if changes.Pending = append(changes.Pending, note); len(settled) == 0 {
+				a = nothing
+			}
 		}
 		if a == relogin && !force {
 			declared, _ := c.Area(name)
@@ -146,6 +212,9 @@ func Apply(options Options) (Changes, error) {
 	var losses []Note
 	changes, err := converge(c, options.Force, func(name string, a action) error {
 		options.say(name + ": " + stepTexts[a])
+		if a == rearranged {
+			return changeUnderLoad(c, name, options)
+		}
 		if a == relogin || a == remove {
 			lost, err := takeDown([]string{name}, options)
 			if losses = append(losses, lost...); err != nil {

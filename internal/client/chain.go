@@ -7,6 +7,8 @@ import (
 
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/host"
+	"ramswap/internal/client/machine"
+	"ramswap/internal/client/probe"
 	"ramswap/internal/client/supervise"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/srp"
@@ -55,8 +57,8 @@ func prepare() error {
 	present, missing := rdma.PresentInterfaces(c.SoftRoCE)
 	errs := []error{rdma.EnsureSoftRoCE(present...)}
 	if len(c.Targets) > 0 {
-		if err = host.LoadModules(c.Areas...); err == nil && hadPort {
-			// udev does this too, but not for a port that was there before the package.
+		if err = host.LoadModules(c.Areas...); err == nil && (hadPort || len(c.Disks) > 0) {
+			// udev does this too, but not for a port that was there before the package, and a local copy needs none.
 			err = systemd.Start("ramswap-client.service")
 		}
 	}
@@ -85,9 +87,14 @@ func startAreas() error {
 
 // identify tells udev which area's session a disk hangs off, if any.
 func identify(devicePath string) string {
+	tag := srp.TagAbove(owners.Sys(), devicePath)
+	if tag == probe.Tag {
+		return "RAMSWAP_PROBE=1\n"
+	}
 	for _, name := range owners.Known() {
-		for _, id := range config.CopyIDs(name) {
-			if session, found := srp.Find(owners.Sys(), srp.TagOf(id)); found && strings.Contains(devicePath, "/"+session.Host()+"/") {
+		stack, _ := owners.StackOf(name) // its owner reports the error
+		for site := range machine.Sites {
+			if id := machine.SessionID(stack, site); srp.TagOf(id) == tag {
 				return "RAMSWAP_AREA=" + name + "\nRAMSWAP_COPY=" + id + "\n"
 			}
 		}

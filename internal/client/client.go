@@ -98,10 +98,17 @@ func Check(path string) (Meaning, error) {
 }
 
 func risks(c config.Config) []Note {
+	notes := []Note{}
 	if risk := c.Risk(); risk != nil {
-		return []Note{report.NoteOf("", risk)}
+		notes = append(notes, report.NoteOf("", risk))
 	}
-	return []Note{}
+	for _, disk := range c.Disks {
+		if _, inUse := c.AreaOf(disk.Name); !inUse {
+			notes = append(notes, report.NoteOf(disk.Name, fault.New(fault.NoEffect, "the disk %s is in no mirror, and holds nothing", disk.Name).
+				WithFix("list it in a mirror's targets, or run `ramswap-client add-disk` again with --copy-of")))
+		}
+	}
+	return notes
 }
 
 // allAreas lists the declared areas, then those that only the running host knows.

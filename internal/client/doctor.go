@@ -64,7 +64,12 @@ func examineSwaps(c config.Config, ports []rdma.Port, log doctor.Log) doctor.Che
 			case swap.Mirror != nil:
 				examineMirror(found, swap, why, c, ports, log)
 			case swap.Cause != "":
-				examineLink(found, why, swap.State == machine.StatusStalled, c, ports, log)
+				examineLink(found, why, swap.Name, swap.State == machine.StatusStalled, c, ports, log)
+			}
+			for _, path := range swap.Paths {
+				if path.State == machine.CopyMissing {
+					found.Add(report.Warning, path.Copy, &fault.Error{Cause: fault.Cause(path.Cause), Reason: path.Describe() + " is missing: " + path.Reason, Fix: path.Fix})
+				}
 			}
 			if swap.Cause == "" {
 				found.Add(report.Info, swap.Name, fault.New(fault.Healthy, "the swap is %s", swap.State))
@@ -79,12 +84,17 @@ func examineSwaps(c config.Config, ports []rdma.Port, log doctor.Log) doctor.Che
 }
 
 // examineLink adds a finding about the target that it names.
-func examineLink(found *doctor.Findings, why report.Finding, stalled bool, c config.Config, ports []rdma.Port, log doctor.Log) {
+func examineLink(found *doctor.Findings, why report.Finding, swap string, stalled bool, c config.Config, ports []rdma.Port, log doctor.Log) {
 	target, declared := c.Find(why.Name)
-	if stalled {
+	if target.IsLocal() {
+		*found = append(*found, why)
+		return
+	}
+	s, _ := owners.Look(swap) // Status has reported the error
+	if session, there := sessionOf(s, why.Name); stalled && there {
 		cases, _ := log() // its own check reports the error
-		examine.Reconnects(found, target, ports, cases)
-		examine.Path(found, target, ports)
+		examine.Reconnects(found, target, session, ports, cases)
+		examine.Path(found, target, session, ports)
 	}
 	if declared {
 		why.Client = examine.OnlyPortTo(target, ports)
@@ -113,7 +123,7 @@ func examineMirror(found *doctor.Findings, swap Swap, own report.Finding, c conf
 		}
 		why := report.Note{Name: part.Name, Cause: part.Cause, Reason: reason, Fix: part.Fix}.Found(severity)
 		why.Target = part.Target
-		examineLink(found, why, part.State == machine.StatusStalled, c, ports, log)
+		examineLink(found, why, swap.Name, part.State == machine.StatusStalled, c, ports, log)
 	}
 	if own.Target = ""; swap.Cause != "" && !said {
 		*found = append(*found, own)
@@ -122,7 +132,7 @@ func examineMirror(found *doctor.Findings, swap Swap, own report.Finding, c conf
 
 // severityOf spares what someone has asked for, and what will pass by itself.
 func severityOf(swap Swap) report.Severity {
-	meant := []fault.Cause{fault.TakenDown, fault.SwappedOff, fault.Drained, fault.LoggingIn, fault.CopyFilling}
+	meant := []fault.Cause{fault.TakenDown, fault.SwappedOff, fault.Drained, fault.LoggingIn, fault.CopyFilling, fault.Changing}
 	if slices.Contains(meant, fault.Cause(swap.Cause)) || swap.State == machine.StatusActive && swap.Cause != string(fault.NotRunning) {
 		return report.Warning
 	}

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"strings"
 
 	"ramswap/internal/client/config"
@@ -46,94 +45,53 @@ func InitSoftRoCE(iface string) error {
 	return file.Save()
 }
 
-// Add stores a target or a mirror in place of one of that name, and brings it up. In an image that is not booted, it only stores it.
+// Add stores a target or a mirror in place of one of that name, and brings it up. Live swap gets the new copies and
+// paths under load. In an image that is not booted, it only stores it.
 // The source is a file of TOML or login lines, "-" for standard input, or a login line itself.
-func Add(source string, options Options) (Changes, error) { return AddAs("", source, options) }
+func Add(source string, options Options) (Changes, error) {
+	return AddAs("", source, Placement{}, options)
+}
 
-// AddAs is Add under another name, unless that is "".
-func AddAs(name, source string, options Options) (Changes, error) {
+// AddAs is Add under another name, unless that is "", and perhaps as a further copy of a swap.
+func AddAs(name, source string, place Placement, options Options) (Changes, error) {
 	in, err := readInput(source, name)
+	if err == nil && in.kind == "mirror" && place != (Placement{}) {
+		err = fault.Input("a copy is a [[target]], and this is a [[mirror]]").WithFix("leave out --copy-of and --mirror")
+	}
 	if err != nil {
 		return report.NoChanges(), err
 	}
-	changes, err := add(in, options)
-	changes.Warnings = append(changes.Warnings, in.warnings...)
-	if err != nil { // the changes go unread then, and a warning may be the cause
-		for _, note := range in.warnings {
-			options.say("warning: " + note.String())
+	changes, err := rearrange(options, func(tree conf.Tree) (rearrangement, error) {
+		r, err := store(tree, in)
+		if err == nil {
+			err = r.addCopy(tree, place)
 		}
-	}
-	return changes, err
+		return r, err
+	})
+	return in.explain(changes, err, options)
 }
 
-func add(in input, options Options) (Changes, error) {
-	changes := report.NoChanges()
-	c, stored, err := store(in.file, in.kind, in.name)
-	if err != nil {
-		return changes, in.place(err)
-	} else if stored != "" {
-		changes.Add("store " + stored)
-		options.say("store " + stored)
-	}
-	if changes.Warnings = risks(c); !systemd.Running() {
-		return changes, nil
-	}
-	declared, _ := c.AreaOf(in.name)
-	s, err := owners.Look(declared.Name)
-	if err != nil {
-		return changes, err
-	}
-	note, pending, err := pendingRelayout(declared)
-	if s.Differs(declared) {
-		note, pending = pendingRelogin(declared, s), true
-	}
-	if pending {
-		changes.Pending = append(changes.Pending, note)
-	}
-	if pending || err != nil {
-		return changes, err
-	}
-	if err := bringUp(c, []string{declared.Name}, options); err != nil || s.On {
-		return changes, err
-	}
-	changes.Add(declared.Name + ": swap is on")
-	options.say(declared.Name + ": swap is on")
-	return changes, nil
-}
-
-// store returns the config as it now is, and the path that it wrote, or "" if the file was so already.
-func store(input conf.File, kind, name string) (config.Config, string, error) {
-	unlock, err := lockConfig()
-	if err != nil {
-		return config.Config{}, "", err
-	}
-	defer unlock()
-	tree, err := conf.LoadTree(config.Path)
-	if err != nil {
-		return config.Config{}, "", err
-	}
-	path := tree.DropIn(name)
+// store plans to save the input as its drop-in.
+func store(tree conf.Tree, in input) (rearrangement, error) {
+	path := tree.DropIn(in.name)
+	r := rearrangement{edit: edit{save: []conf.File{{Path: path, Text: in.file.Text}}}, holder: in.name, input: in.file}
 	old, exists := tree.Find(path)
 	// A broken file may be replaced, but not one that holds anything else.
 	if was, err := config.ParsePart(conf.Tree{Files: []conf.File{old}}, config.Self{}); exists && err == nil {
-		switch sections, same := len(was.Targets)+len(was.Mirrors), was.Section(name); {
+		switch sections, same := len(was.Holders())+len(was.Mirrors), was.Section(in.name); {
 		case len(was.Top.Keys()) > 0 || sections > 1 || sections == 1 && same == nil:
-			return was, "", fault.Input("this file holds more than the %s %s", kind, name).WithFix("edit it, then run apply").At(path)
-		case same != nil && same.Name != kind:
-			return was, "", fault.Input("%s is the name of a %s", name, same.Name).WithFix("give the %s another, with --name", kind).At(same.Where)
+			return r, fault.Input("this file holds more than the %s %s", in.kind, in.name).WithFix("edit it, then run apply").At(path)
+		case same != nil && same.Name != in.kind && in.kind == "disk":
+			return r, fault.Input("%s is the name of a %s", in.name, same.Name).WithFix("give the disk another").At(same.Where)
+		case same != nil && same.Name != in.kind:
+			return r, fault.Input("%s is the name of a %s", in.name, same.Name).WithFix("give the %s another, with --name", in.kind).At(same.Where)
 		}
 	}
-	c, err := config.Parse(tree.Without(path).With(input), config.ThisHost())
-	if err == nil && systemd.Running() {
-		err = requireHost(c)
-	}
-	if err != nil || exists && bytes.Equal(old.Text, input.Text) {
-		return c, "", err
-	}
-	return c, path, conf.File{Path: path, Text: input.Text}.Save()
+	return r, nil
 }
 
 // Remove takes a swap down, and then deletes its file. A mirror's targets stay declared.
+// One of a mirror's copies leaves under load instead.
 func Remove(name string, options Options) (Changes, error) {
 	changes := report.NoChanges()
 	tree, c, err := config.Load()
@@ -144,9 +102,8 @@ func Remove(name string, options Options) (Changes, error) {
 		return changes, err
 	}
 	wanted, declared := c.AreaOf(name)
-	if declared && wanted.Name != name {
-		return changes, fault.Input("%s holds a copy of the mirror %s", name, wanted.Name).
-			WithFix("first remove the mirror, or take it out of the mirror's targets").At(wanted.Table.WhereIs("targets"))
+	if _, isHolder := c.Find(name); isHolder && wanted.Name != name {
+		return removeCopy(name, options)
 	}
 	if _, err := choose(name, allAreas(c), c); err != nil {
 		return changes, err
@@ -176,7 +133,7 @@ func Remove(name string, options Options) (Changes, error) {
 	}
 	if wanted.Mirrored() {
 		changes.Warnings = append(changes.Warnings, report.NoteOf(name, fault.New(fault.NotMirrored,
-			"%s are still declared, and each is now a swap by itself", strings.Join(wanted.TargetNames(), " and ")).
+			"%s are still declared, and each target is now a swap by itself", strings.Join(wanted.TargetNames(), " and ")).
 			WithFix("run `ramswap-client up`, or remove them too")))
 	}
 	if !systemd.Running() {

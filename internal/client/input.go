@@ -58,6 +58,17 @@ func readInput(source, name string) (in input, err error) {
 	return in, in.place(err)
 }
 
+// explain adds the input's warnings to what a command has made of it.
+func (in input) explain(changes Changes, err error, options Options) (Changes, error) {
+	changes.Warnings = append(changes.Warnings, in.warnings...)
+	if err != nil { // the changes go unread then, and a warning may be the cause
+		for _, note := range in.warnings {
+			options.say("warning: " + note.String())
+		}
+	}
+	return changes, in.place(err)
+}
+
 // place keeps an error from pointing into a generated file.
 func (in input) place(err error) error {
 	if err != nil && in.generated && strings.HasPrefix(fault.From(err).Where, in.file.Path+":") {
@@ -72,6 +83,8 @@ func onlySection(file conf.File) (string, *conf.Table, error) {
 	switch {
 	case err != nil:
 		return "", nil, err
+	case len(c.Disks) > 0:
+		return "", nil, fault.Input("add takes no [[disk]]").WithFix("use `ramswap-client add-disk`").At(c.Disks[0].Table.Where)
 	case len(c.Mirrors) > 0 && len(c.Targets)+len(c.Mirrors) > 1:
 		return "", nil, fault.Input("there are %d sections, and add takes one", len(c.Targets)+len(c.Mirrors)).
 			WithFix("add each target and then the mirror, or save the file as %s and run apply", config.Path).At(file.Path)

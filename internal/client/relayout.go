@@ -42,7 +42,7 @@ func relayoutOf(c config.Config, s area.Snapshot) (note Note, pending bool, err 
 	return note, found && pending, err
 }
 
-// forgetPredecessors clears away the areas whose place a declared one takes. Tsuccessor swap must be off.
+// forgetPredecessors clears away the areas whose place a declared one takes. Their swap must be off.
 func forgetPredecessors(c config.Config, declared config.Area, options Options) error {
 	overlapping, err := owners.Overlapping(declared)
 	for _, other := range overlapping {

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"ramswap/internal/client/area"
@@ -31,11 +33,25 @@ type Swap struct {
 	Encrypted    bool  `json:"encrypted"`
 	// Mirror is nil for swap on one target.
 	Mirror *Mirror `json:"mirror"`
+	Paths  []Path  `json:"paths"`
+	// MovingBytes is what a shrink has yet to move.
+	MovingBytes int64 `json:"moving_bytes"`
+}
+
+// sessionOf returns the one under a copy's queue.
+func sessionOf(s area.Snapshot, name string) (srp.Session, bool) {
+	_, queue, _ := s.Copy(name)
+	if queue.Node == "" && len(s.Copies()) == 0 {
+		for _, only := range s.Stack.Queues {
+			queue = only
+		}
+	}
+	return s.Stack.SessionAt(queue.Site)
 }
 
 // blameOwnPort corrects the reason for a stall, as the owner only knows that the target does not answer.
-func blameOwnPort(why report.Note, copyID string) report.Note {
-	session, _ := srp.Find(owners.Sys(), srp.TagOf(copyID))
+func blameOwnPort(why report.Note, s area.Snapshot, name string) report.Note {
+	session, _ := sessionOf(s, name)
 	if port, here := rdma.Find(rdma.Ports(owners.Sys()), session.LocalPort()); here && why.Cause == string(fault.LinkLost) {
 		if down := port.CheckLink(); down != nil {
 			why = report.NoteOf(why.Name, down)
@@ -46,15 +62,19 @@ func blameOwnPort(why report.Note, copyID string) report.Note {
 }
 
 func describe(name string, c config.Config, configRead bool, s area.Snapshot, hasPort bool) Swap {
-	swap := Swap{Name: name, Target: s.Target, State: s.State, LastLoss: lossOf(s.LastLoss)}
+	swap := Swap{Name: name, Target: s.Target, State: s.State, LastLoss: lossOf(s.LastLoss), MovingBytes: int64(s.Moving)}
 	wanted, declared := c.Area(name)
 	if s.On {
 		swap.Device, swap.SizeBytes, swap.UsedBytes = s.Stack.Head.Path, int64(s.Swap.Size), int64(s.Swap.Used)
-		read, written := s.Stack.Head.Traffic(owners.Sys())
+		read, written := s.Stack.Traffic()
 		swap.ReadBytes, swap.WrittenBytes, swap.Encrypted = int64(read), int64(written), s.Stack.Encrypted()
 	} else if declared {
-		swap.Target, swap.Encrypted = wanted.Targets[0].Logins(1)[0].Destination(), wanted.Encrypt
+		swap.Target, swap.Encrypted = wanted.Targets[0].Destination(), wanted.Encrypt
 	}
+	if copies := s.Copies(); s.On && len(copies) == 1 {
+		swap.Target = cmp.Or(copies[0].Target, s.Target)
+	}
+	swap.Paths = describePaths(wanted, s)
 	if swap.Mirror = describeMirror(wanted, s); swap.Mirror != nil {
 		var targets []string
 		for _, c := range swap.Mirror.Copies {
@@ -78,7 +98,7 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 	case s.State == "" || (s.State == machine.StatusActive || s.State == machine.StatusDegraded) && !s.On:
 		swap.State, why = machine.StatusWaiting, report.NoteOf(name, fault.New(fault.LoggingIn, "starting"))
 	case s.State == machine.StatusStalled && swap.Mirror == nil:
-		why = blameOwnPort(why, config.CopyID(name, false, 0))
+		why = blameOwnPort(why, s, s.TargetNames()[0])
 	case s.State != machine.StatusActive || !configRead || why.Reason != "":
 	case waits:
 		why = relayout
@@ -86,6 +106,11 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 		why = report.NoteOf(name, fault.New(fault.NotApplied, "the config no longer has this swap").WithFix("run `ramswap-client apply`"))
 	case s.Differs(wanted):
 		why = pendingRelogin(wanted, s)
+	case s.Unsettled(wanted):
+		why = unsettled(s)
+	}
+	if s.Moving > 0 && why.Cause == string(fault.Changing) {
+		why.Reason += fmt.Sprintf("; %s are left", s.Moving)
 	}
 	swap.Cause, swap.Reason, swap.Fix = why.Cause, why.Reason, why.Fix
 	return swap

@@ -23,7 +23,7 @@ func requireHost(c config.Config) error {
 	if err := rdma.EnsureAnySoftRoCE(c.SoftRoCE...); err != nil {
 		return err
 	}
-	if len(rdma.Ports(owners.Sys())) == 0 {
+	if len(rdma.Ports(owners.Sys())) == 0 && len(c.Disks) == 0 {
 		return rdma.ErrNoPort("ramswap-client")
 	}
 	return host.LoadModules(c.Areas...)

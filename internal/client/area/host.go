@@ -33,7 +33,8 @@ func (h Host) State() runstate.Dir { return runstate.Dir(h.Root.Sub(string(runst
 // Swaps lists all the host's swap areas, ours or not.
 func (h Host) Swaps() ([]swap.Area, error) { return swap.ListIn(h.Proc(), h.Sys()) }
 
-// An area's files are its name and one of the suffixes. No name starts with an underscore.
+// An area's files are its name, or for the record, the lock and the stamps its stack's, and one of the suffixes.
+// No name starts with an underscore.
 const (
 	RecordSuffix = ".json"
 	LockSuffix   = ".lock"
@@ -52,14 +53,19 @@ func (h Host) MarkedDown(name string) bool {
 // Known lists the areas that have a map or have had an owner, whatever the config now says.
 func (h Host) Known() []string {
 	var names []string
+	table, _ := h.stacks()
 	maps, _ := dm.Maps(h.Sys()) // the records name the same areas, and Look then reports the error
 	for _, m := range maps {
-		if m.Name != "" {
-			names = append(names, config.AreaOfCopy(m.Name))
+		switch stack := config.AreaOfCopy(m.Name); {
+		case m.Name == "":
+		case m.Kind == dm.Queue && stack == m.Name: // it is its swap's top, and has that one's name
+			names = append(names, m.Name)
+		default:
+			names = append(names, table.swapOn(stack))
 		}
 	}
 	for _, record := range sysfs.Dir(h.State()).Glob("[^_.]*" + RecordSuffix) {
-		names = append(names, strings.TrimSuffix(record.Name(), RecordSuffix))
+		names = append(names, table.swapOn(strings.TrimSuffix(record.Name(), RecordSuffix)))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -10,7 +10,7 @@ import (
 
 // TargetNames lists the targets that the area was last brought up on.
 func (s Snapshot) TargetNames() []string {
-	if !s.mirrored() {
+	if len(s.Copies()) == 0 {
 		return []string{s.Name}
 	}
 	var names []string

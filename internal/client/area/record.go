@@ -31,7 +31,7 @@ type Record struct {
 	// Refusal is why the last request to go down was turned away.
 	Refusal  report.Note `json:"refusal"`
 	LastLoss *Loss       `json:"last_loss"`
-	// Slots has the area's copies, and then empty ones. It is an array so that a Record can be compared.
+	// Slots has the area's copies, and empty ones. It is an array so that a Record can be compared.
 	Slots [config.MostCopies]Copy `json:"copies"`
 }
 
@@ -47,18 +47,23 @@ type Copy struct {
 	// DiskTimeout is the one that ib_srp chose at the last login, in seconds.
 	DiskTimeout int64 `json:"disk_timeout,omitzero"`
 	// Drained is set from when the target asks for its memory until the copy is back.
-	Drained bool `json:"drained"`
+	Drained bool                         `json:"drained"`
+	Local   bool                         `json:"local,omitzero"`
+	Paths   [config.MostPaths]PathRecord `json:"paths,omitzero"`
+}
+
+// PathRecord is one session of a copy's. One that the copy does not have has no State.
+type PathRecord struct {
+	State     string       `json:"state,omitzero"`
+	Target    string       `json:"target,omitzero"`
+	LocalPort address.GUID `json:"local_port,omitzero"`
+	Why       report.Note  `json:"why,omitzero"`
 }
 
 // Copies is empty until the first login.
 func (r *Record) Copies() []Copy {
-	if end := slices.IndexFunc(r.Slots[:], func(c Copy) bool { return c.Name == "" }); end >= 0 {
-		return r.Slots[:end]
-	}
-	return r.Slots[:]
+	return slices.DeleteFunc(slices.Clone(r.Slots[:]), func(c Copy) bool { return c.Name == "" })
 }
-
-func (r *Record) mirrored() bool { return len(r.Copies()) > 1 }
 
 // Report returns what a new owner takes over.
 func (r *Record) Report() *machine.Report {
@@ -69,7 +74,10 @@ func (r *Record) Report() *machine.Report {
 	for i, c := range r.Slots {
 		taken.Members[i] = machine.MemberReport{
 			Name: c.Name, Status: c.State, Why: whyOf(c.Why), Target: c.Target, Fingerprint: c.Fingerprint,
-			Service: c.Service, DiskTimeout: c.DiskTimeout, Drained: c.Drained,
+			Service: c.Service, DiskTimeout: c.DiskTimeout, Drained: c.Drained, Local: c.Local,
+		}
+		for j, path := range c.Paths {
+			taken.Members[i].Paths[j] = machine.PathReport{Status: path.State, Target: path.Target, LocalPort: path.LocalPort}
 		}
 	}
 	return taken
@@ -93,7 +101,10 @@ func (r *Record) Update(name string, from *machine.Report) {
 	r.State, r.Why, r.Target, r.Fingerprint, r.Settings = from.Status, words(from.Why), from.Target, from.Fingerprint, from.Settings
 	r.GiveUpAfter, r.StalledAt, r.Drained = from.GiveUpAfter, runstate.Moment(from.StalledAt), from.Drained
 	for i, m := range from.Members {
-		r.Slots[i] = Copy{m.Name, m.Status, words(m.Why), m.Target, m.Fingerprint, m.Service, m.DiskTimeout, m.Drained}
+		r.Slots[i] = Copy{m.Name, m.Status, words(m.Why), m.Target, m.Fingerprint, m.Service, m.DiskTimeout, m.Drained, m.Local, [config.MostPaths]PathRecord{}}
+		for j, path := range m.Paths {
+			r.Slots[i].Paths[j] = PathRecord{path.Status, path.Target, path.LocalPort, words(path.Why)}
+		}
 	}
 	if from.Refusal.IsSet() {
 		r.Refusal = report.NoteOf(name, from.Refusal.Words(name))

@@ -26,7 +26,7 @@ type Figures struct {
 // Measure takes about six windows. It changes this process for good, and can get stuck with the swap,
 // so it belongs in a process of its own.
 func Measure(s area.Snapshot, window time.Duration) (Figures, error) {
-	figures, err := readDirectly(s.Stack.Head.Node, s.Swap.Size, window)
+	figures, err := readDirectly(s.Stack.Head.Node, min(s.Swap.Size, s.Stack.Head.Size), window)
 	if err != nil {
 		return figures, err
 	}
@@ -38,6 +38,9 @@ func Measure(s area.Snapshot, window time.Duration) (Figures, error) {
 	if err != nil {
 		return figures, err
 	}
+	for _, own := range s.Stack.AreasAmong(areas) {
+		areas = slices.DeleteFunc(areas, func(other swap.Area) bool { return other == own })
+	}
 	amount, obstacle := amountToPage(s.Swap, areas, info.Available, size.Bytes(figures.Read*window.Seconds()))
 	if figures.Unpaged = obstacle; amount > 0 {
 		figures.Paging, err = page(amount, window, writtenTo(s))
@@ -48,12 +51,24 @@ func Measure(s area.Snapshot, window time.Duration) (Figures, error) {
 // writtenTo returns a count of the bytes that every whole copy has taken since now.
 func writtenTo(s area.Snapshot) func() size.Bytes {
 	var counts []func() size.Bytes
+	_, atFirst := s.Stack.Traffic()
 	for _, copied := range s.Stack.WholePaths() {
-		before := copied.Disk.Written()
-		counts = append(counts, func() size.Bytes { return copied.Disk.Written() - before })
+		disks := copied.Session.Disks()
+		written := func() (sum size.Bytes) {
+			for _, disk := range disks {
+				sum += disk.Written()
+			}
+			return sum
+		}
+		before := written()
+		counts = append(counts, func() size.Bytes { return written() - before })
 	}
 	return func() size.Bytes {
 		least := size.Largest
+		if len(counts) == 0 { // only a local copy is whole
+			_, written := s.Stack.Traffic()
+			return written - atFirst
+		}
 		for _, count := range counts {
 			least = min(least, count())
 		}

@@ -29,6 +29,14 @@ func (a Area) Mirrored() bool { return len(a.Targets) > 1 }
 // Stacked reports whether any layer lies between the queues and the swap.
 func (a Area) Stacked() bool { return a.Mirrored() || a.Encrypt }
 
+// Target returns the one with a name.
+func (a Area) Target(name string) (Target, bool) {
+	if i := slices.IndexFunc(a.Targets, func(t Target) bool { return t.Name == name }); i >= 0 {
+		return a.Targets[i], true
+	}
+	return Target{}, false
+}
+
 // TargetNames are in the order of the copies.
 func (a Area) TargetNames() []string {
 	var names []string
@@ -38,19 +46,24 @@ func (a Area) TargetNames() []string {
 	return names
 }
 
-// Fingerprint changes with the keys that need a fresh swapon.
+// Fingerprint describes the area as it is brought up.
 func (a Area) Fingerprint() string {
 	if !a.Stacked() {
 		return a.Targets[0].Fingerprint()
 	}
 	fingerprint := fmt.Sprint(a.TargetNames(), a.Priority, a.Encrypt)
 	if a.Encrypt && a.CipherWorkqueues {
-		fingerprint += " workqueues"
-	}
-	if a.Mirrored() && a.FillSpeed != fastestFill {
-		fingerprint += fmt.Sprint(" ", int64(a.FillSpeed))
+		fingerprint += workqueuesMark
 	}
 	return fingerprint
+}
+
+const workqueuesMark = " workqueues"
+
+// HasCipherOf reports whether the cipher of a swap that came up with a fingerprint runs as this area's should.
+func (a Area) HasCipherOf(fingerprint string) bool {
+	_, settings, _ := strings.Cut(fingerprint, "]")
+	return !a.Encrypt || a.CipherWorkqueues == strings.Contains(settings, workqueuesMark)
 }
 
 // CopyID names the session and the queue of an area's copy. The map that the swap is on has the area's own name,
@@ -71,10 +84,12 @@ func CopyIDs(area string) []string {
 	return ids
 }
 
-// AreaOfCopy is the reverse of CopyID.
+// AreaOfCopy is the reverse of CopyID. It also takes the names that a live change makes of one.
 func AreaOfCopy(id string) string {
-	area, _, _ := strings.Cut(id, "@")
-	return area
+	if end := strings.IndexAny(id, "@+"); end >= 0 {
+		return id[:end]
+	}
+	return id
 }
 
 // arrange works out the areas, and gives each target its place in one.
@@ -89,7 +104,7 @@ func (c *Config) arrange() error {
 	}
 	for _, target := range c.Targets {
 		if _, taken := mirrored[target.Name]; !taken {
-			c.Areas = append(c.Areas, Area{target.Name, []Target{target}, target.Priority, target.Encrypt, target.CipherWorkqueues, 0, target.Table})
+			c.Areas = append(c.Areas, Area{target.Name, []Target{target}, target.Priority, target.Encrypt, target.CipherWorkqueues, FastestFill, target.Table})
 		}
 	}
 	tags := conf.Unique[srp.Tag]{}
@@ -98,7 +113,11 @@ func (c *Config) arrange() error {
 		for index, target := range area.Targets {
 			target.Copy = CopyID(area.Name, area.Stacked(), index)
 			area.Targets[index], ids = target, append(ids, target.Copy)
-			c.Targets[slices.IndexFunc(c.Targets, func(t Target) bool { return t.Name == target.Name })] = target
+			holders := c.Targets
+			if target.IsLocal() {
+				holders = c.Disks
+			}
+			holders[slices.IndexFunc(holders, func(t Target) bool { return t.Name == target.Name })] = target
 		}
 		for _, id := range slices.Compact(ids) {
 			tags.Claim(area.Table, "name", srp.TagOf(id), "the session tag that "+area.Name+" hashes to", "rename one of the two")

@@ -34,6 +34,8 @@ type Config struct {
 	Profile     string // "" if none is named
 	Targets     []Target
 	Mirrors     []Mirror
+	// Disks are the local ones. Each counts only as a mirror's copy.
+	Disks []Target
 	// Areas has each mirror, and then each target that is in none.
 	Areas []Area
 	Top   *conf.Table
@@ -42,11 +44,12 @@ type Config struct {
 // Settings changes with the keys that apply to live swap.
 func (c Config) Settings() string { return fmt.Sprint(c.GiveUpAfter, c.Essential) + c.Profile }
 
-// Target is where a swap area lives, or one copy of it. It has Ports or Addresses.
+// Target is where a swap area lives, or one copy of it. It has Ports, Addresses or a Disk.
 type Target struct {
 	Name      string
 	Ports     []address.GID
 	Addresses []netip.AddrPort
+	Disk      Disk
 	Service   address.GUID
 	LocalPort address.GUID // 0 for any
 	PKey      address.PKey
@@ -64,8 +67,11 @@ type Target struct {
 	Table *conf.Table
 }
 
-// Fingerprint changes with the keys that need a fresh login. Live swap keeps it across an upgrade.
+// Fingerprint changes with the paths, and with the keys that need a fresh login. Live swap keeps it across an upgrade.
 func (t Target) Fingerprint() string {
+	if t.IsLocal() {
+		return "[] " + t.Disk.ID
+	}
 	fingerprint := fmt.Sprint(t.Ports, t.Addresses, t.Service, t.LocalPort, t.PKey, t.Extension, t.Priority)
 	if t.Tuning != (srp.Tuning{}) {
 		fingerprint += fmt.Sprint(t.Tuning)
@@ -105,7 +111,7 @@ func Parse(tree conf.Tree, self Self) (Config, error) {
 }
 
 // Kinds are the sections that a file may have.
-var Kinds = []string{"target", "mirror"}
+var Kinds = []string{"target", "mirror", "disk"}
 
 // ParsePart is Parse for a file whose mirrors may name the targets of other files. It gives no areas.
 func ParsePart(tree conf.Tree, self Self) (Config, error) {
@@ -133,16 +139,23 @@ func ParsePart(tree conf.Tree, self Self) (Config, error) {
 }
 
 func (c *Config) add(table *conf.Table, self Self, names, disks conf.Unique[string]) error {
-	if table.Name == "mirror" && len(c.Mirrors) == mostTargets || table.Name == "target" && len(c.Targets) == mostTargets {
+	if map[string]int{"mirror": len(c.Mirrors), "target": len(c.Targets), "disk": len(c.Disks)}[table.Name] == mostTargets {
 		return fault.Input("there are more than %d %ss", mostTargets, table.Name).WithFix("use fewer and larger ones").At(table.Where)
 	}
 	claim := func(name string) {
-		names.Claim(table, "name", strings.ToLower(name), "the name "+name, "give each target and mirror its own")
+		names.Claim(table, "name", strings.ToLower(name), "the name "+name, "give each target, mirror and disk its own")
 	}
 	if table.Name == "mirror" {
 		mirror := parseMirror(table)
 		claim(mirror.Name)
 		c.Mirrors = append(c.Mirrors, mirror)
+		return table.Err(topKeys...)
+	}
+	if table.Name == "disk" {
+		disk := parseDisk(table)
+		claim(disk.Name)
+		disks.Claim(table, "id", disk.Disk.ID, "the disk "+disk.Disk.ID, "remove one of the two sections")
+		c.Disks = append(c.Disks, disk)
 		return table.Err(topKeys...)
 	}
 	target := parseTarget(table)
@@ -182,15 +195,20 @@ func parseTarget(table *conf.Table) Target {
 	return target
 }
 
-// Find returns the target with a name.
+// Holders lists the targets, and then the local disks.
+func (c Config) Holders() []Target { return slices.Concat(c.Targets, c.Disks) }
+
+// Find returns the target or the local disk with a name.
 func (c Config) Find(name string) (Target, bool) {
-	if i := slices.IndexFunc(c.Targets, func(t Target) bool { return t.Name == name }); i >= 0 {
-		return c.Targets[i], true
+	for _, holder := range c.Holders() {
+		if holder.Name == name {
+			return holder, true
+		}
 	}
 	return Target{}, false
 }
 
-// Section returns the table of the target or mirror with a name, or nil.
+// Section returns the table of the target, disk or mirror with a name, or nil.
 func (c Config) Section(name string) *conf.Table {
 	for _, mirror := range c.Mirrors {
 		if mirror.Name == name {

@@ -15,8 +15,8 @@ import (
 // MostCopies is low, as every page is sent to each, and each adds to the rescue reserve.
 const MostCopies = 4
 
-// fastestFill is no limit on any link.
-const fastestFill = 100 * size.GiB
+// FastestFill is no limit on any link.
+const FastestFill = 100 * size.GiB
 
 // Mirror is a [[mirror]] section.
 type Mirror struct {
@@ -35,7 +35,7 @@ func parseMirror(table *conf.Table) Mirror {
 		Targets:   conf.Set(table, "targets", parseMember),
 		Priority:  conf.Get(table, "priority", defaultPriority, conf.Between(0, swap.HighestPriority)),
 		Encrypt:   conf.Switch(table, "encrypt"),
-		FillSpeed: conf.Get(table, "fill_speed", fastestFill, size.Between(size.MiB, fastestFill)),
+		FillSpeed: conf.Get(table, "fill_speed", FastestFill, size.Between(size.MiB, FastestFill)),
 		Table:     table,
 	}
 	table.Require("name", "safe")
@@ -81,6 +81,9 @@ func (m Mirror) area(c Config, mirrored conf.Unique[string]) (Area, error) {
 		area.CipherWorkqueues = area.CipherWorkqueues || target.CipherWorkqueues
 		area.Encrypt, area.Priority = area.Encrypt || target.Encrypt, max(area.Priority, target.Priority)
 	}
+	if !slices.ContainsFunc(area.Targets, func(t Target) bool { return !t.IsLocal() }) {
+		m.Table.Fail("targets", fault.Input("this mirror has only local disks").WithFix("list a [[target]] too"))
+	}
 	if m.Table.Has("encrypt") {
 		area.Encrypt = m.Encrypt
 	}
@@ -92,9 +95,9 @@ func (m Mirror) area(c Config, mirrored conf.Unique[string]) (Area, error) {
 
 func (c Config) errNoTarget(name string) error {
 	const store = "store it with `ramswap-client add` first"
-	unknown := fault.Input("the mirror names %s, and there is no such [[target]]", name)
+	unknown := fault.Input("the mirror names %s, and there is no such [[target]] or [[disk]]", name)
 	var names []string
-	for _, target := range c.Targets {
+	for _, target := range c.Holders() {
 		names = append(names, target.Name)
 	}
 	if len(names) == 0 {
@@ -115,7 +118,7 @@ func (t Target) SharedWith(other Target) string {
 			return "address"
 		}
 	}
-	if t.Service == other.Service {
+	if t.Service == other.Service && !t.IsLocal() {
 		return "service_guid"
 	}
 	return ""

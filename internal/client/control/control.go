@@ -157,11 +157,15 @@ func (o Owners) Forget(name string) error {
 	if err := o.Stop(Unit(name)); err != nil {
 		return err
 	}
-	if err := o.keepLoss(name); err != nil {
+	stack, err := o.StackOf(name)
+	if err == nil {
+		err = o.keepLoss(name, stack)
+	}
+	if err != nil {
 		return err
 	}
-	files := []string{name + area.RecordSuffix, name + area.DownSuffix, name + area.ForceSuffix, name + area.WakeSuffix}
-	for _, id := range config.CopyIDs(name) {
+	files := []string{stack + area.RecordSuffix, name + area.DownSuffix, name + area.ForceSuffix, name + area.WakeSuffix}
+	for _, id := range config.CopyIDs(stack) {
 		files = append(files, id+area.StampSuffix)
 	}
 	return o.State().Remove(files...)
@@ -176,9 +180,9 @@ func (o Owners) AwaitWoken(name string) {
 }
 
 // keepLoss comes before an area's record is deleted.
-func (o Owners) keepLoss(name string) error {
+func (o Owners) keepLoss(name, stack string) error {
 	var record area.Record
-	if o.State().Load(name+area.RecordSuffix, &record) != nil || record.LastLoss == nil {
+	if o.State().Load(stack+area.RecordSuffix, &record) != nil || record.LastLoss == nil {
 		return nil
 	}
 	unlock, err := o.State().Lock("_losses.lock")
@@ -192,4 +196,18 @@ func (o Owners) keepLoss(name string) error {
 	}
 	losses = slices.DeleteFunc(losses, func(past area.PastLoss) bool { return past.Area == name })
 	return o.State().Save(area.LossesRecord, append(losses, area.PastLoss{Area: name, Loss: *record.LastLoss}))
+}
+
+// Rename gives live swap a name that has none. The new owner waits for the old one's lock, so one or the other always runs.
+func (o Owners) Rename(old, name string) error {
+	if err := o.Forget(name); err != nil {
+		return err
+	}
+	if err := o.ExchangeStacks(old, name); err != nil {
+		return err
+	}
+	if err := o.RequestUp(name); err != nil {
+		return err
+	}
+	return o.Forget(old)
 }

@@ -8,17 +8,15 @@ import (
 	"ramswap/internal/diagnosis/klog"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/srp"
-	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
 )
 
 // Reconnects names what the target has said to the reconnects of a stalled swap. A refusal shows that the link is sound.
-func Reconnects(found *doctor.Findings, target config.Target, ports []rdma.Port, cases []klog.Case) {
-	session, hasSession := srp.Find(sysfs.Sys, srp.TagOf(target.Copy))
+func Reconnects(found *doctor.Findings, target config.Target, session srp.Session, ports []rdma.Port, cases []klog.Case) {
 	from, hasPort := rdma.Find(ports, session.LocalPort())
 	logins := target.Logins(1)
-	if !hasSession || !hasPort || len(logins) == 0 {
+	if !hasPort || len(logins) == 0 {
 		return
 	}
 	// Only the latest case counts, as the target may have gone silent since a refusal.
@@ -34,9 +32,8 @@ func Reconnects(found *doctor.Findings, target config.Target, ports []rdma.Port,
 }
 
 // Path names what would keep a stalled swap on InfiniBand from reconnecting, as the subnet manager tells it.
-func Path(found *doctor.Findings, target config.Target, ports []rdma.Port) {
-	session, hasSession := srp.Find(sysfs.Sys, srp.TagOf(target.Copy))
-	if from, hasPort := rdma.Find(ports, session.LocalPort()); hasSession && hasPort && from.Active() {
+func Path(found *doctor.Findings, target config.Target, session srp.Session, ports []rdma.Port) {
+	if from, hasPort := rdma.Find(ports, session.LocalPort()); hasPort && from.Active() {
 		way := session.Way()
 		why := way.WhyNoPath(from)
 		if way.Port.GUID != 0 && !from.InPartition(way.PKey) {

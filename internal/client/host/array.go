@@ -7,9 +7,10 @@ import (
 	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/dm"
 	"ramswap/internal/kernel/md"
+	"ramswap/internal/plumbing/size"
 )
 
-func (h *Linux) array() md.Array { return h.roots.ArrayOf(h.name) }
+func (h *Linux) array() md.Array { return h.roots.ArrayOf(h.id) }
 
 func (h *Linux) member(slot int) (md.Member, error) {
 	queue, err := h.queue(slot)
@@ -37,16 +38,29 @@ func (h *Linux) OpenPlace(slot int) (Place, error) {
 	return place{watch}, nil
 }
 
-// SettleArray is part of Array.
-func (h *Linux) SettleArray() (machine.ArrayFacts, error) {
+// SettleArray keeps reads away from the local disks.
+func (h *Linux) SettleArray(copies int) (machine.ArrayFacts, error) {
+	stack, err := h.stack()
+	if err != nil {
+		return machine.ArrayFacts{}, err
+	}
+	var local []string
+	for _, queue := range stack.Queues {
+		if queue.Local {
+			local = append(local, queue.Device())
+		}
+	}
 	filling, badAction := h.array().Filling()
-	settled, err := h.array().Settle()
+	settled, err := h.array().Settle(copies, local)
 	return machine.ArrayFacts{Filling: filling, Settled: settled}, cmp.Or(badAction, err)
 }
 
 // AddSpare is part of Array.
-func (h *Linux) AddSpare(slot int) error {
+func (h *Linux) AddSpare(slot int, fillSpeed size.Bytes) error {
 	queue, err := h.queue(slot)
+	if err == nil && fillSpeed != 0 && fillSpeed != h.fillSpeed {
+		h.fillSpeed, err = fillSpeed, h.array().LimitFill(fillSpeed)
+	}
 	if err != nil {
 		return err
 	}
@@ -75,7 +89,7 @@ func (h *Linux) RemoveMember(slot int) error {
 	case md.Outside:
 		return nil
 	case md.Unknown:
-		return errors.New("the array does not say whether it still has " + dm.Path(h.slots[slot].id))
+		return errors.New("the array does not say whether it still has " + dm.Path(h.queueName(slot)))
 	}
 	return member.Remove()
 }

@@ -7,6 +7,7 @@ import (
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/rescue"
 	"ramswap/internal/kernel/cgroup"
+	"ramswap/internal/kernel/dm"
 	"ramswap/internal/kernel/memory"
 	"ramswap/internal/kernel/swap"
 	"ramswap/internal/plumbing/fault"
@@ -19,8 +20,8 @@ func errNoRoom(format string, args ...any) error {
 }
 
 // CheckFit is part of Swap.
-func (h *Linux) CheckFit(keepLimits bool) error {
-	head, badHead := h.head()
+func (h *Linux) CheckFit(keepLimits bool, below, extra size.Bytes) error {
+	heads, badHead := h.headsBelow(below)
 	info, badInfo := h.memory.Info()
 	areas, badAreas := h.roots.Swaps()
 	shared, badRescue := rescue.ReadShared(h.roots.State())
@@ -30,16 +31,16 @@ func (h *Linux) CheckFit(keepLimits bool) error {
 	if shared.Holding {
 		info.Available -= shared.Reserve() // another area is stalled, and needs it
 	}
-	leaving := []string{head.Number}
+	leaving, areas := numbersOf(heads), append(areas, swap.Area{Size: extra})
 	for _, otherName := range h.roots.Known() {
 		switch other, err := h.roots.Look(otherName); {
 		case err != nil:
 			return err
 		case otherName == h.name || !other.On:
 		case other.Unreachable():
-			areas = slices.DeleteFunc(areas, func(a swap.Area) bool { return a.Number == other.Swap.Number })
+			areas = slices.DeleteFunc(areas, func(a swap.Area) bool { return slices.Contains(numbersOf(other.Stack.Heads), a.Number) })
 		case other.MarkedDown || other.State == machine.StatusDraining:
-			leaving = append(leaving, other.Swap.Number)
+			leaving = append(leaving, numbersOf(other.Stack.Heads)...)
 		}
 	}
 	if !keepLimits {
@@ -66,4 +67,11 @@ func fit(areas []swap.Area, leaving []string, info memory.Info, limited cgroup.G
 		return errNoRoom("the pages of %s do not fit under its memory limit, by %s", limited.Unit(), excess)
 	}
 	return nil
+}
+
+func numbersOf(heads []dm.Map) (numbers []string) {
+	for _, head := range heads {
+		numbers = append(numbers, head.Number)
+	}
+	return numbers
 }

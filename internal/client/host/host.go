@@ -6,11 +6,12 @@ import (
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/stamp"
+	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/size"
 )
 
-// Host is that of one swap. A slot stands for a queue and its session; see machine.Slots.
+// Host is that of one swap. A slot stands for a queue, and a site for one of its sessions; see machine.Sites.
 // Only the methods of FastLane, Queue, Place and Link are sure not to block.
 type Host interface {
 	FastLane
@@ -31,7 +32,7 @@ type FastLane interface {
 	ReleaseReserve() error
 	DropCache(size.Bytes)
 	// InterruptLogin does nothing unless one is in the kernel.
-	InterruptLogin(slot int)
+	InterruptLogin(site int)
 }
 
 // Notes are the files by which the owner, the commands and the admin talk, and PID 1.
@@ -54,9 +55,14 @@ type Swap interface {
 	Format() error
 	SwapOn(priority int) (device string, err error)
 	// CheckFit refuses a swapoff that would call the OOM killer. With keepLimits, each unit's pages must also fit
-	// under its memory limit or in other swap.
-	CheckFit(keepLimits bool) error
+	// under its memory limit or in other swap. Only the areas that begin below an offset count as leaving, or all
+	// for 0, and extra is swap that is yet to come.
+	CheckFit(keepLimits bool, below, extra size.Bytes) error
 	SwapOff() error
+	// Extend grows the array, and turns on a further area there. It formats nothing that is on.
+	Extend(from, to size.Bytes, priority int, declared *config.Area) error
+	// Vacate turns off and removes the areas that begin below an offset.
+	Vacate(below size.Bytes) error
 	// Claimed reports whether anything lies on top of the stack.
 	Claimed() (bool, error)
 	// FailUnclaimedQueues goes by one look at the stack, so that it fails no queue which it has not seen unclaimed.
@@ -68,16 +74,20 @@ type Swap interface {
 // Devices are the sessions and the queues.
 type Devices interface {
 	CheckRoute(*config.Target) error
-	// LogIn takes the count of the host's targets, for all of whose sessions the card must have room.
-	LogIn(slot int, target *config.Target, sessions int) (destination string, err error)
-	ScanForDisk(slot int) error
-	// OpenSession fails with fault.NoDisk until the disk has arrived. It also describes the session for the log.
-	OpenSession(slot int, destination string) (Session, machine.DiskFacts, string, error)
-	// SessionUnused is nil only if nothing is known to lie on the session's disks.
-	SessionUnused(slot int) error
+	FindWays(*config.Target) machine.Ways
+	// LogIn takes the first way that works, unless one is given. Sessions counts the host's targets, for all of
+	// which the card must have room.
+	LogIn(site int, target *config.Target, way config.Way, sessions int) (machine.DiskFacts, error)
+	ScanForDisk(site int) error
+	// OpenSession fails with fault.NoDisk until the layout's pieces have arrived, or for the zero Layout the newest
+	// generation. It also describes the session for the log.
+	OpenSession(site int, destination string, layout machine.Layout) (Session, machine.DiskFacts, string, error)
+	// SessionUnused is nil only if nothing is known to lie on the session's disks. It removes the maps there that
+	// nothing uses.
+	SessionUnused(site int) error
 	// DeleteSession starts the logout, and names the remote port if there is one. It checks nothing.
-	DeleteSession(slot int) (name string, err error)
-	SessionGone(slot int) bool
+	DeleteSession(site int) (name string, err error)
+	SessionGone(site int) bool
 
 	FindQueue(slot int) (facts machine.QueueFacts, found bool, err error)
 	OpenQueue(slot int) (Queue, machine.QueueFacts, error)
@@ -109,35 +119,70 @@ type Link interface {
 	StopReconnecting() error
 }
 
-// Session is a login and its disk.
-type Session interface {
-	machine.Handle
-	Link
+// Piece is one of a session's disks, and the commands that it takes.
+type Piece interface {
 	stamp.Disk
-	// Port is the local one, whose GUID is our key. So a key left by a crash can be told from another host's.
-	Port() address.GUID
 	Serial() (string, error)
 	Heartbeat() (closing bool, err error)
 	Register(key uint64) error
 	Keys() ([]uint64, error)
 	ClearKeys(key uint64) error
+	Reserved() (bool, error)
+	Reserve(key uint64) error
+	Preempt(key, other uint64) error
 	ResetLUN() error
-	// Idle reports whether the driver is known to have no read or write.
-	Idle() bool
 	Tune(*config.Target) error
+}
+
+// LoosePiece is one that the session was not opened with.
+type LoosePiece interface {
+	Piece
+	Size() size.Bytes
+	// Forget removes it from this host.
+	Forget() error
+	Close()
+}
+
+// Session is a login and its disks, or a local disk.
+type Session interface {
+	machine.Handle
+	Link
+	// Port is the local one, whose GUID is our key. So a key left by a crash can be told from another host's.
+	Port() address.GUID
+	// Pieces are those of Layout. The first has the stamps.
+	Layout() machine.Layout
+	Pieces() []Piece
+	// Mapped asks the target which pieces it has now. Rescan has this host look for those.
+	Mapped() ([]scsi.Piece, error)
+	Rescan() error
+	// OpenPiece fails with fault.NoDisk until that has arrived.
+	OpenPiece(scsi.Piece) (LoosePiece, error)
+	// NoteSize has a local disk remember the swap's.
+	NoteSize(size.Bytes) error
+	// Idle reports whether the driver is known to have no read or write. AwaitIdle gives it a moment to get there.
+	Idle() bool
+	AwaitIdle() bool
 	Probe()
 	Sweep(loginTimeout int64) error
 	Abort() error
-	CreateQueue(serial string) error
-	MoveQueue() error
+
+	CreateQueue(serial string, layout machine.Layout) error
+	// PrepareMove does the part of MoveQueue that may wait for memory. RemoveUnusedVolumes undoes it.
+	PrepareMove(machine.Layout) error
+	MoveQueue(machine.Layout) error
+	RemoveUnusedVolumes() error
+	// PrepareLift makes a second queue, which is paused, and an array on that. LiftQueue has the first lead there.
+	PrepareLift() error
+	LiftQueue() error
 }
 
 // Array is a mirror's.
 type Array interface {
 	// OpenPlace gives nil for a queue that is not in the array.
 	OpenPlace(slot int) (Place, error)
-	SettleArray() (machine.ArrayFacts, error)
-	AddSpare(slot int) error
+	SettleArray(copies int) (machine.ArrayFacts, error)
+	// AddSpare leaves the speed of fills as it is if that is 0.
+	AddSpare(slot int, fillSpeed size.Bytes) error
 	StartFill() error
 	FillBegun(slot int) (bool, error)
 	// RemoveMember does nothing to a queue that is not in the array.

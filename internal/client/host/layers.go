@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/dm"
@@ -62,6 +63,7 @@ func (h *Linux) RaiseLayers(declared config.Area, members [machine.Slots]bool, l
 	}
 	below := devices[0].Number
 	if array := h.array(); declared.Mirrored() {
+		h.fillSpeed = declared.FillSpeed
 		if err := array.Create(len(declared.Targets), length, declared.FillSpeed, devices); err != nil {
 			return err
 		}
@@ -70,31 +72,67 @@ func (h *Linux) RaiseLayers(declared config.Area, members [machine.Slots]bool, l
 	if !declared.Stacked() {
 		return nil
 	}
-	return withMap(named(h.name), func(c dm.Control) error {
-		if declared.Encrypt {
-			return c.CreateCrypt(below, length, declared.CipherWorkqueues)
+	return h.createHead(h.name, dm.Part{Number: below, Length: length}, declared.Encrypt, declared.CipherWorkqueues)
+}
+
+func (h *Linux) createHead(name string, part dm.Part, encrypt, workqueues bool) error {
+	part.Stack = h.id
+	return withMap(named(name), func(c dm.Control) error {
+		if encrypt {
+			return c.CreateCrypt(part, workqueues)
 		}
-		return c.CreateLinear(below, length)
+		return c.CreateLinear(part)
 	})
 }
 
 // RemoveLayers asks no config, since that may have changed.
 func (h *Linux) RemoveLayers() error {
+	h.lifting.Lock()
+	defer h.lifting.Unlock()
 	stack, err := h.stack()
-	if err == nil && stack.HasHead && stack.Head.Kind != dm.Queue {
-		err = withMap(stack.Head.Open, dm.Control.Remove)
-	}
-	if err == nil {
-		err = dm.RemoveUnfinished(h.roots.Sys(), h.name)
-	}
-	if err != nil || !stack.HasArray {
+	if err != nil {
 		return err
 	}
-	if err := stack.Array.Stop(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := h.removeHeads(stack, stack.Heads); err != nil {
 		return err
 	}
-	if stack.Array.Exists() {
-		return fault.New(fault.DiskInUse, "the array %s has stopped, but something still has it open", stack.Array).WithFix("`fuser /dev/%s` says what", stack.Array)
+	for _, name := range []string{h.name, h.furtherHeadName(2), h.furtherHeadName(len(stack.Heads) + 1)} {
+		if err := dm.RemoveUnfinished(h.roots.Sys(), name); err != nil {
+			return err
+		}
+	}
+	return removeArray(stack)
+}
+
+// removeHeads takes the bridge along with the head above it. It leaves a head that is a member's queue.
+func (h *Linux) removeHeads(stack area.Stack, heads []dm.Map) error {
+	for _, head := range heads {
+		if head.Kind == dm.Queue && head != stack.Bridge {
+			continue
+		}
+		err := withMap(head.Open, dm.Control.Remove)
+		if err == nil && stack.Bridge.Node != "" && head.Below == stack.Bridge.Device() {
+			err = withMap(stack.Bridge.Open, dm.Control.Remove)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// removeArray fails while anything lies on it.
+func removeArray(stack area.Stack) error {
+	if stack.HasArray {
+		if err := stack.Array.Stop(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if stack.Array.Exists() {
+			return fault.New(fault.DiskInUse, "the array %s has stopped, but something still has it open", stack.Array).WithFix("`fuser /dev/%s` says what", stack.Array)
+		}
+	}
+	if stack.Scaffold.Node == "" {
+		return nil
+	}
+	return withMap(stack.Scaffold.Open, dm.Control.Remove)
 }

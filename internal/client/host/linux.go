@@ -11,11 +11,14 @@ import (
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/protect"
 	"ramswap/internal/client/rescue"
+	"ramswap/internal/client/stamp"
 	"ramswap/internal/kernel/memory"
+	"ramswap/internal/kernel/srp"
 	"ramswap/internal/kernel/swap"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/plumbing/runstate"
+	"ramswap/internal/plumbing/size"
 )
 
 // recordRoom is set aside for the record, which must tell of an outage even when /run is full.
@@ -25,11 +28,12 @@ const recordRoom = 32 << 10
 type Linux struct {
 	*rescue.Rescue
 	*rescue.Gauge
-	roots   area.Host
-	name    string
-	journal *systemd.Journal
-	guard   *protect.Guard
-	marks   sysfs.ChangeWatch
+	roots area.Host
+	// id is that of the swap's stack.
+	name, id string
+	journal  *systemd.Journal
+	guard    *protect.Guard
+	marks    sysfs.ChangeWatch
 	// The surveys have files of their own.
 	swaps  swap.Table
 	memory *memory.Control
@@ -38,20 +42,27 @@ type Linux struct {
 	saved  bool
 	pins   protect.Pins
 	veto   protect.HibernationVeto
-	slots  [machine.Slots]slot
+	sites  [machine.Sites]site
+	stamps [machine.Slots]*stamp.Ledger
+	// areas has the devices that the last whole survey has found swap on.
+	areas []string
+	// fillSpeed is the one that the array was last given. An earlier owner's is taken to be the usual one.
+	fillSpeed size.Bytes
+	// lifting is held while an array is made or removed under a swap that has none.
+	lifting sync.Mutex
 	// addresses makes the other members' logins wait while a port's address may be gone.
 	addresses sync.Mutex
 }
 
 // Open reads neither the config nor a record. PrepareThread readies the thread that drops page cache.
-func Open(roots area.Host, name string, journal *systemd.Journal, prepareThread func() error) (*Linux, error) {
-	h := &Linux{roots: roots, name: name, journal: journal, marks: sysfs.Dir(roots.State()).WatchChanges()}
-	for i := range h.slots {
-		h.slots[i] = slot{id: machine.CopyID(name, i), interrupt: make(chan struct{})}
+func Open(roots area.Host, name, id string, journal *systemd.Journal, prepareThread func() error) (*Linux, error) {
+	h := &Linux{roots: roots, name: name, id: id, fillSpeed: config.FastestFill, journal: journal, marks: sysfs.Dir(roots.State()).WatchChanges()}
+	for i := range h.sites {
+		h.sites[i] = site{tag: srp.TagOf(machine.SessionID(id, i)), interrupt: make(chan struct{})}
 	}
-	h.guard = protect.New(roots, name, func() bool { return rescue.AnyStalled(roots.State()) })
+	h.guard = protect.New(roots, id, func() bool { return rescue.AnyStalled(roots.State()) })
 	var err error
-	if h.Rescue, err = rescue.New(roots, name, h.guard); err != nil {
+	if h.Rescue, err = rescue.New(roots, id, h.guard); err != nil {
 		return nil, err
 	}
 	var errs [3]error
@@ -96,7 +107,7 @@ func (h *Linux) Marks() (machine.Marks, error) {
 		return err == nil
 	}
 	marks := machine.Marks{Down: has(h.name + area.DownSuffix), Wake: has(h.name + area.WakeSuffix), Shutdown: has(area.ShutdownMark)}
-	marks.NoRecord = !has(h.name + area.RecordSuffix)
+	marks.NoRecord, marks.Renamed = !has(h.id+area.RecordSuffix), h.roots.HasOtherStack(h.name, h.id)
 	marks.ForceHeld, marks.ShutdownHeld = state.Held(h.name+area.ForceSuffix), marks.Shutdown && state.Held(area.ShutdownMark)
 	return marks, errors.Join(errs...)
 }
@@ -119,7 +130,7 @@ func (h *Linux) LoadConfig() (config.Config, error) {
 // LoadRecord is part of Notes.
 func (h *Linux) LoadRecord() (*machine.Report, error) {
 	var record area.Record
-	if err := h.roots.State().Load(h.name+area.RecordSuffix, &record); err != nil {
+	if err := h.roots.State().Load(h.id+area.RecordSuffix, &record); err != nil {
 		return nil, err
 	}
 	h.record = record
@@ -128,7 +139,7 @@ func (h *Linux) LoadRecord() (*machine.Report, error) {
 
 // SaveRecord writes nothing if the words have not changed.
 func (h *Linux) SaveRecord(report *machine.Report) error {
-	state, file, before := h.roots.State(), h.name+area.RecordSuffix, h.record
+	state, file, before := h.roots.State(), h.id+area.RecordSuffix, h.record
 	h.record.Update(h.name, report)
 	h.record.PID = os.Getpid()
 	if report.Exited {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,9 @@ import (
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/localdisk"
+	"ramswap/internal/client/machine"
+	"ramswap/internal/client/probe"
 	"ramswap/internal/client/realtime"
 	"ramswap/internal/client/route"
 	"ramswap/internal/client/stamp"
@@ -21,16 +25,16 @@ import (
 	"ramswap/internal/plumbing/fault"
 )
 
-// slot is what outlasts one job for a queue and its session.
-type slot struct {
-	id        string
+// site is what outlasts one job for a session.
+type site struct {
+	tag       srp.Tag
 	interrupt chan struct{}
 	deleted   srp.Session
-	stamps    *stamp.Ledger
+	finder    localdisk.Finder
 }
 
-func (h *Linux) findSession(slot int) (srp.Session, bool) {
-	return srp.Find(h.roots.Sys(), srp.TagOf(h.slots[slot].id))
+func (h *Linux) findSession(site int) (srp.Session, bool) {
+	return srp.Find(h.roots.Sys(), h.sites[site].tag)
 }
 
 // Ports is part of Devices.
@@ -44,25 +48,45 @@ func (h *Linux) Ports() []address.GUID {
 
 // CheckRoute is part of Devices.
 func (h *Linux) CheckRoute(target *config.Target) error {
+	if target.IsLocal() {
+		return nil
+	}
 	_, err := route.All(*target, rdma.Ports(h.roots.Sys()))
 	return err
 }
 
+// FindWays asks the fabric only if there could be more than one.
+func (h *Linux) FindWays(target *config.Target) machine.Ways {
+	ports := rdma.Ports(h.roots.Sys())
+	routes, _ := route.All(*target, ports) // then there is none
+	ways, found := machine.Ways{Pairs: route.Pairs(*target, ports)}, 0
+	for _, r := range route.Ways(routes) {
+		if found < len(ways.Usable) && (ways.Pairs == 1 || r.Answers()) {
+			ways.Usable[found] = r.Way()
+			found++
+		}
+	}
+	return ways
+}
+
 // InterruptLogin is part of FastLane.
-func (h *Linux) InterruptLogin(slot int) {
+func (h *Linux) InterruptLogin(site int) {
 	select {
-	case h.slots[slot].interrupt <- struct{}{}:
+	case h.sites[site].interrupt <- struct{}{}:
 	default:
 	}
 }
 
 // LogIn tries each route until one gives a session.
-func (h *Linux) LogIn(slot int, target *config.Target, sessions int) (string, error) {
+func (h *Linux) LogIn(site int, target *config.Target, only config.Way, sessions int) (machine.DiskFacts, error) {
+	if target.IsLocal() {
+		return h.attachDisk(site, target.Disk)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go func() {
 		select {
-		case <-h.slots[slot].interrupt:
+		case <-h.sites[site].interrupt:
 			cancel()
 		case <-ctx.Done():
 		}
@@ -70,37 +94,56 @@ func (h *Linux) LogIn(slot int, target *config.Target, sessions int) (string, er
 	if err := h.MendPort(); err != nil {
 		h.journal.Printf("logging in all the same: %v", err)
 	}
-	tagged := *target
-	tagged.Copy = h.slots[slot].id
-	routes, err := route.All(tagged, rdma.Ports(h.roots.Sys()))
+	probe.ClearLeftover(h.roots)
+	routes, err := route.All(*target, rdma.Ports(h.roots.Sys()))
 	if err != nil {
-		return "", err
+		return machine.DiskFacts{}, err
 	}
 	info, err := memory.ReadIn(h.roots.Proc())
 	if err != nil {
-		return "", err
+		return machine.DiskFacts{}, err
 	}
+	var facts machine.DiskFacts
 	var errs []error
-	for _, way := range routes {
-		h.keepAddress(way.From)
-		if err := qp1.Prepare(way.From); err != nil {
-			h.journal.Printf("Soft-RoCE may not outlast its interface going down: %v", err)
+	for _, r := range routes {
+		if only.IsSet() && r.Way() != only {
+			continue
 		}
-		way.Login.RAM = info.Total
-		card, _ := way.From.Limits() // a card that does not tell gets the usual login
-		err := way.Login.Fit(card, sessions).Send(ctx, way.From)
-		if session, made := h.findSession(slot); made && err == nil {
-			return way.Login.Destination(), session.Tune()
-		}
+		r.Login.Tag, r.Login.RAM, r.Login.OneOfSeveral = h.sites[site].tag, info.Total, only.IsSet() || len(route.Ways(routes)) > 1
+		facts = machine.DiskFacts{Destination: r.Login.Destination(), Way: r.Way(), LocalPort: r.From.GID.GUID}
+		err := h.logInBy(ctx, site, r, only.IsSet(), sessions)
 		if err == nil {
-			err = fault.New(fault.LinkLost, "the link to %s broke during the login", way.Login.Destination()).WithFix("check the cable")
+			return facts, nil
 		}
 		if ctx.Err() != nil {
-			return "", fault.New(fault.LoggingIn, "the login was broken off, because the swap's service is stopping").WithFix("it logs in again when it starts")
+			return facts, fault.New(fault.LoggingIn, "the login was broken off, because the swap's service is stopping").WithFix("it logs in again when it starts")
 		}
 		errs = append(errs, err)
 	}
-	return "", route.MostTelling(errs)
+	if len(errs) == 0 {
+		return facts, fault.New(fault.PortDown, "the port that the path leaves by is not active").WithFix("bring back its cable")
+	}
+	return facts, route.MostTelling(errs)
+}
+
+func (h *Linux) logInBy(ctx context.Context, site int, r route.Route, further bool, sessions int) error {
+	h.keepAddress(r.From)
+	if err := qp1.Prepare(r.From); err != nil {
+		h.journal.Printf("Soft-RoCE may not outlast its interface going down: %v", err)
+	}
+	card, _ := r.From.Limits() // a card that does not tell gets the usual login
+	login := r.Login.Fit(card, sessions)
+	send := login.Send
+	if further {
+		send = login.SendOnAnyLane
+	}
+	if err := send(ctx, r.From); err != nil {
+		return err
+	}
+	if session, made := h.findSession(site); made {
+		return session.Tune()
+	}
+	return fault.New(fault.LinkLost, "the link to %s broke during the login", login.Destination()).WithFix("check the cable")
 }
 
 func (h *Linux) keepAddress(port rdma.Port) {
@@ -115,49 +158,51 @@ func (h *Linux) keepAddress(port rdma.Port) {
 }
 
 // ScanForDisk is part of Devices.
-func (h *Linux) ScanForDisk(slot int) error {
-	if session, found := h.findSession(slot); found {
+func (h *Linux) ScanForDisk(site int) error {
+	if session, found := h.findSession(site); found {
 		return session.Scan()
 	}
 	return nil
 }
 
 // SessionUnused asks the disk itself, whatever was found of the maps.
-func (h *Linux) SessionUnused(slot int) error {
-	if session, found := h.findSession(slot); found {
+func (h *Linux) SessionUnused(site int) error {
+	if err := cmp.Or(h.removeScaffold(site), h.removeUnusedVolumes(site)); err != nil {
+		return err
+	}
+	if session, found := h.findSession(site); found {
 		return session.Unused()
 	}
 	return nil
 }
 
 // DeleteSession is part of Devices.
-func (h *Linux) DeleteSession(slot int) (string, error) {
-	session, found := h.findSession(slot)
+func (h *Linux) DeleteSession(site int) (string, error) {
+	session, found := h.findSession(site)
 	if !found {
-		return "", nil
+		return "", h.detachDisk(site)
 	}
 	// The file is among the first things that a deletion takes away.
 	if err := session.Delete(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	h.slots[slot].deleted = session
+	h.sites[site].deleted = session
 	return session.String(), nil
 }
 
 // SessionGone does not go by the tag, which is lost long before the port is free for a new login.
 // Another login may have been given the same host number since.
-func (h *Linux) SessionGone(slot int) bool {
-	deleted := h.slots[slot].deleted
-	return deleted.Gone() || deleted.Tag() != 0 && deleted.Tag() != srp.TagOf(h.slots[slot].id)
+func (h *Linux) SessionGone(site int) bool {
+	deleted := h.sites[site].deleted
+	return deleted.Gone() || deleted.Tag() != 0 && deleted.Tag() != h.sites[site].tag
 }
 
 // Stamps is part of Devices.
 func (h *Linux) Stamps(slot int) (ledger *stamp.Ledger, err error) {
-	s := &h.slots[slot]
-	if s.stamps == nil {
-		s.stamps, err = stamp.Open(h.roots.State().Path(s.id + area.StampSuffix))
+	if h.stamps[slot] == nil {
+		h.stamps[slot], err = stamp.Open(h.roots.State().Path(machine.CopyID(h.id, slot) + area.StampSuffix))
 	}
-	return s.stamps, err
+	return h.stamps[slot], err
 }
 
 // AskNextHop is part of Devices.

@@ -19,16 +19,19 @@ func (h *Linux) ApplySettings(c *config.Config) error {
 		return err
 	}
 	h.ApplyProfile(c)
+	if err := h.nameHead(); err != nil {
+		h.journal.Printf("the swap's device keeps its old name: %v", err)
+	}
 	return nil
 }
 
 // ApplyProfile stops nothing if it fails, as only speed depends on it.
 func (h *Linux) ApplyProfile(c *config.Config) {
-	h.logProfile(profile.On(h.roots).Apply(h.name, c.Profile))
+	h.logProfile(profile.On(h.roots).Apply(h.id, c.Profile))
 }
 
 // LeaveProfile is part of Protection.
-func (h *Linux) LeaveProfile() { h.logProfile(profile.On(h.roots).Leave(h.name)) }
+func (h *Linux) LeaveProfile() { h.logProfile(profile.On(h.roots).Leave(h.id)) }
 
 func (h *Linux) logProfile(choice profile.Choice, err error) {
 	if err != nil {

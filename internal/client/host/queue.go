@@ -7,25 +7,33 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ramswap/internal/client/area"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/dm"
 )
 
+func (h *Linux) queueName(slot int) string { return area.QueueName(h.name, h.id, slot) }
+
+func (h *Linux) secondQueueName(slot int) string { return machine.CopyID(h.id, slot) + "+" }
+
 func (h *Linux) queue(slot int) (dm.Map, error) {
 	stack, err := h.stack()
-	queue, found := stack.Queues[h.slots[slot].id]
+	queue, found := stack.Queues[slot]
 	if err == nil && !found {
-		err = errWentAway(h.slots[slot].id)
+		err = errWentAway(h.queueName(slot))
 	}
-	return queue, err
+	return queue.Map, err
 }
 
 // FindQueue leaves out whether the queue is paused or failing.
 func (h *Linux) FindQueue(slot int) (machine.QueueFacts, bool, error) {
 	stack, err := h.stack()
-	queue, found := stack.Queues[h.slots[slot].id]
+	queue, found := stack.Queues[slot]
 	_, attached := stack.PathUnder(queue)
-	return machine.QueueFacts{Attached: attached, Serial: queue.Serial, Size: queue.Size, Instance: queue.Instance}, found, err
+	return machine.QueueFacts{
+		Attached: attached || queue.Local, Path: machine.PathOf(queue.Site), Layout: queue.Layout, Local: queue.Local, UnderArray: stack.UnderArray(),
+		Serial: queue.Serial, Size: queue.Size, Instance: queue.Instance,
+	}, found, err
 }
 
 type queueSwitch struct{ *dm.Switch }
@@ -95,14 +103,14 @@ func (h *Linux) failQueue(queue dm.Map) error {
 // RemoveQueue first fails it, as I/O that waits there would keep it open.
 func (h *Linux) RemoveQueue(slot int) error {
 	stack, err := h.stack()
-	queue, found := stack.Queues[h.slots[slot].id]
+	queue, found := stack.Queues[slot]
 	switch {
 	case err != nil:
 		return err
 	case !found:
-		return dm.RemoveUnfinished(h.roots.Sys(), h.slots[slot].id)
+		return cmp.Or(dm.RemoveUnfinished(h.roots.Sys(), h.queueName(slot)), dm.RemoveUnfinished(h.roots.Sys(), h.secondQueueName(slot)))
 	}
-	if err := h.failQueue(queue); err != nil {
+	if err := h.failQueue(queue.Map); err != nil {
 		return err
 	}
 	return withMap(queue.Open, dm.Control.Remove)

@@ -6,89 +6,111 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
+	"ramswap/internal/client/pieces"
 	"ramswap/internal/kernel/dm"
-	"ramswap/internal/kernel/memory"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/kernel/srp"
 	"ramswap/internal/plumbing/address"
-	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/size"
 )
 
 // session has the files of a login open.
 type session struct {
-	scsi.Device
-	link  *srp.Link
-	host  *Linux
-	slot  int
-	login srp.Session
-	disk  srp.Disk
-	port  address.GUID
+	queueing
+	login       srp.Session
+	destination string
+	layout      machine.Layout
+	pieces      []*piece
+	// link is the first piece's, and stands for what the disks share.
+	link *srp.Link
+	port address.GUID
 }
 
 // OpenSession is part of Devices.
-func (h *Linux) OpenSession(slot int, destination string) (Session, machine.DiskFacts, string, error) {
-	login, _ := h.findSession(slot)
-	disk, err := h.diskOf(slot, login, destination)
+func (h *Linux) OpenSession(site int, destination string, layout machine.Layout) (Session, machine.DiskFacts, string, error) {
+	login, found := h.findSession(site)
+	if !found {
+		return h.openDisk(site, destination)
+	}
+	disks, err := pieces.Among(login.Disks(), layout.Pieces(), destination)
+	// A target that has restarted has one disk, whatever it had before. Its serial then says so.
+	if layout == (machine.Layout{}) || err != nil && !slices.ContainsFunc(login.Disks(), srp.Disk.Held) {
+		layout, disks, err = pieces.Newest(login, destination)
+	}
 	if err != nil {
 		return nil, machine.DiskFacts{}, "", err
 	}
-	s := &session{host: h, slot: slot, login: login, disk: disk, port: login.LocalPort()}
-	if s.link, err = login.OpenLink(disk); err != nil {
-		return nil, machine.DiskFacts{}, "", err
+	s := &session{login: login, destination: destination, layout: layout, port: login.LocalPort()}
+	s.queueing = queueing{host: h, site: site, stretches: s.stretches}
+	var total size.Bytes
+	for _, disk := range disks {
+		p, err := s.open(disk)
+		if err != nil {
+			s.Close()
+			return nil, machine.DiskFacts{}, "", err
+		}
+		s.pieces, total = append(s.pieces, p), total+disk.Size
 	}
-	s.Device, err = scsi.Open(h.roots.Root.Path(disk.Generic))
-	if err = errors.Join(err, disk.RetryNothing()); err == nil && s.port == 0 {
-		err = fmt.Errorf("the session %s does not name its port", login)
-	}
-	if err != nil {
+	if s.link = s.pieces[0].link; s.port == 0 {
 		s.Close()
-		return nil, machine.DiskFacts{}, "", err
+		return nil, machine.DiskFacts{}, "", fmt.Errorf("the session %s does not name its port", login)
+	}
+	facts := machine.DiskFacts{ByIP: true, LocalPort: s.port, Service: login.Service(), Layout: layout, Channels: login.Channels(), Timeout: disks[0].Timeout()}
+	if way := login.Way(); way.Port.GUID != 0 {
+		facts.ByIP, facts.Way, facts.Destination = false, config.Way{From: s.port, To: way.Port.GUID}, way.Destination()
 	}
 	from, _ := rdma.Find(rdma.Ports(h.roots.Sys()), s.port)
-	return s, machine.DiskFacts{ByIP: login.Way().Port.GUID == 0, Channels: login.Channels(), Timeout: disk.Timeout()},
-		fmt.Sprintf("%s on %s, logged in to %s from port %s as %s", disk.Size, disk.Name, destination, from, login), nil
-}
-
-// diskOf takes the one under the queue, if someone has scanned a restarted target and found a second.
-func (h *Linux) diskOf(slot int, login srp.Session, destination string) (srp.Disk, error) {
-	disks := login.Disks()
-	if len(disks) == 0 {
-		return srp.Disk{}, fault.New(fault.NoDisk, "the target %s took the login but offers no disk", destination).WithFix("see `ramswap-target status` there")
-	}
-	if len(disks) == 1 {
-		return disks[0], nil
-	}
-	queue, _ := h.queue(slot) // a first login has none
-	if i := slices.IndexFunc(disks, func(disk srp.Disk) bool { return disk.Name == queue.Below }); i >= 0 {
-		return disks[i], nil
-	}
-	return srp.Disk{}, ErrForeignDisk(fmt.Sprintf("%s offers %d disks", destination, len(disks)))
-}
-
-// ErrForeignDisk is the error for a target that offers what is not ours.
-func ErrForeignDisk(what string) error {
-	return fault.New(fault.ForeignDisk, "%s, which is not an export of ramswap's, so nothing was written", what).
-		WithFix("check the target's address, and remove the hand-made export that admits this host")
+	return s, facts, fmt.Sprintf("%s on %s, logged in to %s from port %s as %s", total, disks[0].Name, destination, from, login), nil
 }
 
 func (s *session) Close() {
-	s.Device.Close()
-	s.link.Close()
+	for _, p := range s.pieces {
+		p.Close()
+	}
 }
 
-func (s *session) Port() address.GUID       { return s.port }
-func (s *session) Idle() bool               { return s.link.Idle() }
-func (s *session) StartReconnecting() error { return s.link.StartReconnecting() }
-func (s *session) StopReconnecting() error  { return s.link.StopReconnecting() }
+func (s *session) Port() address.GUID        { return s.port }
+func (s *session) Layout() machine.Layout    { return s.layout }
+func (s *session) NoteSize(size.Bytes) error { return nil }
+func (s *session) StartReconnecting() error  { return s.link.StartReconnecting() }
+func (s *session) StopReconnecting() error   { return s.link.StopReconnecting() }
+
+func (s *session) Pieces() (all []Piece) {
+	for _, p := range s.pieces {
+		all = append(all, p)
+	}
+	return all
+}
+
+func (s *session) Idle() bool {
+	for _, p := range s.pieces {
+		if !p.link.Idle() {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *session) AwaitIdle() bool {
+	const pause, tries = 10 * time.Millisecond, 200
+	for try := 0; !s.Idle(); try++ {
+		if try == tries {
+			return false
+		}
+		time.Sleep(pause)
+	}
+	return true
+}
 
 func (s *session) Read() machine.LinkReading {
-	reads, writes, err := s.link.Counts()
-	reading := machine.LinkReading{Counted: err == nil, Completed: reads + writes, Writes: writes, OldestProbe: machine.Time(s.link.OldestProbe())}
+	reading := machine.LinkReading{Counted: true, OldestProbe: machine.Time(s.link.OldestProbe())}
+	for _, p := range s.pieces {
+		reads, writes, err := p.link.Counts()
+		reading.Counted, reading.Completed, reading.Writes = reading.Counted && err == nil, reading.Completed+reads+writes, reading.Writes+writes
+	}
 	reading.State = [...]machine.LinkState{
 		srp.Unreadable: machine.LinkUnknown, srp.Running: machine.LinkRunning, srp.Blocked: machine.LinkBlocked,
 		srp.FailingFast: machine.LinkFailingFast, srp.Removed: machine.LinkRemoved,
@@ -99,21 +121,60 @@ func (s *session) Read() machine.LinkReading {
 	return reading
 }
 
-func (s *session) Tune(target *config.Target) error {
-	tuning := target.Tuning
-	tuning.Channels = s.login.Channels() // a login goes on if it loses some
-	info, err := memory.ReadIn(s.host.roots.Proc())
-	if err == nil {
-		err = s.disk.Tune(tuning, info.Total)
+func (s *session) Mapped() (all []scsi.Piece, err error) {
+	luns, err := s.pieces[0].LUNs()
+	for _, lun := range luns {
+		all = append(all, scsi.PieceAt(lun))
 	}
+	return all, err
+}
+
+// Rescan also forgets the disks of an offer that the target has withdrawn, as the next may have the same numbers.
+func (s *session) Rescan() error {
+	luns, err := s.pieces[0].LUNs()
 	if err != nil {
-		return fmt.Errorf("paging may be slow: %w", err)
+		return err
 	}
-	return nil
+	for _, disk := range s.login.Disks() {
+		if !slices.Contains(luns, disk.LUN) && !disk.Held() {
+			err = errors.Join(err, disk.Forget())
+		}
+		luns = slices.DeleteFunc(luns, func(lun uint64) bool { return lun == disk.LUN })
+	}
+	if len(luns) > 0 {
+		err = errors.Join(err, s.login.Scan())
+	}
+	return err
+}
+
+func (s *session) OpenPiece(wanted scsi.Piece) (LoosePiece, error) {
+	disks, err := pieces.Among(s.login.Disks(), []scsi.Piece{wanted}, s.destination)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.open(disks[0])
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (s *session) stretches(layout machine.Layout) (stretches []dm.Stretch, err error) {
+	disks := []srp.Disk{s.pieces[0].disk}
+	if layout.Present != s.layout.Present || len(layout.Pieces()) > 1 {
+		disks, err = pieces.Among(s.login.Disks(), layout.Pieces(), s.destination)
+	}
+	if err == nil && s.link.State() != srp.Running {
+		err = errWentAway(s.host.queueName(s.slot()))
+	}
+	for _, disk := range disks {
+		stretches = append(stretches, dm.Stretch{Number: disk.Number, Length: disk.Size})
+	}
+	return stretches, err
 }
 
 // ping ignores the answer, since the regular heartbeat brings the same.
-func (s *session) ping() { _, _ = s.Heartbeat() }
+func (s *session) ping() { _, _ = s.pieces[0].Heartbeat() }
 
 func (s *session) Probe() { s.link.Probe(s.ping) }
 
@@ -125,45 +186,8 @@ func (s *session) Sweep(loginTimeout int64) error {
 }
 
 func (s *session) Abort() error {
-	if err := s.link.Abort(s.ResetHost); err != nil {
+	if err := s.link.Abort(s.pieces[0].ResetHost, s.Idle); err != nil {
 		return fmt.Errorf("the connection was not reset, so paging waits for the kernel's timeout: %w", err)
 	}
 	return nil
-}
-
-// CreateQueue leaves it to the kernel to refuse a disk that is in use.
-func (s *session) CreateQueue(serial string) error {
-	id := s.host.slots[s.slot].id
-	err := onceOpenable(func() error {
-		return withMap(named(id), func(c dm.Control) error { return c.CreateQueue(serial, s.disk.Number, s.disk.Size) })
-	})
-	if errors.Is(err, unix.EBUSY) {
-		return fault.New(fault.DiskInUse, "the disk %s, or the name %s, is in use on this host", s.disk.Name, dm.Path(id)).
-			WithFix("`lsblk` shows by what; if that is multipath, restart multipathd")
-	}
-	return err
-}
-
-func (s *session) MoveQueue() error {
-	queue, err := s.host.queue(s.slot)
-	if err != nil {
-		return err
-	}
-	return onceOpenable(func() error {
-		// A disk that has gone may have left its number to another.
-		if s.link.State() != srp.Running {
-			return errWentAway(queue.Name)
-		}
-		return withMap(queue.Open, func(c dm.Control) error { return c.Move(s.disk.Number, queue.Size) })
-	})
-}
-
-// onceOpenable exists because a disk shows in sysfs a moment before it can be opened. Starting over would cost a mirror a fill.
-func onceOpenable(open func() error) error {
-	for try := 0; ; try++ {
-		if err := open(); !errors.Is(err, unix.ENXIO) && !errors.Is(err, unix.ENODEV) || try == 10 {
-			return err
-		}
-		time.Sleep(machine.Tick)
-	}
 }

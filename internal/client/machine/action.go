@@ -10,6 +10,22 @@ import (
 // and the others are those of a mirror's members, or of the one under a cipher.
 const Slots = config.MostCopies + 1
 
+// MostPaths is how many sessions a member can have to its disk.
+const MostPaths = config.MostPaths
+
+// Sites is how many sessions a swap can have names for. A site is a slot and one of its paths, and has the slot's
+// own number if that is the first.
+const Sites = Slots * MostPaths
+
+// SiteOf numbers a slot's path.
+func SiteOf(slot, path int) int { return slot + Slots*path }
+
+// SlotOf returns a site's slot.
+func SlotOf(site int) int { return site % Slots }
+
+// PathOf returns a site's path.
+func PathOf(site int) int { return site / Slots }
+
 // Op is a kind of action.
 type Op uint8
 
@@ -48,6 +64,9 @@ const (
 	LiftLimits
 	RestoreLimits
 	SwapOff
+	ExtendSwap
+	VacateSwap
+	MeasureSwap
 	FailAllQueues
 	RemoveLayers
 
@@ -86,7 +105,9 @@ const (
 	CheckFill
 	RemoveMember
 
-	// Each slot has the rest to itself. First come the devices of this host.
+	FindPaths
+
+	// Each site has the rest to itself. First come the devices of this host.
 
 	CheckRoute
 	LogIn
@@ -94,7 +115,13 @@ const (
 	CreateQueue
 	OpenQueue
 	OpenPlace
+	ScanPieces
+	ClaimPieces
+	ReleasePieces
+	PrepareMove
 	MoveQueue
+	PrepareLift
+	LiftQueue
 	CheckQueueUnused
 	RemoveQueue
 	DeleteSession
@@ -103,6 +130,7 @@ const (
 	// Commands to the disk can take minutes to fail. They share a lane, so no key is registered after its release.
 
 	Identify
+	ReadSerial
 	TuneDisk
 	RegisterKey
 	CheckKeys
@@ -126,10 +154,10 @@ type Lane uint8
 
 var (
 	// These have the first operation of each lane.
-	swapLanes = [...]Op{PauseQueue, SurveySwap, ReadMarks, AskStopping, LoadConfig, LoadRecord, ListVictims, ApplySettings, JoinRescue, SettleArray}
-	slotLanes = [...]Op{CheckRoute, Identify, SweepChannels, AbortConnection, AskNextHop}
+	swapLanes = [...]Op{PauseQueue, SurveySwap, ReadMarks, AskStopping, LoadConfig, LoadRecord, ListVictims, ApplySettings, JoinRescue, SettleArray, FindPaths}
+	siteLanes = [...]Op{CheckRoute, Identify, SweepChannels, AbortConnection, AskNextHop}
 	lanes     = func() (lanes [ops]Lane) {
-		for lane, first := range append(swapLanes[:], slotLanes[:]...) {
+		for lane, first := range append(swapLanes[:], siteLanes[:]...) {
 			for op := first; op < ops; op++ {
 				lanes[op] = Lane(lane)
 			}
@@ -141,15 +169,15 @@ var (
 // Fast is the lane that is no worker, and Lanes is how many there are.
 const (
 	Fast  Lane = 0
-	Lanes      = Lane(len(swapLanes) + Slots*len(slotLanes))
+	Lanes      = Lane(len(swapLanes) + Sites*len(siteLanes))
 )
 
 // Lane returns the one that does an operation.
-func (op Op) Lane(slot int) Lane {
+func (op Op) Lane(site int) Lane {
 	if op < CheckRoute {
 		return lanes[op]
 	}
-	return lanes[op] + Lane(slot*len(slotLanes))
+	return lanes[op] + Lane(site*len(siteLanes))
 }
 
 // HasResult reports whether an event must follow the action.
@@ -181,6 +209,8 @@ const (
 type Beat struct {
 	// Ask reads the bit by which the target asks for its memory.
 	Ask bool
+	// Claim reserves the disk for this path, so that the target refuses the writes of every other.
+	Claim bool
 	// Fence resets the LUN, which ends the commands of earlier connections.
 	Fence bool
 	Proof Proof
@@ -191,9 +221,13 @@ type Beat struct {
 // Action is one thing to do. Each operation reads only the few fields that it needs.
 type Action struct {
 	Op   Op
-	Slot int
+	Site int
 	// Handle is the queue or the session that the operation is about.
 	Handle Handle
+	// Former is the session that a queue is about to leave, if that may still have I/O.
+	Former Handle
+	Way    config.Way
+	Layout Layout
 	Config *Config
 	Target *config.Target
 	Report *Report
@@ -205,8 +239,9 @@ type Action struct {
 	Yes bool
 	// Members marks the slots that the layers are raised on.
 	Members [Slots]bool
-	Size    size.Bytes
-	// Number is a priority, a count of channels, a timeout in seconds, or the instance of a queue.
+	// Offset is a place in the swap's array, and Size a length or, with an Offset, where a part ends.
+	Offset, Size size.Bytes
+	// Number is a priority, a count of channels or of copies, a timeout in seconds, or the instance of a queue.
 	Number int64
 	// Text is a device's number, a serial, or a target's address.
 	Text string

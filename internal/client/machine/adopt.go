@@ -1,33 +1,44 @@
 package machine
 
-import "ramswap/internal/client/config"
-
 // adopt takes over the live swap of an earlier owner. It waits for neither the config nor the record.
 func (s *State) adopt() {
 	survey := &s.survey
-	s.first, s.count, s.size = 1, max(min(survey.Members, config.MostCopies), 1), survey.Size
-	if survey.Queues[0] && survey.Members == 0 {
-		s.first = 0
+	// With no array, a further queue is that of a member which was about to join.
+	carries := func(slot int) bool {
+		return survey.Queues[slot] && (survey.Members > 0 || slot == 0 || slot == 1 && !survey.Queues[0])
 	}
 	found := false
-	for i := range s.members() {
-		found = found || survey.Queues[s.first+i]
+	for slot := range s.slots {
+		found = found || carries(slot)
 	}
 	if !found {
 		s.noteTrouble(SurveySwap, errNoQueue)
 		return
 	}
 	s.stopWatching()
-	for i := range s.members() {
-		if m := &s.members()[i]; survey.Queues[m.slot] {
+	s.count, s.shape, s.hole = 0, survey.Shape, 0
+	for slot := range s.slots {
+		m := &s.slots[slot]
+		if carries(slot) && s.hasPlaceFor(slot) {
+			s.list(m)
 			s.vacate(m, Opening, OpenQueue)
 			m.inherited, m.formatted = true, true
-		} else {
+		} else if slot > 0 && s.hasArray() || s.hasLeftovers(slot) {
 			s.beginLogout(m)
 		}
+		s.dismissLeftovers(m)
 	}
 	s.hasPages, s.watch.health, s.watch.adoptedAt = true, Sound, s.now
 	s.enter(On, None)
+}
+
+func (s *State) hasLeftovers(slot int) bool {
+	for path := range MostPaths {
+		if s.survey.Sessions[SiteOf(slot, path)] {
+			return true
+		}
+	}
+	return s.survey.Queues[slot]
 }
 
 // openStepEnded takes up where the earlier owner has left a member.
@@ -40,11 +51,15 @@ func (s *State) openStepEnded(m *Member, e *Event) {
 		s.opened(m, Outside)
 	case e.Err != nil:
 		s.fail(e)
-		s.retireSession(m)
+		m.path().retire()
 		m.steps.next(OpenQueue, s.now)
 		s.retry(&m.steps, Tick, 0)
 	case e.Op == OpenQueue:
 		s.takeQueue(m, e)
+		if e.QueueFacts.Attached {
+			s.activate(m, e.QueueFacts.Path)
+		}
+		p, s.hole = m.path(), max(s.hole, m.layout.Hole)
 		p.foundPaused, p.foundFailing = e.QueueFacts.Paused, e.QueueFacts.Failing
 		if m.steps.next(OpenSession, s.now); m.detached == Yes {
 			s.openPlace(m)
@@ -63,7 +78,7 @@ func (s *State) openStepEnded(m *Member, e *Event) {
 }
 
 func (s *State) openPlace(m *Member) {
-	if m.steps.next(OpenPlace, s.now); !s.mirrored() {
+	if m.steps.next(OpenPlace, s.now); !s.hasArray() {
 		s.opened(m, Whole)
 	}
 }

@@ -6,10 +6,11 @@ func (s *State) beginDismantling() {
 	s.stopWatching()
 	for slot := range s.slots {
 		m := &s.slots[slot]
-		if m.phase != LoggingOut && (m.phase != Absent || s.survey.Queues[slot] || s.survey.Sessions[slot]) {
+		if m.phase != LoggingOut && (m.phase != Absent || s.hasLeftovers(slot)) {
 			// Its logout is not permitted until the layers have gone.
 			s.vacate(m, LoggingOut, CheckQueueUnused)
 		}
+		s.dismissLeftovers(m)
 	}
 	s.enter(Dismantling, FailAllQueues)
 }
@@ -20,20 +21,20 @@ func (s *State) dismantle() {
 	case FailAllQueues:
 		// A move would undo the failure.
 		moving := false
-		for slot := range s.slots {
-			moving = moving || s.running(MoveQueue, slot) == MoveQueue
+		for site := range Sites {
+			moving = moving || s.movesQueue(site)
 		}
 		if !moving {
 			s.run(&s.main, Action{})
 		}
 	case RemoveLayers:
-		if s.idle(AddSpare, 0) {
+		if s.idle(AddSpare, 0) && !s.preparesLift() {
 			s.run(&s.main, Action{})
 		}
 	case LeaveProfile:
 		s.run(&s.main, Action{})
 	default:
-		if !s.anyIs(LoggingOut) {
+		if !s.anyIs(LoggingOut) && !s.anySpareLeft() {
 			s.trouble = nil
 			s.enter(Waiting, None)
 			s.wait()

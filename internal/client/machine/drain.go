@@ -30,10 +30,10 @@ func (s *State) considerDrain() {
 	var asked, small *Member
 	relief := false
 	for i := range s.members() {
-		switch m := &s.members()[i]; {
+		switch m := s.members()[i]; {
 		case m.askedAt != 0 && s.isLast(m):
 			asked = m
-		case m.phase == Outside && m.size >= s.size && !m.unwanted.IsSet() || m.phase == Filling:
+		case m.phase == Outside && m.size >= s.shape.Size && !m.unwanted.IsSet() || m.phase == Filling:
 			relief = true
 		case m.phase == TooSmall:
 			small = m
@@ -54,8 +54,8 @@ func (s *State) considerDrain() {
 		l.slot, l.refusal, l.notBefore = asked.slot, s.refusal(), s.now+heartbeatInterval
 		s.beginLeaving(forDrain, CheckFit)
 	// Nobody has asked for this, and the host is without the swap for some seconds, so it waits for ample room.
-	case small != nil && s.survey.Roomy == Yes:
-		l.slot, l.size, l.notBefore = small.slot, small.size, s.now+swapoffRetry
+	case small != nil && s.survey.Roomy == Yes && !s.roster.changing:
+		l.slot, l.size, l.notBefore = small.slot, small.size-small.layout.Hole, s.now+swapoffRetry
 		s.beginLeaving(forShrink, CheckFit)
 	}
 }
@@ -71,7 +71,7 @@ func (s *State) refusal() scsi.Answer {
 func (s *State) forecast(asked *Member, relief bool) {
 	unfit := s.leaving.unfitAt != 0 && s.now-s.leaving.unfitAt < forecastCalm
 	for i := range s.members() {
-		switch m := &s.members()[i]; {
+		switch m := s.members()[i]; {
 		case m == asked:
 			// A mirror answers only after reliefWait, and the target would take the forecast for that answer.
 			if m.staying == (stay{answer: scsi.OnlyCopy}) {
@@ -83,4 +83,12 @@ func (s *State) forecast(asked *Member, relief bool) {
 			m.staying = stay{}
 		}
 	}
+}
+
+// answer is what the member's key is to say.
+func (m *Member) answer() scsi.Answer {
+	if m.resize.refused && m.askedAt == 0 {
+		return scsi.NoRoomToShrink
+	}
+	return m.staying.answer
 }

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"ramswap/internal/client/config"
+	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/size"
 )
@@ -30,7 +31,7 @@ type Event struct {
 	// Readings are taken just before each event, but for the results of the fast lane.
 	Readings *Readings
 	Op       Op
-	Slot     int
+	Site     int
 	Err      *fault.Error
 	// FastErr is a failure in the fast lane, which may not allocate an Err.
 	FastErr error
@@ -49,6 +50,7 @@ type Event struct {
 	Config                *Config
 	Report                *Report
 	Victims               *Victims
+	Ways                  Ways
 	// Text is what the log is to say of a session.
 	Text string
 }
@@ -59,7 +61,7 @@ type Readings struct {
 	MarksVersion int64
 	Slots        [Slots]struct {
 		Queue    QueueReading
-		Link     LinkReading
+		Links    [MostPaths]LinkReading
 		Standing Standing
 	}
 }
@@ -121,28 +123,54 @@ type Survey struct {
 
 	// The rest is left out while the swap is on the device that the survey was asked about.
 
-	Queues, Sessions [Slots]bool
+	Queues   [Slots]bool
+	Sessions [Sites]bool
+	Shape
+}
+
+// Shape says how the swap lies on its members.
+type Shape struct {
 	// Members is how many the array has room for, or 0 if there is none. Size is each one's part.
 	Members int
 	Size    size.Bytes
+	// A swap that has changed its size is several areas. The first begins at Start, and the last that is on ends at End.
+	Start, End size.Bytes
+	Encrypted  bool
+}
+
+// Ways are those that lead to a target now, and then zeros. Pairs also counts those that do not.
+type Ways struct {
+	Usable [MostPaths]config.Way
+	Pairs  int
 }
 
 // QueueFacts describe a queue that has just been opened.
 type QueueFacts struct {
-	// Attached says that the queue lies on the disk of its own session.
-	Attached        bool
-	Paused, Failing bool
-	Serial          string
-	Size            size.Bytes
+	// Attached says that the queue lies on the disk of its own session, which is then that of Path.
+	Attached bool
+	Path     int
+	Layout   Layout
+	// Local says that the disk is this host's own, and UnderArray that the swap has an array.
+	Local, UnderArray bool
+	Paused, Failing   bool
+	Serial            string
+	Size              size.Bytes
 	// Instance tells the queue from any earlier one of its name.
 	Instance uint64
 }
 
 // DiskFacts describe a session and its disk. Each operation fills in what it has learnt.
 type DiskFacts struct {
-	Destination string
-	ByIP        bool
-	Channels    int
+	Destination        string
+	Way                config.Way
+	LocalPort, Service address.GUID
+	ByIP               bool
+	// Layout has the pieces that the session has open, and Offer those that the target has now.
+	Layout Layout
+	Offer  Offer
+	// Size is that of some pieces or, for a local disk, that which the swap last had.
+	Size     size.Bytes
+	Channels int
 	// Timeout is in seconds.
 	Timeout int64
 	Serial  string
@@ -167,6 +195,8 @@ type Marks struct {
 	Down, Wake, Shutdown bool
 	// These allow a loss, and count only while the command that left them is running.
 	ForceHeld, ShutdownHeld bool
+	// Renamed says that the swap's name now stands for another stack.
+	Renamed bool
 	// NoRecord says that the owner's own is not there.
 	NoRecord bool
 }
@@ -199,17 +229,18 @@ type Config struct {
 	Area                  config.Area
 	Declared              bool
 	Settings, Fingerprint string
-	// Fingerprints are those of Host.Targets.
+	// Holders are Host's, each with its fingerprint.
+	Holders      []config.Target
 	Fingerprints []string
 }
 
 // NewConfig prepares a config for the owner of a swap.
 func NewConfig(host config.Config, swap string) *Config {
-	c := &Config{Host: host, Settings: host.Settings()}
+	c := &Config{Host: host, Settings: host.Settings(), Holders: host.Holders()}
 	if c.Area, c.Declared = host.Area(swap); c.Declared {
 		c.Fingerprint = c.Area.Fingerprint()
 	}
-	for _, target := range host.Targets {
+	for _, target := range c.Holders {
 		c.Fingerprints = append(c.Fingerprints, target.Fingerprint())
 	}
 	return c

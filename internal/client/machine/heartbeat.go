@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"ramswap/internal/plumbing/sabotage"
+	"ramswap/internal/plumbing/size"
 )
 
 const heartbeatInterval = 2 * time.Second
@@ -11,23 +12,24 @@ const heartbeatInterval = 2 * time.Second
 // sendHeartbeat keeps one outstanding. Outside a stall it also puts a stamp behind the pages that have been written.
 func (s *State) sendHeartbeat(m *Member) {
 	p := m.path()
-	if p.session == nil || m.ruin != nil || m.steps.op == ReleaseKey || !s.idle(Heartbeat, m.slot) {
+	if p.session == nil || m.ruin != nil || m.steps.op == ReleaseKey || !s.idle(Heartbeat, m.site()) {
 		return
 	}
-	a := Action{Op: Heartbeat, Slot: m.slot, Handle: p.session}
+	a := Action{Op: Heartbeat, Site: m.site(), Handle: p.session, Size: s.sizeToRemember(m)}
 	stalled, ask := p.phase == PathStalled, s.passed(p.askAt)
 	switch {
 	case p.stamped == Unknown:
 		if ask {
-			s.start(Action{Op: ReadStamps, Slot: m.slot, Number: int64(m.instance)})
+			s.start(Action{Op: ReadStamps, Site: m.site(), Number: int64(m.instance)})
 		}
 		return
 	case p.keyDue:
-		if s.start(Action{Op: RegisterKey, Slot: m.slot, Handle: p.session, Answer: m.staying.answer}) {
-			p.keyDue, p.keyKnown, p.registered = false, true, m.staying.answer
+		if s.start(Action{Op: RegisterKey, Site: m.site(), Handle: p.session, Answer: m.answer()}) {
+			p.keyDue, p.keyKnown, p.registered = false, true, m.answer()
 		}
 		return
-	case stalled && !ask:
+		// A local disk is left in peace between heartbeats, and a broken path while a spare is taking over.
+	case (stalled || m.local) && !ask, stalled && p.brokenAt != 0 && s.failingOver(m):
 		return
 	case stalled:
 		a.Beat = Beat{Ask: true, Fence: p.brokenAt != 0 && p.paused}
@@ -111,6 +113,7 @@ func (s *State) heard(m *Member, e *Event, sentAt Time) {
 		p.stampedWrites = p.stampingWrites
 	}
 	if p.beat.Ask {
+		s.noteOffer(m, e.DiskFacts.Offer)
 		s.noteBit(m, e.DiskFacts.Closing, sentAt)
 	}
 	switch {
@@ -123,7 +126,7 @@ func (s *State) heard(m *Member, e *Event, sentAt Time) {
 		if p.link.State == LinkRunning && p.paused {
 			p.askAt = s.now
 		}
-	case p.link.State == LinkRunning && p.link.OldestProbe == 0 && s.idle(AbortConnection, m.slot):
+	case p.link.State == LinkRunning && p.link.OldestProbe == 0 && s.idle(AbortConnection, m.site()):
 		p.proofAt = sentAt
 	}
 }
@@ -139,5 +142,15 @@ func (s *State) noteBit(m *Member, closing bool, sentAt Time) {
 	}
 	p.wasClosing = closing
 	claimed := m.phase != TooSmall && !m.unwanted.IsSet()
-	p.keyDue = claimed && (!p.keyKnown || p.registered != m.staying.answer)
+	p.keyDue = claimed && (!p.keyKnown || p.registered != m.answer())
+}
+
+// sizeToRemember is for a local disk, which founds the swap alone if the targets are away at the next boot.
+func (s *State) sizeToRemember(m *Member) size.Bytes {
+	for _, other := range s.members() {
+		if m.local && other.whole() && !other.local && s.phase == On {
+			return s.shape.Size - s.hole
+		}
+	}
+	return 0
 }

@@ -35,6 +35,11 @@ const (
 	answersAgain
 	reattachFailed
 	reattached
+	failedOver
+	pathJoined
+	pathLost
+	resized
+	memberLeft
 	filling
 	pagesLost
 	keyLeft
@@ -55,7 +60,7 @@ func (s *State) complain(e *Event) {
 	case e.Err != nil && (*last == nil || **last != *e.Err):
 		*last = e.Err
 		s.log(Line{Kind: failure, Why: Why{Err: e.Err}})
-	case e.Op.Lane(e.Slot) == Fast:
+	case e.Op.Lane(e.Site) == Fast:
 		*last = nil
 	}
 }
@@ -97,6 +102,16 @@ func (l Line) Words(swap, device string) string {
 		return "logging in again, for the pages that wait: " + why.Error()
 	case reattached:
 		return "logged in to " + l.Name + " again, and the disk holds what was last written: " + l.Text
+	case failedOver:
+		return fmt.Sprintf("paging to %s goes on over another path after %s: %s", l.Name, l.Length.Round(100*time.Millisecond), l.Text)
+	case pathJoined:
+		return "a spare path to " + l.Name + " stands by: " + l.Text
+	case pathLost:
+		return "no spare path to " + l.Name + " at " + l.Text + ": " + why.Error()
+	case resized:
+		return fmt.Sprintf("the swap now has %s", l.Why.Size)
+	case memberLeft:
+		return "the swap no longer has a copy on " + l.Name
 	case filling:
 		return "filling the copy on " + l.Name + ": " + l.Text
 	case pagesLost:

@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"ramswap/internal/kernel/scsi"
@@ -18,29 +20,34 @@ const (
 // beginLogin goes from nothing to a queue on a disk that we have claimed.
 func (s *State) beginLogin(m *Member, first Op) {
 	s.vacate(m, LoggingIn, first)
-	m.err, m.unused, m.path().phase = nil, Yes, PathConnecting
+	m.active, m.err, m.unused, m.paths[0].phase = 0, nil, Yes, PathConnecting
 }
 
 // logInAgainIfDue brings back a mirror's missing member.
 func (s *State) logInAgainIfDue(m *Member) {
-	if s.phase == On && s.mirrored() && s.isMember(m) && s.watch.health != Lost && !s.leaving.begun && s.mayLogIn() && s.passed(m.backOff.nextTry) {
+	if s.phase == On && s.mirrored() && s.isMember(m) && !m.retiring && s.watch.health != Lost && !s.leaving.begun && s.mayLogIn() &&
+		s.passed(m.backOff.nextTry) && !m.hasSpares() && s.keeper() == nil {
 		s.beginLogin(m, LoadConfig)
 	}
 }
 
-func (s *State) isMember(m *Member) bool { return m.slot >= s.first && m.slot < s.first+s.count }
+func (s *State) isMember(m *Member) bool { return slices.Contains(s.members(), m) }
 
 // hurryMembers has the missing ones try again now.
 func (s *State) hurryMembers() {
 	for slot := range s.slots {
-		s.slots[slot].backOff.nextTry = 0
+		m := &s.slots[slot]
+		m.backOff.nextTry, m.search = 0, search{}
+		for i := range m.paths {
+			m.paths[i].backOff = backOff{}
+		}
 	}
 }
 
 // runConnectStep starts the next job of a first login, of a login for waiting pages, or of an adoption.
 func (s *State) runConnectStep(m *Member) {
 	p := m.path()
-	a := Action{Slot: m.slot, Handle: p.session}
+	a := Action{Site: m.site(), Handle: p.session}
 	switch m.steps.op {
 	case LoadConfig:
 		s.findTarget(m)
@@ -50,13 +57,20 @@ func (s *State) runConnectStep(m *Member) {
 		return
 	case CheckRoute, LogIn:
 		a.Target, a.Number = m.target, int64(len(s.settings.config.Host.Targets))
+		if m.hasSpares() { // they have the other ways
+			a.Way = p.way
+		}
 	case OpenSession:
 		if p.retired != nil {
 			return
 		}
-		a.Text = p.destination
+		a.Text, a.Layout = p.destination, m.layout
 	case CreateQueue:
-		a.Text = m.serial
+		a.Text, a.Layout = m.serial, m.layout
+	case MoveQueue, LiftQueue:
+		if a.Layout = m.layout; p.phase == PathMoving {
+			a.Layout, a.Former = m.move.layout, p.session
+		}
 	case TuneDisk:
 		a.Target = m.target
 	case RegisterKey:
@@ -92,9 +106,9 @@ func (s *State) findTarget(m *Member) {
 
 func (s *State) takeTarget(m *Member, name string) {
 	if c := s.settings.config; c != nil {
-		for i := range c.Host.Targets {
-			if c.Host.Targets[i].Name == name {
-				m.target, m.fingerprint = &c.Host.Targets[i], c.Fingerprints[i]
+		for i := range c.Holders {
+			if c.Holders[i].Name == name {
+				m.target, m.fingerprint = &c.Holders[i], c.Fingerprints[i]
 			}
 		}
 	}
@@ -103,8 +117,8 @@ func (s *State) takeTarget(m *Member, name string) {
 // sharesHost repeats a check of the config's, since the other members may be from an earlier one.
 func (s *State) sharesHost(m *Member) Why {
 	for i := range s.members() {
-		other := &s.members()[i]
-		if r := s.reportOf(other); m.target != nil && other != m && other.watched() && other.phase != Dropped && r.Service == m.target.Service {
+		other := s.members()[i]
+		if r := s.reportOf(other); m.target != nil && !m.target.IsLocal() && other != m && !other.retiring && other.watched() && other.phase != Dropped && r.Service == m.target.Service {
 			return Why{Err: errSameHost, Wording: sameHost, Name: r.Name}
 		}
 	}
@@ -140,7 +154,7 @@ func (s *State) sessionStepEnded(m *Member, e *Event) bool {
 	case e.Op == OpenSession && e.Err != nil && e.Err.Cause == fault.NoDisk && s.retry(&m.steps, Tick/2, diskTimeout):
 		// Under scsi_mod.scan=manual a login looks for no disk.
 		if !p.scanned && s.passed(m.steps.since+diskTimeout/5) {
-			p.scanned = s.start(Action{Op: ScanForDisk, Slot: m.slot})
+			p.scanned = s.start(Action{Op: ScanForDisk, Site: m.site()})
 		}
 	case e.Err != nil:
 		s.connectFailed(m, Why{Err: e.Err})
@@ -151,7 +165,7 @@ func (s *State) sessionStepEnded(m *Member, e *Event) bool {
 		}
 		m.steps.next(LogIn, s.now)
 	case e.Op == LogIn:
-		p.destination, p.scanned = e.DiskFacts.Destination, false
+		p.destination, p.way, p.scanned = e.DiskFacts.Destination, e.DiskFacts.Way, false
 		m.steps.next(OpenSession, s.now)
 	default:
 		s.takeSession(m, e)
@@ -167,6 +181,9 @@ func (s *State) loginStepEnded(m *Member, e *Event) {
 	switch {
 	case e.Op == CheckRoute || e.Op == LogIn || e.Op == OpenSession:
 		if s.sessionStepEnded(m, e) {
+			if m.layout, m.usualSize = e.DiskFacts.Layout, e.DiskFacts.Size; s.phase == On {
+				m.layout.Hole = s.hole
+			}
 			next(Identify)
 		}
 	case e.Op == TuneDisk:
@@ -214,7 +231,7 @@ func (s *State) claimed(m *Member) {
 	m.steps.next(None, s.now)
 	r := s.reportOf(m)
 	r.Target, r.Fingerprint, r.Service = m.path().destination, m.fingerprint, m.target.Service
-	r.Drained, r.Why = false, Why{Err: errLoggingIn}
+	r.Drained, r.Why, r.Local = false, Why{Err: errLoggingIn}, m.local
 }
 
 // awaitTwin comes before a disk is taken that still has our key, under stamps that we do not know. Either this host
@@ -236,12 +253,22 @@ func (s *State) takeQueue(m *Member, e *Event) {
 	facts := &e.QueueFacts
 	m.queue, e.Queue = e.Queue, nil
 	m.serial, m.size, m.instance, m.detached, m.reading = facts.Serial, facts.Size, facts.Instance, Known(!facts.Attached), QueueReading{}
+	m.layout, m.local = facts.Layout, facts.Local
 }
 
 func (s *State) takeSession(m *Member, e *Event) {
-	p := m.path()
+	m.path().take(e)
+	m.service = e.DiskFacts.Service
+}
+
+func (p *Path) take(e *Event) {
+	facts := &e.DiskFacts
 	p.session, e.Session = e.Session, nil
-	p.byIP, p.channels, p.description, p.link = e.DiskFacts.ByIP, e.DiskFacts.Channels, e.Text, LinkReading{}
+	p.byIP, p.channels, p.localPort, p.description, p.link = facts.ByIP, facts.Channels, facts.LocalPort, e.Text, LinkReading{}
+	// The kernel does not show the address of a login by IP.
+	if facts.Way.IsSet() {
+		p.way, p.destination = facts.Way, cmp.Or(p.destination, facts.Destination)
+	}
 }
 
 // MoreTelling reports whether a login that failed for one cause got further than for another.

@@ -27,7 +27,7 @@ func (s *State) runLogoutStep(m *Member) {
 		s.vacate(m, Absent, None)
 		return
 	}
-	s.run(&m.steps, Action{Slot: m.slot})
+	s.run(&m.steps, Action{Site: m.site()})
 }
 
 func (s *State) logoutStepEnded(m *Member, e *Event) {

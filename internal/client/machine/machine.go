@@ -6,6 +6,8 @@
 package machine
 
 import (
+	"cmp"
+	"strconv"
 	"time"
 
 	"ramswap/internal/client/config"
@@ -62,6 +64,8 @@ const (
 // Options say which swap the machine owns, and how.
 type Options struct {
 	Name string
+	// Stack is what the kernel's devices are named for: Name, or the name that the swap came on under.
+	Stack string
 	// UntilDown is for a stand-in, which ends once the swap is down or has refused to go.
 	UntilDown bool
 	// Seed is for the jitter between logins.
@@ -88,16 +92,22 @@ type State struct {
 	troubleOp Op
 	troubleAt Time
 
-	// The swap's members are the slots from first on, count of them. Any other slot may have leftovers.
-	slots        [Slots]Member
-	first, count int
-	// size is each member's part, and shrinkTo that of a disk which came too late to count.
-	size, shrinkTo size.Bytes
-	login          backOff
-	firstClaimAt   Time
+	// The swap's members are the first count of listed. Any other slot may have leftovers.
+	slots  [Slots]Member
+	listed [config.MostCopies]*Member
+	count  int
+	shape  Shape
+	// hole is the part of each member that a shrink has left behind.
+	hole size.Bytes
+	// shrinkTo is the size of a disk which came too late to count.
+	shrinkTo     size.Bytes
+	login        backOff
+	firstClaimAt Time
 
 	watch    watch
 	mirror   mirror
+	roster   roster
+	change   change
 	leaving  leaving
 	rescue   rescue
 	marks    marks
@@ -114,13 +124,15 @@ type State struct {
 type job struct {
 	op    Op
 	since Time
+	// former says that it also has the session of another path.
+	former bool
 }
 
 // New returns the state of an owner that knows nothing yet.
 func New(options Options, now Time) *State {
 	s := &State{options: options, random: options.Seed | 1, now: now, startedAt: now}
 	for slot := range s.slots {
-		s.slots[slot] = Member{slot: slot, id: CopyID(options.Name, slot)}
+		s.slots[slot] = Member{slot: slot, id: CopyID(cmp.Or(options.Stack, options.Name), slot)}
 	}
 	s.rescue.inLedger = true // an earlier owner may have left its part
 	s.enter(Checking, SurveySwap)
@@ -129,6 +141,14 @@ func New(options Options, now Time) *State {
 
 // CopyID names the queue and the session of a slot.
 func CopyID(swap string, slot int) string { return config.CopyID(swap, slot > 0, slot-1) }
+
+// SessionID names the session of a site.
+func SessionID(swap string, site int) string {
+	if path := PathOf(site); path > 0 {
+		return CopyID(swap, SlotOf(site)) + "#" + strconv.Itoa(path+1)
+	}
+	return CopyID(swap, site)
+}
 
 // Step returns the actions that an event calls for. They are good until the next call.
 func Step(s *State, e *Event) []Action {
@@ -143,7 +163,9 @@ func Step(s *State, e *Event) []Action {
 	for slot := range s.slots {
 		s.tend(&s.slots[slot])
 	}
+	s.tendRoster()
 	s.tendMirror()
+	s.tendChange()
 	s.tendSettings()
 	s.publish()
 	return s.actions[:s.emitted]
@@ -158,12 +180,15 @@ func (s *State) Phase() Phase { return s.phase }
 // Finished reports whether the process may end. An exit would interrupt a login or a move, which can crash the
 // host or fail the waiting I/O. The next owner would not know to let an abort's path query end.
 func (s *State) Finished() bool {
-	for slot := range s.slots {
-		if op := s.running(LogIn, slot); op == LogIn || op == MoveQueue || s.now < s.slots[slot].queryUntil {
+	if !s.exiting {
+		return false
+	}
+	for site := range Sites {
+		if s.running(LogIn, site) == LogIn || s.movesQueue(site) || s.now < s.pathAt(site).queryUntil {
 			return false
 		}
 	}
-	return s.exiting && s.recorded()
+	return s.recorded()
 }
 
 func (s *State) absorb(e *Event) {
@@ -177,7 +202,7 @@ func (s *State) absorb(e *Event) {
 		s.exit()
 		return
 	}
-	lane := e.Op.Lane(e.Slot)
+	lane := e.Op.Lane(e.Site)
 	began := s.jobs[lane].since
 	s.jobs[lane] = job{}
 	if e.Err == nil && s.troubleOp == e.Op {
@@ -185,9 +210,14 @@ func (s *State) absorb(e *Event) {
 	}
 	// The results that count whoever has asked for them come first, and then the sequences that wait.
 	s.noteResult(e, began)
-	if m := &s.slots[e.Slot]; m.steps.ends(e.Op) && lane == e.Op.Lane(m.slot) && e.Op.perSlot() {
+	switch m := &s.slots[SlotOf(e.Site)]; {
+	case e.Site == s.change.site && s.change.steps.ends(e.Op):
+		s.changeStepEnded(e)
+	case s.pathAt(e.Site).steps.ends(e.Op):
+		s.spareStepEnded(m, PathOf(e.Site), e)
+	case e.Op.perSlot() && lane == e.Op.Lane(m.site()) && m.steps.ends(e.Op):
 		s.memberStepEnded(m, e)
-	} else if s.main.ends(e.Op) {
+	case s.main.ends(e.Op):
 		s.mainStepEnded(e)
 	}
 	// What nobody has taken comes from a sequence that was given up.
@@ -197,7 +227,14 @@ func (s *State) absorb(e *Event) {
 }
 
 func (s *State) noteResult(e *Event, began Time) {
-	switch m := &s.slots[e.Slot]; e.Op {
+	m := &s.slots[SlotOf(e.Site)]
+	if e.Op >= CheckRoute && e.Site != m.site() {
+		s.noteSpare(m, e)
+		return
+	}
+	switch e.Op {
+	case FindPaths:
+		s.noteWays(m, e)
 	case SurveySwap:
 		s.noteSurvey(e, began)
 	case ReadMarks, SetMark, AskStopping:
@@ -274,6 +311,9 @@ func (s *State) mainStepEnded(e *Event) {
 }
 
 // members lists those that the swap is made of, whether or not they are there.
-func (s *State) members() []Member { return s.slots[s.first : s.first+s.count] }
+func (s *State) members() []*Member { return s.listed[:s.count] }
 
 func (s *State) mirrored() bool { return s.count > 1 }
+
+// hasArray is also true of a swap that is left with one member, or has only changed its size.
+func (s *State) hasArray() bool { return s.shape.Members > 0 }

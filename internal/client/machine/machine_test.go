@@ -40,7 +40,7 @@ func newBench(t *testing.T, byIP bool) *bench {
 func (b *bench) link() *LinkReading { return &b.readings.Slots[0].Link }
 
 func (b *bench) answer(a Action) (Event, bool) {
-	e := Event{Op: a.Op, Slot: a.Slot, Memory: b.memory, Config: &Config{}, Report: &Report{}}
+	e := Event{Op: a.Op, Slot: a.Site, Memory: b.memory, Config: &Config{}, Report: &Report{}}
 	e.Report.Members[0].Target = "192.0.2.1:5555"
 	switch a.Op {
 	case SurveySwap:

@@ -90,6 +90,10 @@ func (s *State) noteMarks(e *Event, began Time) {
 	if e.Err != nil {
 		return
 	}
+	// The owner of the new name waits to take over.
+	if e.Marks.Renamed {
+		s.exit()
+	}
 	// The version's clock is coarse, so a change may have a second one on its heels.
 	if began-m.changedAt >= Tick {
 		m.readAgainAt = s.now + marksInterval

@@ -3,6 +3,7 @@ package machine
 import (
 	"ramswap/internal/client/config"
 	"ramswap/internal/kernel/srp"
+	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/size"
 )
@@ -33,20 +34,8 @@ const (
 	LoggingOut
 )
 
-// Kind says what holds a member's pages.
-type Kind uint8
-
-// A remote member is reached over its paths. A local one has none, so it never stalls and needs no proof.
-const (
-	Remote Kind = iota
-	Local
-)
-
 // QueryGrace is twice a login's, as in a stall the kernel's workers are at their slowest.
 const QueryGrace = 2 * srp.PathQueryTime
-
-// MostPaths is how many sessions one queue can lie on.
-const MostPaths = 1
 
 // Member is one holder of the swap's pages: the only one, or one of a mirror's.
 type Member struct {
@@ -58,17 +47,29 @@ type Member struct {
 	backOff     backOff
 	// err is why the last login has failed.
 	err *fault.Error
-	// queryUntil is when the path query of an interrupted reconnect is sure to have stopped using the session.
-	queryUntil Time
+	// retiring is set if the config no longer has the member.
+	retiring bool
+	// The queue lies on the active path. The others are spares.
+	paths  [MostPaths]Path
+	active int
 	tenure
 }
 
 // tenure is what ends with a member's queue.
 type tenure struct {
 	phase MemberPhase
-	kind  Kind
 	steps sequence
-	paths [MostPaths]Path
+	// local is set for a disk of this host's own. Its one path is the device, which can neither reconnect nor be reset.
+	local  bool
+	search search
+	// layout has the pieces under the queue, and offer those that the target has.
+	layout Layout
+	offer  Offer
+	resize resize
+	move   move
+	// usualSize is what a local disk remembers of the swap's.
+	usualSize size.Bytes
+	service   address.GUID
 
 	queue, place Handle
 	reading      QueueReading
@@ -90,46 +91,59 @@ type tenure struct {
 }
 
 // path returns the one that carries the member's I/O.
-func (m *Member) path() *Path { return &m.paths[0] }
+func (m *Member) path() *Path { return &m.paths[m.active] }
+
+func (m *Member) site() int { return SiteOf(m.slot, m.active) }
+
+func (s *State) pathAt(site int) *Path { return &s.slots[SlotOf(site)].paths[PathOf(site)] }
 
 func (m *Member) watched() bool { return m.phase >= Outside && m.phase <= Dropped }
 
 func (m *Member) whole() bool { return m.phase == Whole }
 
 func (m *Member) stalled() bool {
-	return m.kind == Remote && (m.path().phase == PathStalled || m.path().phase == PathReattaching)
+	phase := m.path().phase
+	return phase == PathStalled || phase == PathReattaching || phase == PathMoving
 }
 
 // Handles returns the files that a slot's readings come from. Any may be nil.
-func (s *State) Handles(slot int) (queue, session, place Handle) {
+func (s *State) Handles(slot int) (queue, place Handle, sessions [MostPaths]Handle) {
 	m := &s.slots[slot]
-	return m.queue, m.path().session, m.place
+	for i := range m.paths {
+		sessions[i] = m.paths[i].session
+	}
+	return m.queue, m.place, sessions
 }
 
 // vacate ends a member's tenure. The session is closed once no job has it.
 func (s *State) vacate(m *Member, phase MemberPhase, first Op) {
 	s.close(&m.queue)
 	s.close(&m.place)
-	s.retireSession(m)
-	retired := m.path().retired
+	m.path().reset()
+	for i := range m.paths {
+		if p := &m.paths[i]; i != m.active {
+			s.dismiss(p)
+			p.way = config.Way{}
+		}
+	}
 	m.tenure = tenure{phase: phase}
-	m.path().retired = retired
 	m.steps.next(first, s.now)
 }
 
 // tend takes a member's own sequence on.
 func (s *State) tend(m *Member) {
-	if m.phase == Absent && m.path().retired == nil && s.phase != On && s.idle(LogIn, m.slot) {
+	s.tendSpares(m)
+	if m.phase == Absent && m.path().retired == nil && s.phase != On && s.idle(LogIn, m.site()) {
 		return
 	}
-	s.closeRetiredSession(m)
-	if s.running(LogIn, m.slot) == LogIn && (s.exiting || !m.steps.started || m.steps.op != LogIn) {
-		s.emit(Action{Op: InterruptLogin, Slot: m.slot})
+	s.closeRetiredSession(m.site())
+	if s.running(LogIn, m.site()) == LogIn && (s.exiting || !m.steps.started || m.steps.op != LogIn) {
+		s.emit(Action{Op: InterruptLogin, Site: m.site()})
 	}
 	switch {
 	case m.phase == Absent:
 		s.logInAgainIfDue(m)
-	case m.phase == LoggingIn || m.phase == Opening || m.path().phase == PathReattaching:
+	case m.phase == LoggingIn || m.phase == Opening || m.path().phase == PathReattaching || m.path().phase == PathMoving:
 		s.runConnectStep(m)
 	case m.phase == LoggingOut:
 		s.runLogoutStep(m)
@@ -146,6 +160,8 @@ func (s *State) memberStepEnded(m *Member, e *Event) {
 		s.logoutStepEnded(m, e)
 	case m.path().phase == PathReattaching:
 		s.reattachStepEnded(m, e)
+	case m.path().phase == PathMoving:
+		s.moveStepEnded(m, e)
 	default:
 		s.mirrorStepEnded(m, e)
 	}
@@ -182,7 +198,12 @@ func (s *State) noteReadings(r *Readings) {
 		}
 		m.reading = reading.Queue
 		m.path().clogged = m.path().clogged && m.reading.Busy != No
-		s.noteLink(m, &reading.Link)
+		s.noteLink(m, &reading.Links[m.active])
+		for i := range m.paths {
+			if p := &m.paths[i]; i != m.active && p.session != nil {
+				p.link = reading.Links[i]
+			}
+		}
 		s.noteStanding(m, reading.Standing)
 	}
 }

@@ -1,6 +1,10 @@
 package machine
 
-import "time"
+import (
+	"time"
+
+	"ramswap/internal/plumbing/size"
+)
 
 const (
 	settleInterval = 2 * time.Second
@@ -39,11 +43,11 @@ func (s *State) noteStanding(m *Member, standing Standing) {
 
 // tendMirror takes members into the array and out of it.
 func (s *State) tendMirror() {
-	if s.phase != On || !s.mirrored() || s.watch.doom.IsSet() || !s.allKnown() {
+	if s.phase != On || !s.mirrored() && !s.hasArray() || s.watch.doom.IsSet() || !s.allKnown() {
 		return
 	}
 	for i := range s.members() {
-		if m := &s.members()[i]; m.phase == Claimed {
+		if m := s.members()[i]; m.phase == Claimed {
 			s.beginWatch(m, Outside)
 			m.formatted = true
 		}
@@ -52,11 +56,11 @@ func (s *State) tendMirror() {
 	if s.watch.health != Sound {
 		return
 	}
-	for i := range s.members() {
-		s.tendPlace(&s.members()[i])
+	for _, m := range s.members() {
+		s.tendPlace(m)
 	}
-	if !s.mirror.settled && s.passed(s.mirror.settleAt) {
-		s.start(Action{Op: SettleArray})
+	if s.hasArray() && !s.mirror.settled && s.passed(s.mirror.settleAt) {
+		s.start(Action{Op: SettleArray, Number: int64(s.count)})
 	}
 }
 
@@ -65,11 +69,13 @@ func (s *State) tendPlace(m *Member) {
 	case m.phase == Dropped && op == None && m.reading.Busy == No:
 		m.steps.next(RemoveMember, s.now)
 	case m.phase != Outside || m.unwanted.IsSet():
-	case m.size < s.size:
+	case m.layout.Hole != s.hole || s.keeper() != nil:
+		m.unwanted = Why{Err: errLeftForResize}
+	case m.size < s.shape.Size:
 		// The claim is given up, so that the target may resize the disk.
 		m.phase, m.path().keyDue = TooSmall, false
 		m.steps.next(ReleaseKey, s.now)
-	case s.mirror.settled && s.idle(AddSpare, m.slot):
+	case s.mirror.settled && s.idle(AddSpare, m.site()) && !s.change.reshapes():
 		m.phase, m.unused = Filling, No
 		m.steps.next(AddSpare, s.now)
 		s.arrayChanged()
@@ -82,7 +88,7 @@ func (s *State) tendPlace(m *Member) {
 	// free that would wait for swap for ever. So a fill begins under the rescue.
 	case op == StartFill && !s.hasRoom():
 	default:
-		s.run(&m.steps, Action{Slot: m.slot})
+		s.run(&m.steps, Action{Site: m.site(), Size: s.fillSpeed()})
 	}
 }
 
@@ -157,9 +163,17 @@ func (s *State) noteArray(e *Event, began Time) {
 	}
 	s.mirror.settled = e.Array.Settled
 	for i := range s.members() {
-		m := &s.members()[i]
+		m := s.members()[i]
 		if m.phase == Filling && m.steps.op == None && !e.Array.Filling && !m.unwanted.IsSet() {
 			m.unwanted = Why{Err: errFillCutShort}
 		}
 	}
+}
+
+// fillSpeed is 0 if the config does not say.
+func (s *State) fillSpeed() size.Bytes {
+	if c := s.settings.inForce; c != nil {
+		return c.Area.FillSpeed
+	}
+	return 0
 }

@@ -3,7 +3,9 @@ package machine
 import (
 	"time"
 
+	"ramswap/internal/client/config"
 	"ramswap/internal/kernel/scsi"
+	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/sabotage"
 )
 
@@ -28,15 +30,26 @@ const (
 	PathStalled
 	// PathReattaching is a stall in which the session has gone, and a new one is made.
 	PathReattaching
+	// PathMoving is a stall in which the queue gets a new table.
+	PathMoving
 	// PathFailed has its queue failed.
 	PathFailed
+	// The rest, and the first two, are a spare's.
+	PathStandby
+	PathTakingOver
+	PathLeaving
 )
 
 // Path is one session to a member's disk.
 type Path struct {
 	phase PathPhase
 	// retired is an earlier session that a job may still have.
-	session, retired         Handle
+	session, retired Handle
+	way              config.Way
+	localPort        address.GUID
+	// queryUntil is when the path query of an interrupted reconnect is sure to have stopped using the session.
+	queryUntil Time
+	spare
 	destination, description string
 	byIP, scanned            bool
 	channels                 int
@@ -77,6 +90,8 @@ type stall struct {
 	brokenAt Time
 	// flushed says that the disk has handed all its I/O back, and aborted that it was made to.
 	paused, flushed, aborted bool
+	// deliberate is set if nothing is wrong, and the queue is paused for a move.
+	deliberate bool
 	// proofAt is when the heartbeat was sent that lets the queue resume.
 	proofAt Time
 	// sweptAt is when the last sweep was asked for or began, and sweptCount the I/O that had finished by then.
@@ -86,15 +101,22 @@ type stall struct {
 	reconnect  reconnect
 }
 
-func (s *State) retireSession(m *Member) {
-	if p := m.path(); p.session != nil {
+func (p *Path) retire() {
+	if p.session != nil {
 		p.session, p.retired, p.link, p.mayReconnect = nil, p.session, LinkReading{}, false
 	}
 }
 
-func (s *State) closeRetiredSession(m *Member) {
-	if s.idle(CreateQueue, m.slot) && s.idle(Heartbeat, m.slot) && s.idle(SweepChannels, m.slot) && s.idle(AbortConnection, m.slot) {
-		s.close(&m.path().retired)
+// reset keeps only what the kernel or a job may still be using.
+func (p *Path) reset() {
+	p.retire()
+	*p = Path{retired: p.retired, queryUntil: p.queryUntil}
+}
+
+func (s *State) closeRetiredSession(site int) {
+	p := s.pathAt(site)
+	if p.retired != nil && s.idle(CreateQueue, site) && s.idle(Heartbeat, site) && s.idle(SweepChannels, site) && s.idle(AbortConnection, site) && !s.fencesOff(site) {
+		s.close(&p.retired)
 	}
 }
 
@@ -137,6 +159,11 @@ func (s *State) stallIfDue(m *Member) {
 		s.stall(m, true)
 	case s.now-p.lastSign >= silenceLimit || p.link.OldestProbe != 0 && s.now-p.link.OldestProbe >= channelSilenceLimit:
 		s.stall(m, false)
+		// A spare makes a stall cheap, so it comes sooner, and no rescue need be begun early.
+	case s.standby(m, 0) >= 0:
+		if s.now-p.lastSign >= max(failoverSilence, 3*p.lull.usual) {
+			s.stall(m, false)
+		}
 	case p.lull.tooLong() && s.hasPages && s.memoryRead() && s.rescue.short():
 		s.stall(m, false)
 	}
@@ -166,7 +193,7 @@ func (s *State) pause(m *Member) {
 
 func (s *State) runFast(m *Member, op Op, handle Handle) {
 	if s.passed(m.path().fastRetryAt) {
-		s.start(Action{Op: op, Slot: m.slot, Handle: handle})
+		s.start(Action{Op: op, Site: m.site(), Handle: handle})
 	}
 }
 
@@ -176,23 +203,27 @@ func (s *State) wantSweep(p *Path) { p.sweepDue, p.sweptAt = true, s.now }
 // send that I/O to a disk that nobody has proven, and tasks wait for it.
 func (s *State) flush(m *Member) {
 	p := m.path()
-	if p.session == nil || sabotage.NoRescue {
+	if p.session == nil || m.local || sabotage.NoRescue {
 		return
 	}
 	if p.sweepDue && (p.paused || p.phase == PathFailed) &&
-		s.start(Action{Op: SweepChannels, Slot: m.slot, Handle: p.session, Number: s.reportOf(m).DiskTimeout}) {
+		s.start(Action{Op: SweepChannels, Site: m.site(), Handle: p.session, Number: s.reportOf(m).DiskTimeout}) {
 		p.sweepDue, p.sweptAt, p.sweptCount = false, s.now, p.completed
 	}
+	delay := abortDelay
+	if p.phase == PathStalled && !p.deliberate && s.standby(m, p.stalledAt) >= 0 {
+		delay = failoverAbortDelay
+	}
 	switch {
-	case p.link.State != LinkRunning || p.flushed || p.aborted || !s.passed(p.sweptAt+abortDelay):
+	case p.link.State != LinkRunning || p.flushed || p.aborted || !s.passed(p.sweptAt+delay) || p.proofAt != 0 && p.deliberate:
 	case p.sweepDue && !s.passed(p.sweptAt+2*abortDelay):
 	case p.completed != p.sweptCount && !p.sweepDue:
 		s.wantSweep(p) // the last one has not seen the sends of this I/O
-	case s.start(Action{Op: AbortConnection, Slot: m.slot, Handle: p.session}):
+	case s.start(Action{Op: AbortConnection, Site: m.site(), Handle: p.session}):
 		s.log(Line{Kind: aborting, Name: s.nameOf(m)})
 		p.aborted, p.brokenAt, p.proofAt = true, s.now, 0
 		if !p.byIP {
-			m.queryUntil = never
+			p.queryUntil = never
 		}
 	}
 }
@@ -204,7 +235,9 @@ func (s *State) resumeIfProven(m *Member) {
 	case p.mayReconnect:
 		s.runFast(m, StopReconnecting, p.session)
 	// A sweep lifts the bound on the disk's commands, so no new I/O may come until it has ended.
-	case !s.idle(SweepChannels, m.slot):
+	case !s.idle(SweepChannels, m.site()):
+	case s.wantsMove(m):
+		s.beginMove(m)
 	default:
 		s.runFast(m, ResumeQueue, m.queue)
 	}
@@ -212,11 +245,14 @@ func (s *State) resumeIfProven(m *Member) {
 
 func (s *State) resumed(m *Member) {
 	p := m.path()
-	if p.brokenAt == 0 {
+	if p.brokenAt == 0 && !p.deliberate {
 		p.lull.length = s.now - p.lastSign
 		p.lull.answered(s.now) // the link was only slow
 	}
-	p.lull.length, p.lastSign, p.provenAt, p.resumedAt = 0, s.now, p.proofAt, s.now
+	if p.lull.length, p.lastSign, p.provenAt = 0, s.now, p.proofAt; !p.deliberate {
+		p.resumedAt = s.now
+	}
+	m.move = move{}
 	p.phase, p.stall, m.reading.Paused = PathLive, stall{}, No
 	p.keyKnown = false // the connection may have broken again since the key was renewed
 }
@@ -232,18 +268,24 @@ func (s *State) notePath(m *Member, e *Event, began Time) {
 	case PauseQueue:
 		p.paused = true
 	case ResumeQueue:
-		s.log(Line{Kind: answersAgain, Name: s.nameOf(m), Length: s.now - p.stalledAt})
+		if !p.deliberate || p.brokenAt != 0 {
+			s.log(Line{Kind: answersAgain, Name: s.nameOf(m), Length: s.now - p.stalledAt})
+		}
 		s.resumed(m)
 	case FailQueue:
 		s.queueFailed(m)
 	case AbortConnection:
-		if m.queryUntil == never {
-			m.queryUntil = s.now + QueryGrace
-		}
+		p.abortEnded(s.now)
 		if p.brokenAt != 0 {
 			p.brokenAt = s.now
 		}
 	default:
 		s.noteReconnect(m, e, began)
+	}
+}
+
+func (p *Path) abortEnded(now Time) {
+	if p.queryUntil == never {
+		p.queryUntil = now + QueryGrace
 	}
 }

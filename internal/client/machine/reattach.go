@@ -3,6 +3,7 @@ package machine
 import (
 	"time"
 
+	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/fault"
 )
 
@@ -11,7 +12,7 @@ const reattachInterval = 2 * time.Second
 
 // beginReattach gives a whole member whose session has gone with its port a new one, to the same disk.
 func (s *State) beginReattach(m *Member) {
-	s.retireSession(m)
+	m.path().retire()
 	m.path().phase, m.detached = PathReattaching, Unknown
 	m.steps.next(OpenQueue, s.now)
 }
@@ -23,6 +24,10 @@ func (s *State) reattachFailed(m *Member, why Why) {
 	m.err = why.Err
 	s.beginReattach(m)
 	s.retry(&m.steps, reattachInterval, 0)
+	if s.standby(m, 0) >= 0 {
+		m.path().phase = PathStalled
+		m.steps.next(None, s.now)
+	}
 }
 
 // reattachStepEnded holds the new session's disk to all that a reconnect's is held to.
@@ -46,7 +51,7 @@ func (s *State) reattachStepEnded(m *Member, e *Event) {
 		s.ruined(m, e.Ruin)
 	case e.Err != nil:
 		s.reattachFailed(m, Why{Err: e.Err})
-	case e.Op == Identify && e.DiskFacts.Serial != m.serial:
+	case e.Op == Identify && !scsi.SameLending(e.DiskFacts.Serial, m.serial):
 		s.foundAnotherDisk(m)
 	case e.Op == OpenQueue:
 		s.takeQueue(m, e)

@@ -39,9 +39,9 @@ func (s *State) prepareReconnect(m *Member) {
 	switch r, address := &p.reconnect, s.reportOf(m).Target; {
 	case !p.byIP || sabotage.NoRescue:
 	case p.brokenAt != 0 && (r.mendedAt < r.answeredAt || s.passed(max(r.mendedAt, p.stalledAt)+mendInterval)):
-		s.start(Action{Op: MendPort, Slot: m.slot})
+		s.start(Action{Op: MendPort, Site: m.site()})
 	case r.answeredAt == 0 && address != "" && (!r.probed || s.passed(r.askedAt+nextHopInterval)):
-		s.start(Action{Op: AskNextHop, Slot: m.slot, Text: address, Yes: !r.probed})
+		s.start(Action{Op: AskNextHop, Site: m.site(), Text: address, Yes: !r.probed})
 	}
 }
 
@@ -62,13 +62,13 @@ func (s *State) reconnectIfDue(m *Member) {
 	}
 	switch {
 	// A member that is about to be dropped gets none.
-	case !p.paused || !p.flushed || p.proofAt != 0 || s.hasStandIn(m, 0) || sabotage.NoRescue || !s.passed(p.fastRetryAt):
+	case !p.paused || !p.flushed || p.proofAt != 0 || s.hasStandIn(m, 0) || s.failingOver(m) || sabotage.NoRescue || !s.passed(p.fastRetryAt):
 	case !r.started && p.routeIsClear(s.now) && s.readyToReconnect():
-		if s.start(Action{Op: StartReconnecting, Slot: m.slot, Handle: p.session}) {
+		if s.start(Action{Op: StartReconnecting, Site: m.site(), Handle: p.session}) {
 			p.mayReconnect = true
 		}
 	case r.hurryAt != 0 && s.passed(r.hurryAt) && p.link.State == LinkFailingFast:
-		s.start(Action{Op: StartReconnecting, Slot: m.slot, Handle: p.session, Yes: true})
+		s.start(Action{Op: StartReconnecting, Site: m.site(), Handle: p.session, Yes: true})
 	}
 }
 

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"slices"
 	"time"
 
 	"ramswap/internal/client/config"
@@ -25,6 +26,12 @@ const (
 	CopyWhole   = "whole"
 	CopyFilling = "filling"
 	CopyMissing = "missing"
+)
+
+// The states of a path, which may also be StatusStalled or CopyMissing.
+const (
+	PathActive   = "active"
+	PathStandsBy = "standby"
 )
 
 // Report is what the owner tells the commands, and the next owner.
@@ -57,6 +64,15 @@ type MemberReport struct {
 	DiskTimeout         int64
 	// Drained is set from when the target asks for its memory until the member is back.
 	Drained bool
+	Local   bool
+	Paths   [MostPaths]PathReport
+}
+
+// PathReport is one session's part. A path that the member does not have has no Status.
+type PathReport struct {
+	Status, Target string
+	LocalPort      address.GUID
+	Why            Why
 }
 
 // Loss is a time when pages were lost. Victims is nil if they could not be listed in time.
@@ -97,31 +113,12 @@ func (s *State) reportOf(m *Member) *MemberReport { return &s.record.report.Memb
 // nameOf is that of a member's target.
 func (s *State) nameOf(m *Member) string {
 	switch name := s.reportOf(m).Name; {
-	case !s.mirrored():
-		return s.options.Name
 	case name != "":
 		return name
+	case !s.hasArray():
+		return s.options.Name
 	}
 	return m.id
-}
-
-// membersNamed gives names to those that the record lacks, since they need watching even if someone has deleted it.
-func (s *State) membersNamed() bool {
-	if !s.recordRead() {
-		return false
-	}
-	for i := range s.members() {
-		switch r, c := s.reportOf(&s.members()[i]), s.settings.config; {
-		case r.Name != "" && (r.Name != s.members()[i].id || !s.mirrored()):
-		case c != nil && len(c.Area.Targets) == s.count:
-			r.Name = c.Area.Targets[i].Name
-		case s.settings.readAt == 0 && !s.passed(s.startedAt+workerTimeout):
-			return false
-		default:
-			r.Name = s.nameOf(&s.members()[i])
-		}
-	}
-	return true
 }
 
 // publish brings the report up to date, and has it logged and saved.
@@ -195,11 +192,17 @@ func (s *State) reportLiveSwap() {
 	}
 	s.reportMembers()
 	status, why := StatusActive, Why{}
-	for i := s.count - 1; i >= 0; i-- {
-		if member := &r.Members[i]; member.Status != CopyWhole && s.mirrored() {
+	for _, m := range slices.Backward(s.members()) {
+		if m.retiring && !why.IsSet() {
+			why = Why{Err: errAwaitsOthers, Wording: withName, Name: s.nameOf(m)}
+		}
+		if member := s.reportOf(m); member.Status != CopyWhole && s.mirrored() && !m.retiring {
 			status, why = StatusDegraded, member.Why
 			why.Copy = member.Name
 		}
+	}
+	if s.change.why.IsSet() {
+		why = s.change.why
 	}
 	for i := range s.members() {
 		if staying := s.members()[i].staying.why; staying.IsSet() {
@@ -207,7 +210,7 @@ func (s *State) reportLiveSwap() {
 		}
 	}
 	switch {
-	case w.health == Stalled:
+	case w.health == Stalled && !w.brief:
 		r.StalledAt = w.stalledAt
 		r.set(StatusStalled, Why{Err: s.stallReason()})
 	case s.trouble != nil && s.now-s.troubleAt < busyTimeout:
@@ -243,13 +246,14 @@ func (s *State) reportLoss() {
 
 func (s *State) reportMembers() {
 	for i := range s.members() {
-		s.reportMember(&s.members()[i])
+		s.reportMember(s.members()[i])
 	}
 }
 
 // reportMember leaves one that is not watched with the reason that it last had.
 func (s *State) reportMember(m *Member) {
 	r := s.reportOf(m)
+	s.reportPaths(m)
 	switch r.Status = CopyMissing; {
 	case !m.watched():
 		if !r.Why.IsSet() {
@@ -260,12 +264,12 @@ func (s *State) reportMember(m *Member) {
 		r.Why = m.unwanted
 	case m.phase == Faulty:
 		r.Why = Why{Err: errCopyFaulty}
-	case m.stalled():
-		r.Status, r.Why = StatusStalled, Why{Err: errCopySilent}
+	case m.stalled() && !s.isBrief(m):
+		r.Status, r.Why = StatusStalled, m.whySilent()
 	case m.whole():
 		r.Status, r.Why = CopyWhole, Why{}
 	case m.phase == TooSmall:
-		r.Why = Why{Err: errTooSmall, Wording: tooSmall, Size: m.size, Needed: s.size}
+		r.Why = Why{Err: errTooSmall, Wording: tooSmall, Size: m.size - m.layout.Hole, Needed: s.shape.Size - s.hole}
 	default:
 		r.Status, r.Why = CopyFilling, Why{Err: errFilling}
 	}

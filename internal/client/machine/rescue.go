@@ -25,6 +25,8 @@ type rescue struct {
 	// joined says that this owner has its part in the reserve, and inLedger that one may have.
 	joined, inLedger bool
 	priorityNoted    bool
+	// channels is how many the reserve is for.
+	channels int64
 	// settled says that the whole reserve is kept, and nothing is held.
 	settled           bool
 	retryAt, checkAt  Time
@@ -81,9 +83,10 @@ func (s *State) runRescue() {
 			r.joined, r.priorityNoted, r.settled = false, false, false
 		}
 		return
-	case !r.joined && (needed || s.allKnown()) && s.passed(r.retryAt):
-		r.inLedger = true
-		s.start(Action{Op: JoinRescue, Number: s.channels()})
+	case (!r.joined && (needed || s.allKnown()) || r.settled && !needed && s.channels() > r.channels) && s.passed(r.retryAt):
+		if r.inLedger = true; s.start(Action{Op: JoinRescue, Number: s.channels()}) {
+			r.channels, r.settled = s.channels(), false
+		}
 	case r.joined && !r.priorityNoted && s.passed(r.retryAt):
 		r.priorityNoted = s.start(Action{Op: NotePriority, Number: s.priority()})
 	}
@@ -123,7 +126,7 @@ func (s *State) makeRoom() {
 	if !r.joined && !s.due(r.beganAt+workerTimeout) || !s.memoryRead() {
 		return
 	}
-	if r.shortSince == 0 && s.mustHold() {
+	if r.shortSince == 0 && !s.watch.brief && s.mustHold() {
 		r.shortSince = s.now
 	}
 	switch {
@@ -176,7 +179,7 @@ func (s *State) readyToReconnect() bool {
 
 func (s *State) readyToPause() bool {
 	r := &s.rescue
-	return r.beganAt != 0 && (r.eased && s.readyToReconnect() || s.due(r.beganAt+workerTimeout))
+	return r.beganAt != 0 && (r.eased && (s.watch.brief || s.readyToReconnect()) || s.due(r.beganAt+workerTimeout))
 }
 
 // hasRoom reports whether the rescue has had its effect.

@@ -24,10 +24,10 @@ func (s *State) idle(op Op, slot int) bool { return s.running(op, slot) == None 
 
 // start gives an action to its lane, if that is free and the action is permitted. Its result comes as an event.
 func (s *State) start(a Action) bool {
-	if !s.idle(a.Op, a.Slot) || s.exiting && !a.Op.runsAtExit() || !s.permits(&a) {
+	if !s.idle(a.Op, a.Site) || s.exiting && !a.Op.runsAtExit() || !s.permits(&a) {
 		return false
 	}
-	s.jobs[a.Op.Lane(a.Slot)] = job{a.Op, s.now}
+	s.jobs[a.Op.Lane(a.Site)] = job{a.Op, s.now, a.Former != nil}
 	s.emit(a)
 	return true
 }

@@ -64,7 +64,7 @@ func (s *State) tendSettings() {
 	if s.watch.health != Sound || s.leaving.purpose != staying || !s.passed(c.retryAt) {
 		return
 	}
-	if !c.limitsBack {
+	if !c.limitsBack && s.change.steps.op == None {
 		s.start(Action{Op: RestoreLimits})
 	}
 	if areas := s.survey.Areas; s.survey.On == Yes && areas != c.areasSeen && c.inForce != nil && s.start(Action{Op: ApplyProfile, Config: c.inForce}) {

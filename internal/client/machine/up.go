@@ -5,6 +5,7 @@ import (
 
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/sabotage"
+	"ramswap/internal/plumbing/size"
 )
 
 // gatherTimeout is how long a mirror's first target waits for logins that are under way. Those that make it
@@ -68,17 +69,20 @@ func (s *State) takeConfig() {
 
 func (s *State) logInToAll() {
 	area, r := &s.settings.declared.Area, &s.record.report
-	s.first, s.count, s.firstClaimAt = 0, len(area.Targets), 0
-	if area.Stacked() {
-		s.first = 1
+	s.count, s.firstClaimAt, s.shape, s.hole = 0, 0, Shape{Encrypted: area.Encrypt}, 0
+	if area.Mirrored() {
+		s.shape.Members = len(area.Targets)
 	}
 	for i := range r.Members {
 		before := r.Members[i]
 		r.Members[i] = MemberReport{}
-		if i >= s.count {
+		if i >= len(area.Targets) {
 			continue
 		}
-		name, m := area.Targets[i].Name, &s.members()[i]
+		name, m := area.Targets[i].Name, &s.slots[0]
+		if area.Stacked() {
+			m = &s.slots[i+1]
+		}
 		switch {
 		case before.Name != name:
 			r.Members[i] = MemberReport{Name: name, Status: CopyMissing, Why: Why{Err: errLoggingIn}}
@@ -87,7 +91,7 @@ func (s *State) logInToAll() {
 		default:
 			r.Members[i] = before
 		}
-		m.backOff = backOff{}
+		s.list(m)
 		s.takeTarget(m, name)
 		s.beginLogin(m, CheckRoute)
 	}
@@ -98,7 +102,7 @@ func (s *State) gather() {
 	claimed, failed := 0, 0
 	var telling *Member
 	for i := range s.members() {
-		switch m := &s.members()[i]; {
+		switch m := s.members()[i]; {
 		case m.phase == Claimed:
 			claimed++
 		case m.err != nil:
@@ -142,7 +146,7 @@ func (s *State) build() {
 		if !s.rescue.joined {
 			return
 		}
-		a.Size = s.size
+		a.Size = s.shape.Size
 		for slot := range s.slots {
 			a.Members[slot] = s.slots[slot].whole()
 		}
@@ -160,27 +164,31 @@ func (s *State) build() {
 
 // watchFirstMembers comes before the layers are raised, since opening one may read from it.
 func (s *State) watchFirstMembers() {
-	s.size = s.shrinkTo
-	for i := range s.members() {
-		if m := &s.members()[i]; m.phase == Claimed {
+	length, usual, remote := s.shrinkTo, size.Bytes(0), false
+	for _, m := range s.members() {
+		if m.phase == Claimed {
 			s.beginWatch(m, Whole)
-			m.unused = No
-			if s.size == 0 || m.size < s.size {
-				s.size = m.size
+			m.unused, usual, remote = No, max(usual, m.usualSize), remote || !m.local
+			if length == 0 || m.size < length {
+				length = m.size
 			}
 		}
 	}
-	s.watch.health = Sound
+	// A local disk is mostly far larger than the targets' copies, which must fit when they come.
+	if !remote && usual > 0 {
+		length = min(length, usual)
+	}
+	s.shape.Size, s.shape.End, s.watch.health = length, length, Sound
 }
 
 func (s *State) placesOpen() bool {
 	open := true
 	for i := range s.members() {
-		if m := &s.members()[i]; m.whole() && m.place == nil && s.mirrored() {
+		if m := s.members()[i]; m.whole() && m.place == nil && s.mirrored() {
 			if m.steps.op == None {
 				m.steps.next(OpenPlace, s.now)
 			}
-			s.run(&m.steps, Action{Slot: m.slot})
+			s.run(&m.steps, Action{Site: m.site()})
 			open = false
 		}
 	}
@@ -204,7 +212,7 @@ func (s *State) readyForPages() bool {
 	r.Fingerprint, r.Drained = s.settings.declared.Fingerprint, false
 	ready := s.watch.health == Sound && s.rescue.settled
 	for i := s.count - 1; i >= 0; i-- {
-		if m := &s.members()[i]; m.whole() {
+		if m := s.members()[i]; m.whole() {
 			r.Target = m.path().destination
 			ready = ready && (m.path().stamped == Yes || sabotage.FixedLUN)
 		}
@@ -250,7 +258,7 @@ func (s *State) swappedOn() {
 	s.enter(On, None)
 	line := Line{Kind: swappedOn}
 	for i := range s.members() {
-		if m := &s.members()[i]; m.whole() {
+		if m := s.members()[i]; m.whole() {
 			line.Sessions[i] = m.path().description
 		}
 	}

@@ -20,6 +20,8 @@ type watch struct {
 	// stalledAt is when this stall began, or an earlier owner's record says so if stallInherited is set.
 	stalledAt, adoptedAt Time
 	stallInherited       bool
+	// brief says that the stall is a failover or a move, which ends soon and needs no memory. Nothing is held for it.
+	brief bool
 	// foundFailed says that an earlier owner has failed a queue.
 	foundFailed bool
 	// doom is why the pages are given up. The swap is lost once every queue has been failed.
@@ -35,12 +37,13 @@ func (s *State) watchMembers() {
 	if s.watch.health == Unwatched {
 		return
 	}
-	waiting := false
-	for i := range s.members() {
-		if m := &s.members()[i]; m.watched() && m.kind == Remote {
-			waiting = s.watchPath(m) || waiting
+	waiting, brief := false, true
+	for _, m := range s.members() {
+		if m.watched() && s.watchPath(m) {
+			waiting, brief = true, brief && s.isBrief(m)
 		}
 	}
+	s.watch.brief = waiting && brief
 	if s.watch.health == Lost {
 		return
 	}
@@ -51,7 +54,7 @@ func (s *State) watchMembers() {
 	}
 	if s.allKnown() && !s.watch.doom.IsSet() {
 		for i := range s.members() {
-			s.dropIfDue(&s.members()[i])
+			s.dropIfDue(s.members()[i])
 		}
 		s.giveUpIfDue()
 	}
@@ -66,6 +69,10 @@ func (s *State) watchPath(m *Member) bool {
 	if p.phase == PathLive {
 		s.stallIfDue(m)
 	}
+	if p.phase == PathLive && m.move.wanted() && s.watch.health == Sound && p.stamped == Yes {
+		s.stall(m, false)
+		p.deliberate = true
+	}
 	if p.phase != PathStalled && p.mayReconnect && p.session != nil && p.link.State != LinkRemoved {
 		s.runFast(m, StopReconnecting, p.session)
 	}
@@ -74,16 +81,23 @@ func (s *State) watchPath(m *Member) bool {
 		s.sendHeartbeat(m)
 	case PathStalled:
 		s.pause(m)
+		if s.takeOverIfDue(m) {
+			break
+		}
 		if (p.session == nil || p.link.State == LinkRemoved) && m.ruin == nil {
-			if m.whole() && s.phase == On && !s.watch.doom.IsSet() {
+			if m.local {
+				s.ruined(m, errDiskRemoved)
+			} else if m.whole() && s.phase == On && !s.watch.doom.IsSet() && !s.failingOver(m) {
 				s.beginReattach(m)
 			}
 			break
 		}
-		s.resumeIfProven(m)
+		if s.resumeIfProven(m); p.phase == PathMoving || m.takingOver() != nil {
+			break
+		}
 		s.flush(m)
 		s.sendHeartbeat(m)
-		if m.whole() && m.ruin == nil && !s.watch.doom.IsSet() {
+		if m.whole() && !m.local && m.ruin == nil && !s.watch.doom.IsSet() {
 			s.prepareReconnect(m)
 			s.reconnectIfDue(m)
 		}
@@ -111,11 +125,11 @@ func (s *State) noteStall() {
 // hasStandIn reports whether another member could carry the swap alone, and has answered since a time.
 func (s *State) hasStandIn(m *Member, since Time) bool {
 	for i := range s.members() {
-		other := &s.members()[i]
+		other := s.members()[i]
 		if other == m || !other.whole() || other.stalled() {
 			continue
 		}
-		if p := other.path(); other.kind == Local || (p.resumedAt == 0 || s.now-p.resumedAt >= returnGrace) && (since == 0 || p.provenAt > since) {
+		if p := other.path(); (p.resumedAt == 0 || s.now-p.resumedAt >= returnGrace) && (since == 0 || p.provenAt > since) {
 			return true
 		}
 	}
@@ -138,10 +152,10 @@ func (s *State) dropIfDue(m *Member) {
 		return
 	case m.phase == Faulty:
 		why = Why{Err: errCopyFaulty}
-	case m.stalled() && p.brokenAt == 0 && s.now-p.lastSign < silenceLimit:
+	case m.stalled() && (p.brokenAt == 0 && s.now-p.lastSign < silenceLimit || s.isBrief(m)):
 		return // a hiccup is not worth a fill
 	case m.stalled():
-		why, since = Why{Err: errCopySilent}, p.stalledAt
+		why, since = m.whySilent(), p.stalledAt
 	case m.askedAt != 0:
 		why, since = Why{Err: errCopyDrained}, m.askedAt
 	case !why.IsSet():
@@ -156,11 +170,11 @@ func (s *State) dropIfDue(m *Member) {
 // spare up again, so the spare goes first.
 func (s *State) drop(m *Member, why Why) {
 	for i := range s.members() {
-		if spare := &s.members()[i]; spare != m && spare.phase == Filling && m.phase >= Filling {
+		if spare := s.members()[i]; spare != m && spare.phase == Filling && m.phase >= Filling {
 			m, why = spare, Why{Err: errFillCutShort}
 		}
 	}
-	if s.passed(m.path().fastRetryAt) && s.start(Action{Op: FailQueue, Slot: m.slot, Handle: m.queue}) {
+	if s.passed(m.path().fastRetryAt) && s.start(Action{Op: FailQueue, Site: m.site(), Handle: m.queue}) {
 		m.unwanted = why
 	}
 }
@@ -169,7 +183,7 @@ func (s *State) queueFailed(m *Member) {
 	p := m.path()
 	p.clogged = m.stalled() && m.reading.Busy != No
 	if p.phase == PathReattaching {
-		s.retireSession(m)
+		m.path().retire()
 	}
 	m.phase, p.phase = Dropped, PathFailed
 	m.steps.next(None, s.now)
@@ -184,7 +198,7 @@ func (s *State) lose(why Why) {
 func (s *State) giveUpIfDue() {
 	answers, anyWhole := false, false
 	for i := range s.members() {
-		m := &s.members()[i]
+		m := s.members()[i]
 		anyWhole, answers = anyWhole || m.whole(), answers || m.whole() && !m.stalled()
 	}
 	// While a whole member answers, dropping the others ends the stall, and nothing need be given up.
@@ -217,7 +231,7 @@ func (s *State) failEveryQueue() {
 	}
 	var next *Member
 	for i := range s.members() {
-		if m := &s.members()[i]; m.watched() && m.phase != Dropped && (next == nil || next.whole() && !m.whole()) {
+		if m := s.members()[i]; m.watched() && m.phase != Dropped && (next == nil || next.whole() && !m.whole()) {
 			next = m
 		}
 	}
@@ -237,7 +251,10 @@ func (s *State) noteVictims(e *Event, began Time) {
 // stallReason is the swap's, while it is stalled.
 func (s *State) stallReason() *fault.Error {
 	for i := range s.members() {
-		if m := &s.members()[i]; m.whole() && m.path().phase != PathReattaching {
+		switch m := s.members()[i]; {
+		case m.whole() && m.local:
+			return errDiskSilent
+		case m.whole() && m.path().phase != PathReattaching:
 			return ErrLinkLost
 		}
 	}
@@ -245,5 +262,12 @@ func (s *State) stallReason() *fault.Error {
 }
 
 func (s *State) stopWatching() {
-	s.watch, s.mirror, s.leaving = watch{}, mirror{}, leaving{}
+	s.watch, s.mirror, s.leaving, s.roster, s.change = watch{}, mirror{}, leaving{}, roster{}, change{}
+}
+
+func (m *Member) whySilent() Why {
+	if m.local {
+		return Why{Err: errDiskFailed}
+	}
+	return Why{Err: errCopySilent}
 }

@@ -160,6 +160,26 @@ var (
 		"make the disk larger with `ramswap-target set` there; else the swap is made anew at the smaller size once its pages fit in memory with ease")
 )
 
+// For a local disk.
+var (
+	errDiskRemoved = reason(fault.DiskGone, "the local disk has gone", restartThem)
+	errDiskFailed  = reason(fault.DiskFailed, "the local disk has failed a request, or does not answer", "`journalctl -k` says why; once it works, "+joinsByItself)
+	errDiskSilent  = reason(fault.DiskFailed, "the local disk has the only whole copy, and fails or does not answer; programs that need swap wait",
+		"`journalctl -k` says why; `ramswap-client down --force` gives the pages up")
+)
+
+// For a path, and for a change under load.
+var (
+	errPathSilent    = reason(fault.LinkLost, "it stopped answering", "bring back its cable, and it joins by itself")
+	errPathRefused   = reason(fault.NoDisk, "the target has taken the disk off this path", "see `ramswap-target status` there")
+	errPathsDiffer   = reason(fault.PathsDiffer, "it leads to another disk than the one with the pages", "list only ports of one host, and give both ports of this one to one client there")
+	errRetired       = reason(fault.Changing, "the config no longer has it", "")
+	errLeftForResize = reason(fault.Changing, "it has left while the swap changes its size", joinsByItself)
+	errShrinkingLive = reason(fault.Changing, "moving the pages into %s, the new size of the disk on %s", "")
+	errGrowingLive   = reason(fault.Changing, "taking on the rest of the disk", "")
+	errAwaitsOthers  = reason(fault.Changing, "the copy on %s leaves once all the others are whole", "")
+)
+
 // On the way down.
 var (
 	errAskedToLeave      = reason(fault.Drained, "the target has asked for its memory back", "")

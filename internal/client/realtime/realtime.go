@@ -25,7 +25,7 @@ const (
 	// Slice is never swapped out or held.
 	Slice = "ramswap.slice"
 	// Enough for every call that may be stuck in the kernel at once.
-	spareThreads = 16
+	spareThreads = 20
 	// heapGrowth is in percent. Each page that the heap has ever used stays locked, and by default it grows to 4 MiB.
 	heapGrowth = 25
 )

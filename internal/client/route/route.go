@@ -4,6 +4,7 @@ package route
 import (
 	"runtime"
 	"slices"
+	"time"
 
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
@@ -16,6 +17,58 @@ import (
 type Route struct {
 	From  rdma.Port
 	Login srp.Login
+}
+
+// Way names the route's two ends.
+func (r Route) Way() config.Way {
+	if r.Login.ByIP() {
+		return config.Way{Address: r.Login.Address}
+	}
+	return config.Way{From: r.From.GID.GUID, To: r.Login.Port.GUID}
+}
+
+// Ways has one route for each way. Those that share neither end with an earlier one come first.
+func Ways(routes []Route) []Route {
+	var apart, rest []Route
+	for _, r := range routes {
+		switch {
+		case slices.ContainsFunc(slices.Concat(apart, rest), func(o Route) bool { return o.Way() == r.Way() }):
+		case slices.ContainsFunc(apart, func(o Route) bool { return o.From == r.From || o.Login.Destination() == r.Login.Destination() }):
+			rest = append(rest, r)
+		default:
+			apart = append(apart, r)
+		}
+	}
+	return append(apart, rest...)
+}
+
+// Pairs counts the ways that there would be with every cable in.
+func Pairs(target config.Target, ports []rdma.Port) int {
+	local := len(slices.DeleteFunc(slices.Clone(ports), func(p rdma.Port) bool { return p.Ethernet }))
+	if target.LocalPort != 0 {
+		local = 1
+	}
+	return len(target.Addresses) + len(target.Ports)*max(local, 1)
+}
+
+// Answers reports whether the far end is there, by the subnet manager or by the next hop. A login to one that is not
+// would keep its port from all others for over a minute.
+func (r Route) Answers() bool {
+	if !r.Login.ByIP() {
+		return r.Login.WhyNoPath(r.From) == nil
+	}
+	const tries, pause = 8, 200 * time.Millisecond
+	ip := r.Login.Address.Addr()
+	if rdma.ProbeNextHop(ip) != nil {
+		return true // it cannot be known
+	}
+	for range tries {
+		time.Sleep(pause)
+		if answers, err := rdma.NextHopAnswers(ip); answers || err != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // All lists what is worth trying. If that is nothing, the error says why.

@@ -1,12 +1,14 @@
 package supervise
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"ramswap/internal/client/host"
 	"ramswap/internal/client/machine"
+	"ramswap/internal/client/pieces"
 	"ramswap/internal/client/stamp"
 	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/address"
@@ -18,30 +20,43 @@ var errWritesUnderWay = errors.New("the disk still has I/O")
 // runCommands does the jobs that talk to a target's disk.
 func runCommands(h host.Host, a *machine.Action, e *machine.Event) (err error) {
 	session, _ := a.Handle.(host.Session)
+	slot := machine.SlotOf(a.Site)
 	switch a.Op {
 	case machine.Identify:
-		err = identify(h, a.Slot, session, &e.DiskFacts)
+		err = identify(h, slot, session, &e.DiskFacts)
+	case machine.ReadSerial:
+		e.DiskFacts.Serial, err = session.Pieces()[0].Serial()
 	case machine.TuneDisk:
-		err = session.Tune(a.Target)
+		err = eachPiece(session, func(piece host.Piece) error { return piece.Tune(a.Target) })
 	case machine.RegisterKey:
 		err = register(session, a.Answer)
 	case machine.CheckKeys:
 		err = checkKeys(h, session)
 	case machine.ReadStamps:
 		var ledger *stamp.Ledger
-		if ledger, err = h.Stamps(a.Slot); err == nil {
+		if ledger, err = h.Stamps(slot); err == nil {
 			ledger.Follow(uint64(a.Number))
 			e.DiskFacts.Stamped = machine.Known(ledger.Begun())
 		}
 	case machine.Heartbeat:
-		err = heartbeat(h, a.Slot, session, a.Beat, &e.DiskFacts)
+		err = heartbeat(h, a, session, &e.DiskFacts)
 	case machine.ReleaseKey:
-		if err = releaseKey(h, a.Slot); errors.Is(err, scsi.ErrNoSuchLUN) {
+		if err = releaseKey(h, slot); errors.Is(err, scsi.ErrNoSuchLUN) {
 			err = nil
 		}
 	}
 	e.Ruin = ruin(err)
 	return err
+}
+
+// eachPiece stops at the first error.
+func eachPiece(session host.Session, do func(host.Piece) error) error {
+	for _, piece := range session.Pieces() {
+		if err := do(piece); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ruin says why a disk's pages are gone, if that is what a command has shown.
@@ -61,22 +76,28 @@ func ruin(err error) *fault.Error {
 
 // identify fails for a disk that has no ramswap serial. It writes nothing.
 func identify(h host.Host, slot int, session host.Session, facts *machine.DiskFacts) error {
-	serial, err := session.Serial()
+	first := session.Pieces()[0]
+	serial, err := first.Serial()
 	if err != nil {
 		return fmt.Errorf("reading the disk's serial: %w", err)
 	}
 	facts.Serial = serial
 	if !scsi.IsSerial(serial) {
-		return host.ErrForeignDisk(fmt.Sprintf("the target offers a disk with the serial %.60q", serial))
+		return pieces.ErrForeignDisk(fmt.Sprintf("the target offers a disk with the serial %.60q", serial))
+	}
+	for _, piece := range session.Pieces()[1:] {
+		if err := checkSibling(piece, serial); err != nil {
+			return err
+		}
 	}
 	ledger, err := h.Stamps(slot)
 	if err != nil {
 		return err
 	}
-	if foreign, err := ledger.Foreign(session); !foreign {
+	if foreign, err := ledger.Foreign(first); !foreign {
 		return err
 	}
-	keys, err := session.Keys()
+	keys, err := first.Keys()
 	facts.LeftInUse = slices.ContainsFunc(keys, func(key uint64) bool { return isKeyOf(key, session.Port()) })
 	return err
 }
@@ -89,7 +110,7 @@ func isKeyOf(key uint64, ports ...address.GUID) bool {
 }
 
 func register(session host.Session, answer scsi.Answer) error {
-	if err := session.Register(answer.Key(uint64(session.Port()))); err != nil {
+	if err := eachPiece(session, func(piece host.Piece) error { return piece.Register(answer.Key(uint64(session.Port()))) }); err != nil {
 		return fmt.Errorf("registering with the target: %w; run `ramswap-target doctor` there", err)
 	}
 	return nil
@@ -97,7 +118,7 @@ func register(session host.Session, answer scsi.Answer) error {
 
 // checkKeys fails if the disk has one of another host's.
 func checkKeys(h host.Host, session host.Session) error {
-	keys, err := session.Keys()
+	keys, err := session.Pieces()[0].Keys()
 	ports := append(h.Ports(), session.Port())
 	for _, key := range keys {
 		if !isKeyOf(key, ports...) {
@@ -108,41 +129,58 @@ func checkKeys(h host.Host, session host.Session) error {
 	return err
 }
 
-func heartbeat(h host.Host, slot int, session host.Session, beat machine.Beat, facts *machine.DiskFacts) (err error) {
+func heartbeat(h host.Host, a *machine.Action, session host.Session, facts *machine.DiskFacts) (err error) {
+	beat := a.Beat
 	if beat.Ask {
-		if facts.Closing, err = session.Heartbeat(); err != nil {
+		if err := ask(session, facts); err != nil {
 			return err
 		}
 	}
 	if beat.Fence {
 		// The target answers none of the commands that it ends, so this session must have none under way.
-		if !session.Idle() {
+		if former, _ := a.Former.(host.Session); !session.Idle() || former != nil && !former.AwaitIdle() {
 			return errWritesUnderWay
 		}
-		if err := session.ResetLUN(); err != nil {
-			return fmt.Errorf("ending the commands of earlier logins: %w", err)
+		if err := fence(session, beat.Claim); err != nil {
+			return err
 		}
 	}
 	if beat.Proof != machine.NoProof {
-		err = prove(h, slot, session, beat.Proof, facts)
+		err = prove(h, machine.SlotOf(a.Site), session.Pieces()[0], beat.Proof, facts)
 	}
 	if beat.Probe {
 		session.Probe()
 	}
+	if err == nil && a.Size > 0 {
+		err = session.NoteSize(a.Size)
+	}
 	return err
 }
 
-func prove(h host.Host, slot int, session host.Session, proof machine.Proof, facts *machine.DiskFacts) error {
+func ask(session host.Session, facts *machine.DiskFacts) error {
+	if err := eachPiece(session, func(piece host.Piece) error {
+		closing, err := piece.Heartbeat()
+		facts.Closing = facts.Closing || closing
+		return err
+	}); err != nil {
+		return err
+	}
+	mapped, err := session.Mapped()
+	facts.Offer = machine.OfferOf(mapped, session.Layout().Present.Generation)
+	return err
+}
+
+func prove(h host.Host, slot int, disk stamp.Disk, proof machine.Proof, facts *machine.DiskFacts) error {
 	ledger, err := h.Stamps(slot)
 	switch {
 	case err != nil:
 		return err
 	case proof == machine.BeginStamps:
-		err = ledger.Begin(session)
+		err = ledger.Begin(disk)
 	case proof == machine.RaiseStamp:
-		err = ledger.Raise(session)
+		err = ledger.Raise(disk)
 	default:
-		err = ledger.Prove(session)
+		err = ledger.Prove(disk)
 	}
 	facts.Stamped = machine.Known(ledger.Begun())
 	return err
@@ -159,7 +197,7 @@ func releaseKey(h host.Host, slot int) error {
 	if err != nil {
 		return err
 	}
-	session, _, _, err := h.OpenSession(slot, "")
+	session, _, _, err := h.OpenSession(machine.SiteOf(slot, queue.Path), "", queue.Layout)
 	if err != nil {
 		return err
 	}
@@ -168,11 +206,12 @@ func releaseKey(h host.Host, slot int) error {
 		return nil
 	}
 	ledger.Follow(queue.Instance)
-	if foreign, _ := ledger.Foreign(session); foreign && ledger.Begun() {
+	if foreign, _ := ledger.Foreign(session.Pieces()[0]); foreign && ledger.Begun() {
 		return nil
 	}
 	if register(session, scsi.NoAnswer) != nil || checkKeys(h, session) != nil {
-		return session.Register(0)
+		return eachPiece(session, func(piece host.Piece) error { return piece.Register(0) })
 	}
-	return session.ClearKeys(uint64(session.Port()))
+	// A shrink that was cut short has left keys on further pieces.
+	return cmp.Or(releasePieces(session, session.Layout()), eachPiece(session, func(piece host.Piece) error { return piece.ClearKeys(uint64(session.Port())) }))
 }

@@ -12,11 +12,13 @@ import (
 
 // RunJob does one action of a worker's for the named swap, and fills in its result. It may block on swap.
 func RunJob(h host.Host, swap string, a *machine.Action, e *machine.Event) {
-	*e = machine.Event{Op: a.Op, Slot: a.Slot}
+	*e = machine.Event{Op: a.Op, Site: a.Site}
 	var err error
 	switch {
 	case a.Op >= machine.Identify && a.Op <= machine.ReleaseKey:
 		err = runCommands(h, a, e)
+	case a.Op >= machine.ScanPieces && a.Op <= machine.LiftQueue:
+		err = runChangeJob(a, e)
 	case a.Op >= machine.SettleArray:
 		err = runMemberJob(h, a, e)
 	default:
@@ -31,6 +33,16 @@ func runSwapJob(h host.Host, swap string, a *machine.Action, e *machine.Event) (
 	switch a.Op {
 	case machine.SurveySwap:
 		e.Survey, err = h.Survey(a.Text)
+	case machine.MeasureSwap:
+		e.Survey, err = h.Survey("")
+	case machine.ExtendSwap:
+		var declared *config.Area
+		if a.Config != nil {
+			declared = &a.Config.Area
+		}
+		err = h.Extend(a.Offset, a.Size, int(a.Number), declared)
+	case machine.VacateSwap:
+		err = h.Vacate(a.Offset)
 	case machine.PrepareHost:
 		err = h.Prepare(a.Config.Area)
 	case machine.RaiseLayers:
@@ -42,7 +54,7 @@ func runSwapJob(h host.Host, swap string, a *machine.Action, e *machine.Event) (
 	case machine.SwapOn:
 		e.Text, err = h.SwapOn(int(a.Number))
 	case machine.CheckFit:
-		err = h.CheckFit(a.Yes)
+		err = h.CheckFit(a.Yes, a.Offset, a.Size)
 	case machine.LiftLimits:
 		err = h.LiftLimits()
 	case machine.RestoreLimits:
@@ -110,48 +122,49 @@ func runHostJob(h host.Host, a *machine.Action, e *machine.Event) (err error) {
 
 func runMemberJob(h host.Host, a *machine.Action, e *machine.Event) (err error) {
 	session, _ := a.Handle.(host.Session)
+	slot := machine.SlotOf(a.Site)
 	switch a.Op {
 	case machine.SettleArray:
-		e.Array, err = h.SettleArray()
+		e.Array, err = h.SettleArray(int(a.Number))
 	case machine.AddSpare:
-		if err = h.AddSpare(a.Slot); err == nil {
-			err = openPlace(h, a.Slot, e)
+		if err = h.AddSpare(slot, a.Size); err == nil {
+			err = openPlace(h, slot, e)
 		}
 	case machine.OpenPlace:
-		err = openPlace(h, a.Slot, e)
+		err = openPlace(h, slot, e)
 	case machine.StartFill:
 		err = h.StartFill()
 	case machine.CheckFill:
-		e.Yes, err = h.FillBegun(a.Slot)
+		e.Yes, err = h.FillBegun(slot)
 	case machine.RemoveMember:
-		err = h.RemoveMember(a.Slot)
+		err = h.RemoveMember(slot)
 	case machine.CheckRoute:
 		err = h.CheckRoute(a.Target)
 	case machine.LogIn:
-		e.DiskFacts.Destination, err = h.LogIn(a.Slot, a.Target, int(a.Number))
+		e.DiskFacts, err = h.LogIn(a.Site, a.Target, a.Way, int(a.Number))
+	case machine.FindPaths:
+		e.Ways = h.FindWays(a.Target)
 	case machine.ScanForDisk:
-		err = h.ScanForDisk(a.Slot)
+		err = h.ScanForDisk(a.Site)
 	case machine.OpenSession:
-		e.Session, e.DiskFacts, e.Text, err = h.OpenSession(a.Slot, a.Text)
+		e.Session, e.DiskFacts, e.Text, err = h.OpenSession(a.Site, a.Text, a.Layout)
 	case machine.CreateQueue:
-		err = session.CreateQueue(a.Text)
+		err = session.CreateQueue(a.Text, a.Layout)
 	case machine.OpenQueue:
-		e.Queue, e.QueueFacts, err = h.OpenQueue(a.Slot)
-	case machine.MoveQueue:
-		err = session.MoveQueue()
+		e.Queue, e.QueueFacts, err = h.OpenQueue(slot)
 	case machine.CheckQueueUnused:
-		e.Yes, err = checkQueueUnused(h, a.Slot)
+		e.Yes, err = checkQueueUnused(h, slot)
 	case machine.RemoveQueue:
-		if _, err = checkQueueUnused(h, a.Slot); err == nil {
-			err = h.RemoveQueue(a.Slot)
+		if _, err = checkQueueUnused(h, slot); err == nil {
+			err = h.RemoveQueue(slot)
 		}
 	case machine.DeleteSession:
-		if err = h.SessionUnused(a.Slot); err == nil || sabotage.Without(sabotage.DeletionCheck) {
-			e.Text, err = h.DeleteSession(a.Slot)
+		if err = h.SessionUnused(a.Site); err == nil || sabotage.Without(sabotage.DeletionCheck) {
+			e.Text, err = h.DeleteSession(a.Site)
 			e.Yes = e.Text != ""
 		}
 	case machine.CheckSessionGone:
-		e.Yes = h.SessionGone(a.Slot)
+		e.Yes = h.SessionGone(a.Site)
 	case machine.SweepChannels:
 		err = session.Sweep(a.Number)
 	case machine.AbortConnection:

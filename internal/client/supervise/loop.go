@@ -44,8 +44,8 @@ func (l *Loop) Handle(event *machine.Event) {
 			case a.Op == machine.DropCache:
 				l.host.DropCache(a.Size)
 			case a.Op == machine.InterruptLogin:
-				l.host.InterruptLogin(a.Slot)
-			case a.Op.HasResult() && a.Op.Lane(a.Slot) == machine.Fast:
+				l.host.InterruptLogin(a.Site)
+			case a.Op.HasResult() && a.Op.Lane(a.Site) == machine.Fast:
 				l.runFast(a)
 				event = &l.result
 			default:
@@ -59,12 +59,14 @@ func (l *Loop) read() {
 	l.readings = machine.Readings{MarksVersion: l.host.MarksVersion()}
 	for slot := range l.readings.Slots {
 		reading := &l.readings.Slots[slot]
-		queue, session, place := l.state.Handles(slot)
+		queue, place, sessions := l.state.Handles(slot)
 		if queue != nil {
 			reading.Queue = queue.(host.Queue).Read()
 		}
-		if session != nil {
-			reading.Link = session.(host.Link).Read()
+		for path, session := range sessions {
+			if session != nil {
+				reading.Links[path] = session.(host.Link).Read()
+			}
 		}
 		if place != nil {
 			reading.Standing = place.(host.Place).Read()
@@ -73,7 +75,7 @@ func (l *Loop) read() {
 }
 
 func (l *Loop) runFast(a *machine.Action) {
-	l.result = machine.Event{Op: a.Op, Slot: a.Slot}
+	l.result = machine.Event{Op: a.Op, Site: a.Site}
 	switch e := &l.result; a.Op {
 	case machine.PauseQueue:
 		e.FastErr = a.Handle.(host.Queue).Pause()

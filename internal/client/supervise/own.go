@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"ramswap/internal/client/area"
+	"ramswap/internal/client/control"
 	"ramswap/internal/client/host"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/realtime"
@@ -29,7 +30,12 @@ func Own(name string, untilDown bool) error {
 		lock = area.ThisHost.State().Lock
 		systemd.Ready()
 	}
-	unlock, err := lock(name + area.LockSuffix)
+	stack, err := area.ThisHost.StackOf(name)
+	if err != nil {
+		return err
+	}
+	go startHeirs(name)
+	unlock, err := lock(stack + area.LockSuffix)
 	if errors.Is(err, runstate.ErrLocked) {
 		return nil
 	} else if err != nil {
@@ -39,15 +45,25 @@ func Own(name string, untilDown bool) error {
 
 	journal := systemd.NewJournal(os.Stderr)
 	defer journal.Flush()
-	h, err := host.Open(area.ThisHost, name, journal, realtime.BecomeScanner)
+	h, err := host.Open(area.ThisHost, name, stack, journal, realtime.BecomeScanner)
 	if err != nil {
 		return err
 	}
 	h.StartUpkeep()
 	exit := make(chan os.Signal, 1)
 	signal.Notify(exit, syscall.SIGTERM)
-	Run(machine.Options{Name: name, UntilDown: untilDown, Seed: rand.Uint64()}, h, exit, NewLog(name, journal))
+	Run(machine.Options{Name: name, Stack: stack, UntilDown: untilDown, Seed: rand.Uint64()}, h, exit, NewLog(name, journal))
 	return nil
+}
+
+// startHeirs is for a command that was killed as it renamed a swap. The owner of the old name is then started again,
+// and no other would look after the pages.
+func startHeirs(name string) {
+	for _, other := range area.ThisHost.Renamed() {
+		if s, _ := area.ThisHost.Look(other); other != name && s.On && !s.Owned {
+			_ = systemd.Start(control.Unit(other)) // status says that it is not running
+		}
+	}
 }
 
 // NewLog returns what writes a swap's lines. A state that has come again in the same words is left out.

@@ -46,7 +46,7 @@ func startPool(h host.Host, swap string, say func(machine.Line)) *pool {
 // hand never waits: the machine gives a lane no job until it has had the last one's result.
 func (p *pool) hand(a *machine.Action) {
 	if a.Op.HasResult() {
-		lane := a.Op.Lane(a.Slot)
+		lane := a.Op.Lane(a.Site)
 		p.actions[lane] = *a
 		p.jobs[lane] <- &p.actions[lane]
 		return

@@ -11,9 +11,25 @@ import (
 	"ramswap/internal/plumbing/size"
 )
 
-// CreateLinear gives a device one of our names, and changes nothing else.
-func (c Control) CreateLinear(number string, length size.Bytes) error {
-	return c.create(string(Linear)+"-"+c.name, Linear, length, number+" 0")
+// Part is where one of a swap's areas lies on the device with a number. Stack names the swap in the map's UUID.
+type Part struct {
+	Stack, Number  string
+	Offset, Length size.Bytes
+}
+
+func (p Part) id(kind Kind) string {
+	id := string(kind) + "-" + namePrefix + p.Stack
+	if p.Offset > 0 {
+		id += fmt.Sprint("+", int64(p.Offset))
+	}
+	return id
+}
+
+func (p Part) place() string { return fmt.Sprint(p.Number, " ", int64(p.Offset/sectorSize)) }
+
+// CreateLinear gives a part of a device one of our names, and changes nothing else.
+func (c Control) CreateLinear(part Part) error {
+	return c.create(part.id(Linear), segment{Linear, part.Length, part.place()})
 }
 
 // CreateCrypt encrypts a device with a new random key, which afterwards exists only inside the cipher.
@@ -21,7 +37,7 @@ func (c Control) CreateLinear(number string, length size.Bytes) error {
 //
 // Unless it is to use workqueues, the cipher runs in the task that pages. A worker would send each page on by itself,
 // too late for it to merge with its neighbours.
-func (c Control) CreateCrypt(number string, length size.Bytes, workqueues bool) error {
+func (c Control) CreateCrypt(part Part, workqueues bool) error {
 	const keyBytes = 64 // AES-256 in XTS mode takes two keys
 	// The thread's keyring is seen by no other, and ends with a process that is killed here.
 	runtime.LockOSThread()
@@ -38,6 +54,6 @@ func (c Control) CreateCrypt(number string, length size.Bytes, workqueues bool) 
 	if !workqueues {
 		options = append(options, "no_read_workqueue", "no_write_workqueue")
 	}
-	table := fmt.Sprintf("aes-xts-plain64 :%d:logon:%s 0 %s 0 %d %s", keyBytes, keyName, number, len(options), strings.Join(options, " "))
-	return c.create(string(Crypt)+"-"+c.name, Crypt, length, table)
+	table := fmt.Sprintf("aes-xts-plain64 :%d:logon:%s 0 %s %d %s", keyBytes, keyName, part.place(), len(options), strings.Join(options, " "))
+	return c.create(part.id(Crypt), segment{Crypt, part.Length, table})
 }

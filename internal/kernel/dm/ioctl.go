@@ -13,7 +13,7 @@ import (
 // request is one ioctl's buffer: the kernel reads its payload, and writes any answer in the same place.
 type request struct {
 	unix.DmIoctl
-	payload [1024]byte
+	payload [2048]byte
 	// name is for errors, and lies past what the kernel sees.
 	name string
 }
@@ -32,8 +32,8 @@ func (c Control) request() *request {
 	return r
 }
 
-func (r *request) target() *unix.DmTargetSpec {
-	return (*unix.DmTargetSpec)(unsafe.Pointer(&r.payload))
+func (r *request) target(at int) *unix.DmTargetSpec {
+	return (*unix.DmTargetSpec)(unsafe.Pointer(&r.payload[at]))
 }
 
 func (r *request) send(control *os.File, command uintptr, action string) error {

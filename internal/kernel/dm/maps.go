@@ -1,4 +1,4 @@
-// Package dm drives ramswap's device-mapper maps: the queues, and the heads that lie above a queue or a mirror.
+// Package dm drives ramswap's device-mapper maps: the queues, the heads above them, and the volumes below.
 package dm
 
 import (
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -36,6 +37,12 @@ type Map struct {
 	Below  string // such as sda, or "" before the table is loaded or once the disk is removed
 	Kind   Kind
 	Serial string // of a queue's disk
+	// Offset is where a head's area begins on the array.
+	Offset size.Bytes
+	// Note is what the maker of a volume has put in its UUID.
+	Note string
+	// Second is set for a queue that was made while another had its disk's serial.
+	Second bool
 	// Instance tells the map from any earlier one of its name and number.
 	Instance uint64
 	uuid     string
@@ -49,6 +56,9 @@ const (
 	Queue  Kind = "multipath"
 	Linear Kind = "linear"
 	Crypt  Kind = "crypt"
+	// Volume is no dm target, but linear ones end to end.
+	Volume Kind = "volume"
+	zero   Kind = "zero"
 )
 
 // Maps lists ours, under whatever name. It fails rather than leave out one that it cannot read, and needs no root.
@@ -96,8 +106,19 @@ func readMap(dir sysfs.Dir) (Map, error) {
 		Path: "/dev/mapper/" + name, Node: "/dev/" + dir.Name(), Number: number, Size: size.Bytes(dir.Number("size")) * sectorSize,
 		Kind: Queue, Serial: id, Instance: dir.Inode(), uuid: uuid,
 	}
-	if kind, first, _ := strings.Cut(id, "-"); kind == string(Linear) || kind == string(Crypt) {
-		m.Kind, m.Serial, name = Kind(kind), "", first
+	switch kind, rest, _ := strings.Cut(id, "-"); Kind(kind) {
+	case Linear, Crypt:
+		first, offset, _ := strings.Cut(rest, "+")
+		bytes, _ := strconv.ParseInt(offset, 10, 64) // the first area has none
+		m.Kind, m.Serial, m.Offset, name = Kind(kind), "", size.Bytes(bytes), first
+	case Volume:
+		m.Kind, m.Serial, m.Note = Volume, "", rest
+	default:
+		var text string
+		m.Serial, text, m.Second = strings.Cut(id, "+")
+		if instance, _ := strconv.ParseUint(text, 10, 64); instance != 0 {
+			m.Instance = instance
+		}
 	}
 	if rest, named := strings.CutPrefix(name, namePrefix); named {
 		m.Name = rest
@@ -162,13 +183,20 @@ func (m Map) Open() (Control, error) {
 // Close leaves the map as it is.
 func (c Control) Close() { _ = c.file.Close() }
 
-func (c Control) create(id string, kind Kind, length size.Bytes, table string) error {
+// segment is one line of a table.
+type segment struct {
+	kind   Kind
+	length size.Bytes
+	table  string
+}
+
+func (c Control) create(id string, segments ...segment) error {
 	create := c.request()
 	copy(create.Uuid[:len(create.Uuid)-1], privateMark+uuidPrefix+id)
 	if err := create.send(c.file, unix.DM_DEV_CREATE, "creating"); err != nil {
 		return err
 	}
-	err := c.load(kind, length, table)
+	err := c.load(segments...)
 	if err == nil {
 		err = c.request().send(c.file, unix.DM_DEV_SUSPEND, "starting")
 	}
@@ -178,12 +206,20 @@ func (c Control) create(id string, kind Kind, length size.Bytes, table string) e
 	return nil
 }
 
-func (c Control) load(kind Kind, length size.Bytes, table string) error {
-	load := c.request()
-	load.Target_count = 1
-	load.target().Length = uint64(length / sectorSize)
-	copy(load.target().Target_type[:], kind)
-	copy(load.payload[unix.SizeofDmTargetSpec:], table)
+func (c Control) load(segments ...segment) error {
+	load, at, start := c.request(), 0, size.Bytes(0)
+	load.Target_count = uint32(len(segments))
+	for _, s := range segments {
+		// Each line ends in a zero, and the next is aligned.
+		length := (unix.SizeofDmTargetSpec + len(s.table) + 8) &^ 7
+		if at+length > len(load.payload) {
+			return fmt.Errorf("the table of %s is too long", c.name)
+		}
+		*load.target(at) = unix.DmTargetSpec{Sector_start: uint64(start / sectorSize), Length: uint64(s.length / sectorSize), Next: uint32(length)}
+		copy(load.target(at).Target_type[:], s.kind)
+		copy(load.payload[at+unix.SizeofDmTargetSpec:], s.table)
+		at, start = at+length, start+s.length
+	}
 	return load.send(c.file, unix.DM_TABLE_LOAD, "loading the table of")
 }
 
@@ -214,4 +250,11 @@ func RemoveUnfinished(sys sysfs.Dir, name string) error {
 // Remove fails with EBUSY while the map is open.
 func (c Control) Remove() error {
 	return c.request().send(c.file, unix.DM_DEV_REMOVE, "removing")
+}
+
+// Rename gives the map another of our names.
+func (c Control) Rename(name string) error {
+	r := c.request()
+	copy(r.payload[:], namePrefix+name)
+	return r.send(c.file, unix.DM_DEV_RENAME, "renaming")
 }

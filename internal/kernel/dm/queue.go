@@ -23,7 +23,21 @@ func (c Control) CreateQueue(serial, diskNumber string, length size.Bytes) error
 	if slices.ContainsFunc(maps, func(m Map) bool { return m.Serial == serial }) {
 		return fmt.Errorf("creating %s: %w", c.name, unix.EBUSY)
 	}
-	return c.create(serial, Queue, length, queueTable(diskNumber))
+	return c.create(serial, segment{Queue, length, queueTable(diskNumber)})
+}
+
+// CreateSecondQueue is for a swap whose first queue has become a bridge, or is about to, and keeps its serial.
+// A queue that takes over from that one also takes its instance, and any other has 0.
+func (c Control) CreateSecondQueue(serial string, instance uint64, diskNumber string, length size.Bytes) error {
+	return c.create(fmt.Sprint(serial, "+", instance), segment{Queue, length, queueTable(diskNumber)})
+}
+
+// SetWaiting says whether I/O waits while the queue is paused, or fails.
+func (c Control) SetWaiting(waits bool) error {
+	if waits {
+		return c.message("queue_if_no_path")
+	}
+	return c.message("fail_if_no_path")
 }
 
 // In bio mode a waiting task holds none of the disk's tags, which the rescue depends on.
@@ -34,6 +48,16 @@ func queueTable(diskNumber string) string {
 // Move puts a queue on another disk, and the waiting I/O goes there at once. It must not be cut short: the kernel
 // stops queueing while it changes the table, and does not start again if a signal interrupts that.
 func (c Control) Move(diskNumber string, length size.Bytes) error {
+	return c.reload(segment{Queue, length, queueTable(diskNumber)})
+}
+
+// Bridge is a Move that ends a queue's work: it then only passes I/O on to an array, and errors back. The kernel lets
+// no multipath map become another kind, and the swap or the cipher above it cannot be moved.
+func (c Control) Bridge(arrayNumber string, length size.Bytes) error {
+	return c.reload(segment{Queue, length, "2 queue_mode bio 0 1 1 round-robin 0 1 1 " + arrayNumber + " 1"})
+}
+
+func (c Control) reload(table segment) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var all, previous unix.Sigset_t
@@ -42,7 +66,7 @@ func (c Control) Move(diskNumber string, length size.Bytes) error {
 		return err
 	}
 	defer unix.PthreadSigmask(unix.SIG_SETMASK, &previous, nil) //nolint:errcheck // the same call has just worked
-	if err := c.load(Queue, length, queueTable(diskNumber)); err != nil {
+	if err := c.load(table); err != nil {
 		return err
 	}
 	change := c.request()

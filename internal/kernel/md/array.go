@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
+	"ramswap/internal/kernel/blockdev"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/size"
 )
@@ -120,6 +122,11 @@ func (a Array) Add(device Device) error {
 	if err := a.freeze(); err != nil {
 		return err
 	}
+	if wanted := len(a.Members()) + 1; a.Copies() < wanted {
+		if err := a.dir().Write("raid_disks", wanted); err != nil {
+			return err
+		}
+	}
 	if err := a.dir().Write("new_dev", device.Number); err != nil {
 		return err
 	}
@@ -129,20 +136,64 @@ func (a Array) Add(device Device) error {
 // StartFill lets md begin to fill the spare.
 func (a Array) StartFill() error { return a.dir().Write("sync_action", "recover") }
 
-// Settle lets a member that has become whole be read, and freezes the array once no other is on its way in or out.
-// It reports whether that is so.
-func (a Array) Settle() (settled bool, err error) {
+// Settle lets a member that has become whole be read, unless it is one of the slow ones and another will do.
+// Once no member is on its way in or out, it freezes the array, leaves it room for so many copies, and reports that.
+func (a Array) Settle(copies int, slow []string) (settled bool, err error) {
+	members := a.Members()
+	isSlow := func(m Member) bool { return slices.Contains(slow, strings.TrimPrefix(m.dir.Name(), "dev-")) }
+	anyFast := slices.ContainsFunc(members, func(m Member) bool { return !isSlow(m) && m.Standing() == Whole })
 	settled = true
-	for _, member := range a.Members() {
+	for _, member := range members {
 		state := member.dir.Text("state")
-		if standingOf([]byte(state)) != Whole {
+		switch barred := strings.Contains(state, "write_mostly"); {
+		case standingOf([]byte(state)) != Whole:
 			settled = false
-		} else if strings.Contains(state, "write_mostly") {
+		case isSlow(member) && anyFast:
+			if !barred {
+				err = errors.Join(err, member.barReads())
+			}
+		case barred:
 			err = errors.Join(err, member.dir.Write("state", "-writemostly"))
 		}
 	}
 	if settled {
 		err = errors.Join(err, a.freeze())
 	}
+	if copies = max(copies, len(members)); settled && err == nil && a.Copies() != copies {
+		err = a.dir().Write("raid_disks", copies)
+	}
 	return settled, err
+}
+
+// LimitFill takes bytes a second.
+func (a Array) LimitFill(speed size.Bytes) error {
+	return a.dir().Write("sync_speed_max", int64(speed/size.KiB))
+}
+
+// Grow takes on more of each member. The new part needs no copying, for the reason that Create has.
+func (a Array) Grow(length size.Bytes) error {
+	if err := a.freeze(); err != nil {
+		return err
+	}
+	if a.Size() < length {
+		for _, member := range a.Members() {
+			// With 0, md looks at the device again.
+			if err := member.dir.Write("size", 0); err != nil {
+				return err
+			}
+		}
+		if err := a.dir().Write("component_size", int64(length/size.KiB)); err != nil {
+			return err
+		}
+	}
+	return a.dir().Write("resync_start", "none")
+}
+
+// Touch opens a new array once. The kernel reads its partition table then, which must not wait for a paused queue.
+func (a Array) Touch() error {
+	file, err := blockdev.OpenNumber(a.Number(), os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }

@@ -30,6 +30,8 @@ const (
 	OnlyCopy = ^Copying
 	// NoRoomToShrink says "my pages do not fit in my memory and the new generation together".
 	NoRoomToShrink Answer = 0x3333333333333333
+	// TakingOver and its inverse say nothing. They tell a path's key from that of another which leaves by the same port.
+	TakingOver Answer = 0x0f0f0f0f0f0f0f0f
 )
 
 // Key is the one that a port registers to give the answer.
@@ -40,6 +42,8 @@ func AnswerOf(key, port uint64) (Answer, bool) {
 	switch answer := Answer(key ^ port); answer {
 	case NoAnswer, NoRoom, Copying, OnlyCopy, NoRoomToShrink:
 		return answer, true
+	case TakingOver, ^TakingOver:
+		return NoAnswer, true
 	}
 	return NoAnswer, false
 }

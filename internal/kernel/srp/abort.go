@@ -14,18 +14,18 @@ import (
 //
 // reset is a reset of the SCSI host, and so a reconnect, and only one that fails hands the I/O back. So it is
 // interrupted once the driver has taken its commands back, which is after it has resolved the address and before
-// it connects.
-func (l *Link) Abort(reset func() error) error {
+// it connects. idle is about all the session's disks.
+func (l *Link) Abort(reset func() error, idle func() bool) error {
 	// Resolving the address takes each channel up to a second.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(len(l.channelCPUs)+1)*time.Second)
 	var watching sync.WaitGroup
 	defer watching.Wait() // the files may be closed after this
 	defer cancel()
-	if !l.Idle() {
+	if !idle() {
 		watching.Add(1)
 		go func() {
 			defer watching.Done()
-			for ctx.Err() == nil && !l.Idle() {
+			for ctx.Err() == nil && !idle() {
 				time.Sleep(200 * time.Microsecond)
 			}
 			cancel()

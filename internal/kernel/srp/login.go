@@ -19,6 +19,7 @@ import (
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/address"
+	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/sabotage"
 	"ramswap/internal/plumbing/size"
 )
@@ -45,6 +46,17 @@ type Login struct {
 	Tuning
 	// RAM is the host's, and ample if it is 0.
 	RAM size.Bytes
+	// OneOfSeveral is set if another path can take over.
+	OneOfSeveral bool
+}
+
+// retries holds for both ends. With the default of 7, Soft-RoCE never notices a silent peer. A failover has to wait
+// until the target has given up on the dead path's writes, so it gets the fewest that ib_srp allows.
+func (l Login) retries() int {
+	if l.OneOfSeveral {
+		return 2
+	}
+	return 6
 }
 
 // ByIP reports whether the login goes through the RDMA connection manager.
@@ -71,7 +83,7 @@ func (l Login) String() string {
 	if l.Extension != 0 {
 		options = append(options, fmt.Sprintf("initiator_ext=%016x", uint64(l.Extension)))
 	}
-	return strings.Join(append(append(options, l.options()...), fmt.Sprint("comp_vector=", l.Tag)), ",")
+	return strings.Join(append(append(options, l.options(l.retries())...), fmt.Sprint("comp_vector=", l.Tag)), ",")
 }
 
 func addTargetPath(sys sysfs.Dir, from rdma.Port) string {
@@ -91,6 +103,18 @@ func (l Login) Send(ctx context.Context, from rdma.Port) error {
 	err := writeUntilCanceled(ctx, addTargetPath(sysfs.Sys, from), l.String(), !l.ByIP())
 	if errno := unix.Errno(0); ctx.Err() == nil && errors.As(err, &errno) {
 		return l.explain(from, errno, log)
+	}
+	return err
+}
+
+// SendOnAnyLane is for a further path, whose port may have a session to the target already.
+func (l Login) SendOnAnyLane(ctx context.Context, from rdma.Port) (err error) {
+	first := l.Extension
+	for lane := range address.MostLanes {
+		l.Extension = first.Lane(lane)
+		if err = l.Send(ctx, from); !fault.Is(err, fault.SessionExists) {
+			break
+		}
 	}
 	return err
 }

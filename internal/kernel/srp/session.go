@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ramswap/internal/kernel/sysfs"
@@ -30,6 +31,16 @@ func Find(sys sysfs.Dir, tags ...Tag) (Session, bool) {
 	return Session{}, false
 }
 
+// Tags lists those of all sessions.
+func Tags(sys sysfs.Dir) (tags []Tag) {
+	for _, host := range sys.Glob("class/scsi_host/host*") {
+		if host.Text("proc_name") == "ib_srp" {
+			tags = append(tags, Tag(host.Number("comp_vector")))
+		}
+	}
+	return tags
+}
+
 func (s Session) String() string { return s.remote.Name() }
 
 // Tag is 0 once the deletion has begun.
@@ -49,6 +60,12 @@ func (s Session) Way() Login {
 	port, _ := address.ParsePort(s.host.Text("dgid"))
 	pkey, _ := address.ParsePKey(s.host.Text("pkey"))
 	return Login{Port: port, PKey: pkey}
+}
+
+// Service is the target's GUID.
+func (s Session) Service() address.GUID {
+	guid, _ := address.ParseGUID(s.host.Text("ioc_guid"))
+	return guid
 }
 
 // Channels counts the connections, all of which a reconnect must rebuild.
@@ -103,12 +120,23 @@ func TagUnder(sys sysfs.Dir, disk string) Tag {
 	return 0
 }
 
+// TagAbove is TagUnder for a device's path in sysfs.
+func TagAbove(sys sysfs.Dir, devicePath string) Tag {
+	for part := range strings.SplitSeq(devicePath, "/") {
+		if strings.HasPrefix(part, "host") {
+			return Tag(sys.Sub("class/scsi_host", part).Number("comp_vector"))
+		}
+	}
+	return 0
+}
+
 // Disk is a disk that hangs off a session.
 type Disk struct {
 	Name    string // such as sda
 	Number  string // major:minor
 	Generic string // such as /dev/sg0
 	Size    size.Bytes
+	LUN     uint64
 	dir     sysfs.Dir
 }
 
@@ -130,7 +158,7 @@ func (s Session) Disks() []Disk {
 	var disks []Disk
 	for _, block := range s.host.Glob("device/target*/*:*/block/*") {
 		for _, generic := range block.Sub("../..").Glob("scsi_generic/*") {
-			disk := Disk{block.Name(), block.Text("dev"), "/dev/" + generic.Name(), size.Bytes(block.Number("size")) * 512, block}
+			disk := Disk{block.Name(), block.Text("dev"), "/dev/" + generic.Name(), size.Bytes(block.Number("size")) * 512, lunOf(block.Sub("../..")), block}
 			// The queue's attributes are the last part to appear.
 			if disk.Size > 0 && block.Sub("queue/scheduler").Exists() {
 				disks = append(disks, disk)
@@ -139,3 +167,23 @@ func (s Session) Disks() []Disk {
 	}
 	return disks
 }
+
+func lunOf(device sysfs.Dir) uint64 {
+	name := device.Name()
+	lun, _ := strconv.ParseUint(name[strings.LastIndexByte(name, ':')+1:], 10, 64) // the kernel has written it
+	return lun
+}
+
+// Arriving reports whether a LUN has been found whose disk is not among those given yet.
+func (s Session) Arriving(arrived []Disk) bool {
+	return len(s.host.Glob("device/target*/*:*")) > len(arrived)
+}
+
+// Held reports whether anything lies on the disk. What cannot be read counts as held.
+func (d Disk) Held() bool {
+	holders, err := os.ReadDir(d.dir.Path("holders"))
+	return err != nil || len(holders) > 0
+}
+
+// Forget removes the disk from this host, and changes nothing at the target.
+func (d Disk) Forget() error { return d.dir.Write("device/delete", 1) }

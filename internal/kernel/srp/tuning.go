@@ -67,10 +67,9 @@ func (t Tuning) largest() size.Bytes { return cmp.Or(size.Bytes(t.Sectors)*secto
 func (t Tuning) segments() int { return cmp.Or(t.Segments, int(t.largest()/page)) }
 
 // options leaves out those that are the kernel's default.
-func (t Tuning) options() []string {
-	// With the default retry count of 7, Soft-RoCE never notices a silent peer.
-	options := []string{fmt.Sprintf("ch_count=%d,queue_size=%d,sg_tablesize=%d,tl_retry_count=6,max_cmd_per_lun=%d",
-		t.Channels, t.Queue(), t.segments(), t.depth())}
+func (t Tuning) options(retries int) []string {
+	options := []string{fmt.Sprintf("ch_count=%d,queue_size=%d,sg_tablesize=%d,tl_retry_count=%d,max_cmd_per_lun=%d",
+		t.Channels, t.Queue(), t.segments(), retries, t.depth())}
 	if t.Sectors != 0 {
 		options = append(options, fmt.Sprint("max_sect=", t.Sectors))
 	}

@@ -68,6 +68,9 @@ const (
 	OldRoCE          Cause = "roce-v1-only"
 	Fragmented       Cause = "memory-fragmented"
 	NoManager        Cause = "no-subnet-manager"
+	PathsDiffer      Cause = "paths-lead-to-different-disks"
+	DiskFailed       Cause = "local-disk-failed"
+	Changing         Cause = "change-under-way"
 	Failed           Cause = "failed"
 
 	Healthy          Cause = "healthy"

@@ -16,4 +16,6 @@ const (
 	LastCopyRule
 	// DeletionCheck asks the disk whether anything lies on it before its port is deleted.
 	DeletionCheck
+	// PathFence ends a dead path's writes before the queue moves to another.
+	PathFence
 )

@@ -1,0 +1,179 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"sync"
+
+	"ramswap/internal/client/area"
+	"ramswap/internal/client/config"
+	"ramswap/internal/kernel/systemd"
+	"ramswap/internal/plumbing/conf"
+	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/report"
+)
+
+// edit is a change of the config's files, in an order in which each step leaves one that can be read.
+type edit struct {
+	save   []conf.File
+	delete []string
+}
+
+func (e edit) appliedTo(tree conf.Tree) conf.Tree {
+	for _, file := range e.save {
+		tree = tree.Without(file.Path).With(file)
+	}
+	for _, path := range e.delete {
+		tree = tree.Without(path)
+	}
+	return tree
+}
+
+func (e edit) write(before conf.Tree, changes *Changes, options Options) error {
+	for _, file := range e.save {
+		if old, exists := before.Find(file.Path); exists && bytes.Equal(old.Text, file.Text) {
+			continue
+		}
+		if err := file.Save(); err != nil {
+			return err
+		}
+		changes.Add("store " + file.Path)
+		options.say("store " + file.Path)
+	}
+	for _, path := range e.delete {
+		if err := conf.Delete(path); err != nil {
+			return err
+		}
+		changes.Add("delete " + path)
+		options.say("delete " + path)
+	}
+	return nil
+}
+
+// rearrangement is what one command does to one swap.
+type rearrangement struct {
+	edit
+	// holder is a target or a disk that the swap has afterwards, and formerly its name before, if it had another.
+	holder, formerly string
+	// input is what the user gave, for the places in errors.
+	input conf.File
+	// prepare, if set, comes once nothing can be refused any more.
+	prepare func() error
+	// unlabelled is a local disk that prepare is yet to label.
+	unlabelled string
+}
+
+// rearrange edits the config, and has the swap follow under load or, if it is off, brings it up.
+func rearrange(options Options, plan func(conf.Tree) (rearrangement, error)) (Changes, error) {
+	changes := report.NoChanges()
+	unlock, err := lockConfig()
+	if err != nil {
+		return changes, err
+	}
+	release := sync.OnceFunc(unlock)
+	defer release()
+	tree, err := conf.LoadTree(config.Path)
+	if err != nil {
+		return changes, err
+	}
+	r, err := plan(tree)
+	if err != nil {
+		return changes, err
+	}
+	c, err := r.parse(tree)
+	if err != nil {
+		return changes, err
+	}
+	declared, inUse := c.AreaOf(r.holder)
+	var live area.Snapshot
+	if inUse = inUse && systemd.Running(); inUse {
+		if live, err = r.check(c, declared); err == nil && live.On {
+			err = makeWay(c, declared, live, options)
+		}
+	}
+	if err == nil && r.prepare != nil {
+		err = r.prepare()
+	}
+	if err == nil {
+		err = r.write(tree, &changes, options)
+	}
+	if changes.Warnings = risks(c); err != nil || !inUse {
+		return changes, err
+	}
+	if !live.On {
+		release()
+		return changes, r.bringUp(c, declared, &changes, options)
+	}
+	if live.Name != declared.Name || live.Unsettled(declared) {
+		err = follow(declared, live)
+		if release(); err == nil {
+			changes.Add(declared.Name + ": " + stepTexts[rearranged])
+			changes.Pending, err = awaitChange(declared, live, options)
+		}
+	} else {
+		release()
+		err = bringUp(c, []string{declared.Name}, options)
+	}
+	if s, _ := owners.Look(declared.Name); s.Differs(declared) { // awaitChange has had any error
+		changes.Pending = append(changes.Pending, pendingRelogin(declared, s))
+	}
+	changes.Pending = append([]Note{}, changes.Pending...)
+	return changes, err
+}
+
+// parse gives the config as it will be. An error in the user's input has that one's name, and not its drop-in's.
+func (r rearrangement) parse(tree conf.Tree) (config.Config, error) {
+	tree = r.appliedTo(tree)
+	if r.input.Path != "" {
+		tree = tree.Without(r.save[0].Path).With(r.input)
+	}
+	return config.Parse(tree, config.ThisHost())
+}
+
+// check returns the live swap that is to change.
+func (r rearrangement) check(c config.Config, declared config.Area) (area.Snapshot, error) {
+	if err := requireHost(c); err != nil {
+		return area.Snapshot{}, err
+	}
+	live, err := predecessor(c, declared)
+	if r.formerly != "" && err == nil {
+		live, err = owners.Look(r.formerly)
+		switch {
+		case err != nil || !live.On:
+		case !live.Serving() || !live.Owned:
+			err = fault.New(fault.NotApplied, "%s is %s, and cannot be changed now", live.Name, cmp.Or(live.State, "not looked after")).WithFix("`ramswap-client status` says why")
+		case !canBecome(live, declared):
+			err = fault.Input("%s came on without encryption, and would have to be encrypted now", live.Name).
+				WithFix("use the output of `ramswap-target client-config --encrypt=false`, or run `ramswap-client down %s` first", live.Name)
+		}
+	}
+	if err != nil {
+		return live, err
+	}
+	vetted := declared
+	vetted.Targets = slices.DeleteFunc(slices.Clone(declared.Targets), func(t config.Target) bool { return t.Name == r.unlabelled })
+	return live, vet(vetted, live)
+}
+
+// bringUp is for swap that is off.
+func (r rearrangement) bringUp(c config.Config, declared config.Area, changes *Changes, options Options) error {
+	if note, pending, err := pendingRelayout(declared); pending || err != nil {
+		changes.Pending = append(changes.Pending, note)
+		return err
+	}
+	if _, stays := c.Area(r.formerly); r.formerly != "" && !stays {
+		if _, err := takeDown([]string{r.formerly}, Options{Progress: options.Progress}); err != nil {
+			return err
+		}
+		if err := owners.Forget(r.formerly); err != nil {
+			return err
+		}
+	}
+	if err := bringUp(c, []string{declared.Name}, options); err != nil {
+		return err
+	}
+	changes.Add(declared.Name + ": swap is on")
+	options.say(declared.Name + ": swap is on")
+	return nil
+}

@@ -1,0 +1,55 @@
+package supervise
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"ramswap/internal/client/host"
+	"ramswap/internal/kernel/scsi"
+)
+
+// fence returns once no write of an earlier connection can land. A new login closes those of its own path, but a dead
+// path's may still arrive. So with claim, or once any path has reserved the disk, this one takes the reservation.
+// The reset then ends the commands that the target had taken before.
+func fence(session host.Session, claim bool) error {
+	if err := eachPiece(session, func(piece host.Piece) error {
+		if reserved, err := piece.Reserved(); err != nil || !reserved && !claim {
+			return err
+		}
+		return reserve(piece, uint64(session.Port()))
+	}); err != nil {
+		return fmt.Errorf("reserving the disk for this path: %w", err)
+	}
+	if err := eachPiece(session, host.Piece.ResetLUN); err != nil {
+		return fmt.Errorf("ending the commands of earlier logins: %w", err)
+	}
+	return nil
+}
+
+// reserve never leaves the piece without a key. Preempting a key that is also our own would remove both.
+func reserve(piece host.Piece, port uint64) error {
+	others, err := piece.Keys()
+	if err != nil {
+		return err
+	}
+	var key uint64
+	for _, answer := range []scsi.Answer{scsi.Copying, ^scsi.TakingOver, scsi.TakingOver, scsi.NoAnswer} {
+		if !slices.Contains(others, answer.Key(port)) {
+			key = answer.Key(port)
+		}
+	}
+	if err := piece.Register(key); err != nil {
+		return err
+	}
+	if others, err = piece.Keys(); err != nil {
+		return err
+	}
+	slices.Sort(others)
+	for _, other := range slices.Compact(others) {
+		if other != key {
+			err = cmp.Or(err, piece.Preempt(key, other))
+		}
+	}
+	return cmp.Or(err, piece.Reserve(key))
+}
