@@ -45,7 +45,7 @@ func addCommand() *cobra.Command {
 			"or - to read that output from standard input. SIZE is like 16GiB, 25% or auto.\n\n" +
 			"The client gets a secret initiator_ext, and can log in once it has the output of client-config.\n\n" +
 			"With -, it also reads ibstat, ibstatus, `ibv_devinfo -v`, `ip link`, show_gids and targetcli. From those\n" +
-			"it takes the only port or the only active one, and otherwise lists them and asks.",
+			"it takes the only port or all the active ones, and otherwise lists them and asks.",
 		Example: "  ramswap-target add node1 5849:560e:5915:0301 16GiB",
 	}, func(args []string, options target.Options) (target.Changes, error) {
 		ports, err := expandPorts(args[1])

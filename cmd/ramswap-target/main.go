@@ -111,7 +111,7 @@ func clientConfigCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVar(&options.Shared, "shared", false, "one file for all clients, if they were added with one --initiator-ext; needs no NAME")
-	command.Flags().StringArrayVar(&options.Via, "via", nil, "the `port` or interface of this host that the client reaches; repeat it for a list")
+	command.Flags().StringArrayVar(&options.Via, "via", nil, "the `port` or interface of this host that the client is to use; repeat it for a list (default: every usable one)")
 	command.Flags().StringVar(&options.PKey, "pkey", "", "the InfiniBand `partition`, like 0x8004")
 	command.Flags().StringVar(&options.Priority, "priority", "", "the swap's `priority`, from 0 to 32767")
 	encrypt := command.Flags().Bool("encrypt", true, "have the client encrypt its pages; --encrypt=false lets this host and the network read them")

@@ -21,7 +21,7 @@ import (
 type ClientConfigOptions struct {
 	// Shared asks for a file that suits every client, and so needs no name.
 	Shared bool
-	// Via lists the ports of this host that the client is to try.
+	// Via lists the ports of this host that the client is to use.
 	Via            []string
 	PKey, Priority string
 	// Encrypt, if set, is written out. A client encrypts its pages unless it is told not to.
@@ -132,9 +132,8 @@ func wayIn(ports []rdma.Port, options ClientConfigOptions, cmPort int) (string, 
 		return "", err
 	}
 	byIP := slices.ContainsFunc(chosen, func(p rdma.Port) bool { return p.ByIPOnly })
-	if byIP && len(chosen) > 1 && len(options.Via) == 0 {
-		return "", fault.Input("this host exports on several ports: %s", strings.Join(address.Strings(chosen), ", ")).
-			WithFix("say which one the client reaches, with --via PORT")
+	if addressed := slices.DeleteFunc(slices.Clone(chosen), func(p rdma.Port) bool { return len(p.Addresses()) == 0 }); byIP && len(options.Via) == 0 && len(addressed) > 0 {
+		chosen = addressed
 	}
 	if byIP && options.PKey != "" {
 		return "", fault.Input("a login by IP address takes its partition from the interface").WithFix("leave out --pkey")

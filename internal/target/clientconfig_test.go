@@ -44,8 +44,8 @@ func TestInfiniBandLogins(t *testing.T) {
 	}
 }
 
-func TestSeveralRoCEPortsNeedVia(t *testing.T) {
-	if _, err := wayIn([]rdma.Port{{ByIPOnly: true}, {ByIPOnly: true}}, ClientConfigOptions{}, 5555); err == nil || !strings.Contains(err.Error(), "--via") {
+func TestAPortWithNoAddressIsNamed(t *testing.T) {
+	if _, err := wayIn([]rdma.Port{{ByIPOnly: true}, {ByIPOnly: true}}, ClientConfigOptions{}, 5555); err == nil || !strings.Contains(err.Error(), "has none") {
 		t.Errorf("got %v", err)
 	}
 }

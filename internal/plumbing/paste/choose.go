@@ -9,8 +9,8 @@ import (
 	"ramswap/internal/plumbing/fault"
 )
 
-// ClientPorts returns the ports to declare for one client: all that `id` listed, or else the only one or the
-// only active one. Where that would be a guess, it lists them and asks.
+// ClientPorts returns the ports to declare for one client: all that `id` listed, or else the only one or all
+// the active ones. Where that would be a guess, it lists them and asks.
 func (l Listing) ClientPorts() ([]Port, error) {
 	candidates := keep(l.Ports, func(p Port) bool { return p.Role != Target })
 	readable := keep(candidates, func(p Port) bool { return p.Problem == nil })
@@ -32,7 +32,7 @@ func (l Listing) ClientPorts() ([]Port, error) {
 	chosen := readable
 	if len(readable) > 1 {
 		chosen = keep(readable, func(p Port) bool { return p.State == Active || p.State == "" })
-		if len(chosen) != 1 || chosen[0].State != Active {
+		if len(chosen) == 0 || len(keep(chosen, func(p Port) bool { return p.State == Active })) < len(chosen) {
 			return ask("more than one port could be meant")
 		}
 	}

@@ -116,13 +116,13 @@ func TestWhichPortsAreTheClients(t *testing.T) {
 		block("Down", "{A}") + block("Active", zero):        "could be the one",
 		block("Active", "{A}") + block("Active", hidden):    "could be the one",
 		block("Active", "{A}") + "Port 2:\nState: Act":      "could be the one",
-		block("Active", "{A}") + block("Active", "{B}"):     "more than one port could be meant: {a} (active), {b} (active)",
+		block("Active", "{A}") + block("Active", "{B}"):     "{A} {B}",
 		block("Initializing", "{A}") + block("Down", "{B}"): "more than one",
 		block("Active", "{A}") + "$ ibstat -p\n0x{B}":       "more than one",
 
 		"{a}  x0 port 1  InfiniBand  ACTIVE\n{b}  x0 port 2  RoCE on eth1  DOWN": "{A} {B}",
 		"{a}  x0 port 1  InfiniBand  ACTIVE\n{b}  x0 port 1  InfiniBand  DOWN":   "several hosts",
-		"{a}  x0/1  InfiniBand  active\n{b}  y0/1  InfiniBand  active":           "more than one",
+		"{a}  x0/1  InfiniBand  active\n{b}  y0/1  InfiniBand  active":           "{A} {B}",
 
 		"o- ib.{fe80}{A} [no-gen-acls]\no- ib.{fe80}{B} [Mapped LUNs: 1]": "{B}",
 		"o- ib.{fe80}{A} [no-gen-acls]":                                   "only a target's ports",
@@ -159,7 +159,7 @@ func FuzzAListingReadsBack(f *testing.F) {
 		if guids(again.Ports) != guids(listing.Ports) {
 			t.Errorf("%q reads back as %v, %v", rows, again.Ports, err)
 		}
-		if chosen, _ := clientPorts(rows); len(chosen) > 1 {
+		if chosen, _ := clientPorts(rows); len(chosen) > 1 && len(keep(chosen, func(p Port) bool { return p.State != Active })) > 0 {
 			t.Errorf("%q declares %v", rows, chosen)
 		}
 	})

@@ -64,7 +64,8 @@ func TestEveryToolShowsEveryPort(t *testing.T) {
 		if len(ports) > 1 {
 			ports = slices.DeleteFunc(ports, func(p cardPort) bool { return !p.active || !tool.showsState })
 		}
-		if chosen, err := listing.ClientPorts(); (err == nil) != (len(ports) == 1) || err == nil && guids(chosen) != ports[0].guid.Hex() {
+		if chosen, err := listing.ClientPorts(); (err == nil) != (len(ports) > 0) ||
+			!slices.EqualFunc(chosen, ports, func(got Port, want cardPort) bool { return got.GUID == want.guid }) {
 			t.Fatalf("%s\ndeclares %v, %v", text, chosen, err)
 		}
 	})

@@ -58,13 +58,11 @@ func TestAddressSpecimens(t *testing.T) {
 }
 
 func TestPublicSpecimens(t *testing.T) {
-	eight := reading{refusal: ambiguous, ports: "00155dfffd3411eb 00155dfffd3411ec 00155dfffd3411ed 00155dfffd3411ee " +
-		"00155dfffd3411ef 00155dfffd3411f0 00155dfffd3411f1 00155dfffd3411f2"}
+	const eight = "00155dfffd3411eb 00155dfffd3411ec 00155dfffd3411ed 00155dfffd3411ee 00155dfffd3411ef 00155dfffd3411f0 00155dfffd3411f1 00155dfffd3411f2"
 	testkit.EachSpecimen(t, "public/ibstat*", map[string]reading{
-		"public/ibstat-ends-in-panic.txt": eight,
-		"public/ibstatus-gid-unknown.txt": eight,
-		"public/ibstat-roce-zero-guids.txt": {refusal: ambiguous, ports: "a288c2fffeadeab8 a288c2fffebb98b4 a288c2fffeadeaa8 " +
-			"a288c2fffeadeb88 a288c2fffebb9804 a288c2fffeadeb60"},
+		"public/ibstat-ends-in-panic.txt":   only(eight),
+		"public/ibstatus-gid-unknown.txt":   {ports: eight, refusal: "cannot be read"},
+		"public/ibstat-roce-zero-guids.txt": only("a288c2fffeadeab8 a288c2fffebb98b4 a288c2fffeadeaa8 a288c2fffeadeb88 a288c2fffebb9804 a288c2fffeadeb60"),
 		"public/ibsrpdm-c-two-services.txt": {ports: "0005ad00000013e9", refusal: "only a target's ports"},
 	}, checkReading)
 }
