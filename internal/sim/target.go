@@ -171,7 +171,7 @@ func (t *target) landLateWrites() {
 }
 
 func (t *target) takesLogins() bool {
-	return !t.off && t.device != 0 && t.device == t.boundTo && t.enabled
+	return !t.off && t.device != 0 && t.device == t.boundTo && t.enabled && !t.shut
 }
 
 // start runs a program on the target.

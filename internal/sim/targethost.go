@@ -86,7 +86,8 @@ func (h targetHost) Observe() (plan.Host, error) {
 	t := h.t
 	seen := plan.Host{
 		Memory: kernelmemory.Info{Total: 8 * size.GiB, Available: 4 * size.GiB}, PageSize: 4 * size.KiB, Service: t.port, Pinned: t.pinned,
-		Exports: exports, Replaced: map[address.GUID]bool{t.port: t.tpg && t.boundTo != t.device},
+		Disturbed: map[address.GUID]bool{t.port: t.disturbances != t.mended},
+		Exports:   exports, Replaced: map[address.GUID]bool{t.port: t.tpg && t.boundTo != t.device},
 	}
 	if t.device != 0 {
 		seen.Ports = []rdma.Port{{GID: address.GID{Prefix: address.DefaultPrefix, GUID: t.port}}}
@@ -102,14 +103,14 @@ func (h targetHost) KeepAddress(rdma.Port, bool) error { return nil }
 
 // Glimpse sees neither the disk nor the ACL.
 func (h targetHost) Glimpse() host.Glimpse {
-	return host.Glimpse{Fingerprint: fmt.Sprint(h.t.device, h.t.tpg, h.t.enabled)}
+	return host.Glimpse{Fingerprint: fmt.Sprint(h.t.device, h.t.tpg, h.t.enabled, h.t.disturbances)}
 }
 
 func (h targetHost) Exports() (map[address.GUID]lio.Export, error) {
 	err := h.call()
 	exports := map[address.GUID]lio.Export{}
-	if t := h.t; t.tpg {
-		export := lio.Export{Port: t.port, Ours: true, Enabled: t.enabled, ACLs: map[address.InitiatorID]string{}}
+	if t := h.t; t.tpg || t.hasNeighbour() {
+		export := lio.Export{Port: t.port, Ours: t.tpg, Enabled: t.enabled, Neighbours: t.neighbours(), ACLs: map[address.InitiatorID]string{}}
 		if t.admitted {
 			export.ACLs[clientID] = ""
 		}
@@ -197,7 +198,11 @@ func (h targetHost) Take(step plan.Step) error {
 		}
 		t.admitted, t.shown = true, true
 	case plan.Enable:
-		t.enabled = t.tpg
+		t.enabled, t.shut, t.mended = t.tpg, t.shut && !t.tpg, t.disturbances
+	case plan.Hold:
+		t.shut = true
+	case plan.Revive:
+		t.shut = t.shut && !t.neighbourIsLive()
 	case plan.Revoke:
 		t.revoke()
 	case plan.Unbind:
@@ -219,6 +224,8 @@ func (h targetHost) Change(change plan.Change) error {
 		t.unmap()
 	case plan.RemoveACL:
 		t.revoke()
+	case plan.ClosePort:
+		t.closePort()
 	case plan.RemoveTPG:
 		t.removeTPG()
 	case plan.FreeDisk:
@@ -240,5 +247,5 @@ func (t *target) revoke() {
 
 func (t *target) removeTPG() {
 	t.revoke()
-	t.tpg, t.enabled = false, false
+	t.tpg, t.enabled, t.shut = false, false, t.shut || t.boundTo == t.device
 }

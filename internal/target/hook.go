@@ -11,6 +11,7 @@ import (
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/target/config"
+	"ramswap/internal/target/host"
 	"ramswap/internal/target/lender"
 )
 
@@ -111,6 +112,10 @@ func release() error {
 	return this.Locked(func() error {
 		if _, err := this.Converge(config.Config{}, lender.Manner{Say: logLine}); err != nil {
 			return err
+		}
+		if len(host.SharedSoftRoCE()) > 0 {
+			logLine("Soft-RoCE stays on until the next boot, since another tool exports on it")
+			return lio.Tidy()
 		}
 		return errors.Join(lio.Tidy(), rdma.RemoveSoftRoCE("ramswap-client"))
 	})

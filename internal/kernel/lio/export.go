@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"ramswap/internal/kernel/sysfs"
@@ -18,9 +19,8 @@ type Export struct {
 	Port address.GUID
 	// Ours and Enabled describe our TPG.
 	Ours, Enabled bool
-	// Foreign is the path of someone else's TPG that has LUNs or ACLs.
-	Foreign string
-	// Stamp changes whenever a TPG comes or goes beside ours, as an empty one does with `targetcli ls` and
+	Neighbours    []Neighbour
+	// Stamp changes whenever a TPG beside ours is switched, comes or goes, as an empty one does with `targetcli ls` and
 	// `targetcli clearconfig`. Any removal disables the port, while our TPG still says that it is enabled.
 	Stamp string
 	// ACLs gives each admitted client port's disk, or "" if none is mapped.
@@ -41,6 +41,8 @@ func portDirs() map[address.GUID][]sysfs.Dir {
 	}
 	return dirs
 }
+
+func namedByGUID(port sysfs.Dir) bool { return strings.Contains(port.Name(), ":") }
 
 func tpgsIn(port sysfs.Dir) []sysfs.Dir {
 	tpgs := port.Glob("*/lun")
@@ -64,8 +66,9 @@ func Survey() map[address.GUID]Export {
 			for _, tpg := range tpgsIn(dir) {
 				if export.Stamp += " " + tpg.Name(); tpg.Name() == tpgName {
 					export.Ours, export.Enabled = true, tpg.Number("enable") == 1
-				} else if !isEmpty(tpg) {
-					export.Foreign = string(tpg)
+				} else if tpg.Name() != spareName {
+					neighbour := readNeighbour(tpg)
+					export.Neighbours, export.Stamp = append(export.Neighbours, neighbour), export.Stamp+fmt.Sprint(" ", neighbour.Enabled)
 				}
 			}
 		}
@@ -139,6 +142,12 @@ func TPGs() []TPG {
 
 // CreateTPG makes a port's TPG, still disabled. Only under the GID does ib_srpt match ACLs by initiator ID.
 func CreateTPG(port address.GID) error {
+	// A port can have only one such directory, and another tool's may have an earlier prefix.
+	for _, dir := range portDirs()[port.GUID] {
+		if !namedByGUID(dir) {
+			return makeDir(dir.Sub(tpgName))
+		}
+	}
 	return makeDir(fabric.Sub("0x"+port.Hex(), tpgName))
 }
 
@@ -153,17 +162,28 @@ func (t TPG) acls() []sysfs.Dir { return t.glob("acls/*") }
 
 var errNoTPG = errors.New("the port is not exported")
 
-// Enable admits logins, and keeps the sessions that there are. The kernel acts only on a change from 0 to 1,
-// and writing 0 closes the sessions of an enabled port. Removing a spare TPG disables it without that.
+// Enable admits logins on the port, and keeps the sessions that there are.
 func (t TPG) Enable() error {
 	if t.dir == "" {
 		return errNoTPG
 	}
-	spare := t.dir.Sub("..", tpgName+"-spare")
-	if err := errors.Join(makeDir(spare), remove(spare)); err != nil {
-		return err
+	return openPort(t.dir)
+}
+
+// Hold refuses new logins on the port until Enable, and keeps the sessions that there are.
+func (t TPG) Hold() error {
+	if t.dir == "" {
+		return errNoTPG
 	}
-	return errors.Join(t.dir.Write("enable", 0), t.dir.Write("enable", 1))
+	return shutPort(t.dir)
+}
+
+// Disable closes every session on the port, whoever's export it uses.
+func (t TPG) Disable() error {
+	if t.dir == "" {
+		return nil
+	}
+	return t.dir.Write("enable", 0)
 }
 
 // Grant shows a disk to one client port, and to that port nothing else.
@@ -226,14 +246,13 @@ func anyConnected(mapped []sysfs.Dir) bool {
 // Drop takes away the LUN of a disk that no ACL maps.
 func (t TPG) Drop(disk Disk) error { return unlink(t.glob(fmt.Sprintf("lun/lun_%d", disk.LUN))) }
 
-// Remove closes every session on the port and deletes the TPG.
+// Remove deletes the TPG and closes its own sessions. The port then refuses new logins to any other TPG too.
 func (t TPG) Remove() error {
 	if t.dir == "" {
 		return nil
 	}
-	// Disabled first: a client that saw its LUN go would take its pages for lost.
-	if err := errors.Join(t.dir.Write("enable", 0), unlink(t.glob("acls/*/lun_*")), remove(t.acls()...),
-		unlink(t.glob("lun/lun_*")), remove(t.dir.Sub("..", tpgName+"-spare"), t.dir)); err != nil {
+	if err := errors.Join(unlink(t.glob("acls/*/lun_*")), remove(t.acls()...),
+		unlink(t.glob("lun/lun_*")), remove(t.dir.Sub("..", spareName), t.dir)); err != nil {
 		return err
 	}
 	_ = remove(t.dir.Sub("..")) // stays if another TPG is in it
@@ -247,7 +266,9 @@ func Unbind(port address.GUID) error {
 		return err
 	}
 	for _, dir := range portDirs()[port] {
-		// Only an empty TPG lets itself be removed.
+		if slices.ContainsFunc(tpgsIn(dir), func(tpg sysfs.Dir) bool { return !isEmpty(tpg) }) {
+			continue // it holds another tool's export
+		}
 		if err := remove(append(tpgsIn(dir), dir)...); err != nil {
 			return err
 		}

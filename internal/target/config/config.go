@@ -61,6 +61,17 @@ func (c Client) IDs() []address.InitiatorID {
 	return ids
 }
 
+// LaneIDs adds to IDs those of each port's further sessions, for a target with so many ports.
+func (c Client) LaneIDs(targetPorts int) []address.InitiatorID {
+	ids := c.IDs()
+	for lane := 1; lane < min(targetPorts, address.MostLanes); lane++ {
+		for _, port := range c.Ports {
+			ids = append(ids, address.InitiatorID{Extension: c.Extension.Lane(lane), Port: port})
+		}
+	}
+	return ids
+}
+
 var (
 	topKeys    = []string{"reserve", "ports", "slots", "service_guid", "rdma_cm_port", "soft_roce", "drain_limit", "refuse_reboot", "parallel_allocations", "numa_node"}
 	clientKeys = []string{"name", "port", "size", "initiator_ext"}

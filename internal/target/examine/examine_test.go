@@ -95,7 +95,7 @@ func TestRefusedLogins(t *testing.T) {
 func TestWhatTargetcliRestores(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"storage_objects": [{"name": "ramswap-node1"}], "targets": [{"fabric": "srpt", "wwn": "ib.fe800000000000000c42a10300aa0011", "tpgs": [{"luns": []}]}]}`: "info.*empty copies",
-		`{"targets": [{"fabric": "srpt", "wwn": "ib.fe800000000000000c42a10300aa0011", "tpgs": [{"luns": [{"index": 0}]}]}]}`:                                     "warning.*restores an export",
+		`{"targets": [{"fabric": "srpt", "wwn": "ib.fe800000000000000c42a10300aa0011", "tpgs": [{"luns": [{"index": 0}]}]}]}`:                                     "info.*restores an export",
 		`{"targets": [{"fabric": "srpt", "wwn": "ib.fe800000000000000c42a10300aa0012", "tpgs": [{"luns": [{"index": 0}]}]}]}`:                                     "info.*seconds;",
 	} {
 		var found doctor.Findings

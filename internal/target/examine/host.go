@@ -64,8 +64,8 @@ func (t Target) savedConfig(found *doctor.Findings, saved lio.Saved) {
 	const disable = "if nothing else here is exported with targetcli, run `systemctl disable " + targetcliUnit + "`"
 	for _, port := range t.Plan.Ports {
 		if slices.Contains(saved.Ports, port.GID.GUID) {
-			found.Add(report.Warning, "", fault.New(fault.TargetcliService, "at boot, targetcli's service restores an export on port %s, which ramswap then cannot use", port).
-				WithFix("run `targetcli saveconfig`, now that the export is gone"))
+			found.Add(report.Info, "", fault.New(fault.TargetcliService, "at boot, targetcli's service restores an export on port %s; a restart of that service removes the export, and cannot restore it beside ramswap's", port).
+				WithFix("change that export with targetcli's own commands, and not by a restart or a restore; if it is gone, run `targetcli saveconfig`"))
 			return
 		}
 	}

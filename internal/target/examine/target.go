@@ -27,7 +27,7 @@ func (t Target) clientOn(port address.GUID) (config.Client, bool) {
 }
 
 func (t Target) declares(id address.InitiatorID) bool {
-	return slices.ContainsFunc(t.Config.Clients, func(c config.Client) bool { return slices.Contains(c.IDs(), id) })
+	return slices.ContainsFunc(t.Config.Clients, func(c config.Client) bool { return slices.Contains(c.LaneIDs(len(t.Plan.Ports)), id) })
 }
 
 // Found makes a finding of a note, with the ports where there is only one on that side.

@@ -36,6 +36,11 @@ func (h Linux) Observe() (plan.Host, error) {
 	if seen.Exports, err = lio.Exports(); err != nil {
 		return seen, err
 	}
+	for _, export := range seen.Exports {
+		if export.Shared() && seen.Addresses == nil {
+			seen.Addresses = rdma.HostAddresses()
+		}
+	}
 	if err := h.readBindings(&seen); err != nil {
 		return seen, err
 	}
@@ -92,6 +97,10 @@ func (h Linux) Take(step plan.Step) error {
 		return h.open(step.Port)
 	case plan.Enable:
 		return h.enable(step.Port.GUID)
+	case plan.Hold:
+		return tpg.Hold()
+	case plan.Revive:
+		return lio.ReviveNeighbour(step.Path)
 	case plan.Withdraw:
 		return tpg.Remove()
 	case plan.Unbind:
@@ -132,6 +141,8 @@ func (Linux) Change(change plan.Change) error {
 		return tpg.Unmap(change.ID)
 	case plan.RemoveACL:
 		return tpg.Revoke(change.ID)
+	case plan.ClosePort:
+		return tpg.Disable()
 	case plan.RemoveTPG:
 		return tpg.Remove()
 	case plan.ClearBit:

@@ -61,6 +61,9 @@ func (l Lender) Look() (plan.Host, error) {
 	if seen.Drain, err = l.LoadDrain(); err != nil {
 		return seen, err
 	}
+	if seen.Revivals, err = l.loadRevivals(); err != nil {
+		return seen, err
+	}
 	seen.Disks, err = l.ReadDisks()
 	return seen, err
 }

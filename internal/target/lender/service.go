@@ -107,8 +107,11 @@ func (s *Service) keepAddresses(glimpse host.Glimpse) error {
 	s.keptAddresses, s.keepWhenUnused = glimpse.Addresses, false
 	var errs []error
 	for _, port := range glimpse.SoftRoCE {
-		err := s.KeepAddress(port, inUse)
-		if errors.Is(err, rdma.ErrPortInUse) {
+		shared := glimpse.Exports[port.GID.GUID].Shared()
+		err := s.KeepAddress(port, inUse || shared)
+		if errors.Is(err, rdma.ErrPortInUse) && shared {
+			err = errors.New("systemd-networkd would drop its address for a moment, under another tool's export; set IgnoreCarrierLoss=yes for it")
+		} else if errors.Is(err, rdma.ErrPortInUse) {
 			s.keptAddresses, s.keepWhenUnused = "", true
 		}
 		if err != nil {

@@ -44,11 +44,22 @@ func (l Lender) Converge(c config.Config, how Manner) (report.Changes, error) {
 
 // run takes any step but Create, which is the allocator's. Harm is told before a client loses its pages.
 func (l Lender) run(step plan.Step, force plan.Force, harm func(disk lio.Disk, how string)) error {
-	if step.Action == plan.Unbind {
+	switch step.Action {
+	case plan.Revive:
+		return l.revive(step)
+	case plan.Unbind:
 		if err := l.noteUsers(); err != nil {
 			return err
 		}
+		fallthrough
+	case plan.Withdraw:
+		return l.sparingNeighbours(step, func() error { return l.carryOut(step, force, harm) })
+	default:
+		return l.carryOut(step, force, harm)
 	}
+}
+
+func (l Lender) carryOut(step plan.Step, force plan.Force, harm func(disk lio.Disk, how string)) error {
 	if !step.TakesAway() {
 		return l.Take(step)
 	}

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/report"
 	"ramswap/internal/target/config"
 )
 
@@ -25,12 +27,12 @@ func (p *planner) choosePorts() {
 	for _, port := range p.host.Ports {
 		name := p.host.ExportName(port).GUID
 		listed := slices.ContainsFunc(p.config.Ports, func(guid address.GUID) bool { return p.isCalled(port, guid) })
-		switch foreign := p.host.Exports[name].Foreign; {
-		case len(p.config.Ports) > 0 && !listed, name == 0, !p.needed(port):
-		case foreign != "":
-			taken = append(taken, fault.New(fault.ForeignExport, "port %s carries someone else's export, %s, and cannot be shared", port, foreign).
-				WithFix("if it is a RAM disk for swap, follow `ramswap-target import`; else remove it with the tool that made it, or list other ports under `ports`"))
-		default:
+		if len(p.config.Ports) > 0 && !listed || name == 0 || !p.needed(port) {
+			continue
+		}
+		if err := p.checkSharing(port); err != nil {
+			taken = append(taken, err)
+		} else {
 			p.Ports = append(p.Ports, port)
 		}
 	}
@@ -76,6 +78,9 @@ func (p *planner) planService() {
 	case port == 0 || port == p.host.Listener:
 	case p.host.Listener != 0 && p.anyBusy():
 		p.waitForUse("", "rdma_cm_port is to change, but clients with pages here would reconnect to port %d", p.host.Listener)
+	case p.host.Listener != 0 && p.sharesLoginsByIP():
+		p.Pending = append(p.Pending, report.NoteOf("", fault.New(fault.ForeignExport, "rdma_cm_port is to change, but the clients of another tool's export may reconnect to port %d", p.host.Listener).
+			WithFix("remove rdma_cm_port, or change the listener by hand when they can follow").At(p.config.Top.WhereIs("rdma_cm_port"))))
 	default:
 		p.do(Step{Action: Listen, Number: port})
 	}
@@ -95,10 +100,14 @@ func (h Host) WantedService(c config.Config) address.GUID {
 func (p *planner) planUnbinding() {
 	p.host.Exports, p.host.ExportedAs = maps.Clone(p.host.Exports), maps.Clone(p.host.ExportedAs)
 	for _, port := range p.Ports {
-		if old := p.host.ExportName(port).GUID; p.host.Replaced[old] {
+		old := p.host.ExportName(port).GUID
+		// With no TPG of ours, the record of the device is older than the other tool's directory.
+		if _, tied := p.host.tiedDown(old); p.host.Replaced[old] && !tied {
 			p.do(Step{Action: Unbind, Port: port.GID, GUID: old})
+			neighbours := p.host.Exports[old].Neighbours
 			delete(p.host.Exports, old)
 			delete(p.host.ExportedAs, port)
+			p.host.Exports[port.GID.GUID] = lio.Export{Neighbours: neighbours}
 		}
 	}
 }
@@ -127,12 +136,13 @@ func (p *planner) planExports() {
 	grantID := func(name string, id address.InitiatorID, port rdma.Port) {
 		export := p.host.ExportName(port)
 		if _, stays := p.kept[name]; p.admits(port, id) && (!stays || p.host.Exports[export.GUID].ACLs[id] != name) {
-			p.do(Step{Action: Grant, Client: name, Port: export, ID: id})
+			p.do(Step{Action: Grant, Client: name, Port: export, ID: id, Further: !p.declared[id] && p.isLaneOf(name, id)})
 		}
 	}
 	grant := func(client config.Client, port rdma.Port) {
-		for _, id := range client.IDs() {
-			if _, isHeld := held[id]; !isHeld {
+		for _, id := range p.withLanes(client) {
+			// Our ACL could take the other tool's client from it.
+			if _, isHeld := held[id]; !isHeld && p.rival(port, id) == nil {
 				grantID(client.Name, id, port)
 			}
 		}
@@ -158,6 +168,10 @@ func (p *planner) planExports() {
 		if !export.Ours {
 			p.do(Step{Action: Open, Port: name})
 		}
+		// The other export keeps the port open, and a client that came before its disk was mapped would take its pages for lost.
+		if !export.Enabled && len(export.Neighbours) > 0 && len(held) > 0 {
+			p.do(Step{Action: Hold, Port: name})
+		}
 		for _, id := range sortedIDs(held) {
 			grantID(held[id], id, port)
 		}
@@ -181,7 +195,7 @@ func (p *planner) planExports() {
 func (p *planner) planRevocations() {
 	granted := map[address.InitiatorID]string{}
 	for _, client := range p.config.Clients {
-		for _, id := range client.IDs() {
+		for _, id := range p.withLanes(client) {
 			granted[id] = client.Name
 		}
 	}
@@ -190,8 +204,9 @@ func (p *planner) planRevocations() {
 		local, here := p.host.portOf(guid)
 		wanted := here && slices.Contains(p.Ports, local)
 		unused := here && Incidental(p.config, p.host.Ports, local) && p.planBarring(local)
-		// Removing our TPG would disable the port for the other export too.
-		if export.Ours && !wanted && export.Foreign == "" {
+		// Our TPG is the only sign that the directory is tied to an old device.
+		_, tied := p.host.tiedDown(guid)
+		if export.Ours && !wanted && (!tied || len(p.config.Clients) == 0) {
 			if unused || !p.anyBusy() {
 				p.do(Step{Action: Withdraw, Port: port, Unused: unused})
 				continue
@@ -210,7 +225,7 @@ func (p *planner) planRevocations() {
 			case here && !p.admits(local, id): // it is barred
 			case name != "" && (!stays || granted[id] == name): // Free takes its disk's ACLs with it
 			case p.busy(disk) && slices.Contains(disk.Users, id):
-				if !p.isPending(name) {
+				if !p.isPending(name) && !p.isLaneOf(name, id) {
 					p.waitForUse(name, "%s is to lose port %s, by which it has pages here", name, id.Port)
 				}
 			default:

@@ -42,7 +42,8 @@ const (
 	AwaitFence                   // let a heartbeat meet that error, or its client would wait for ever for its pages
 	RemoveACL                    // close the session of ID on Port, and refuse it from now on
 	FreeDisk                     // take away Disk's LUNs, and give back its memory
-	RemoveTPG                    // close every session on Port
+	ClosePort                    // close every session on Port
+	RemoveTPG                    // close our own, and refuse new logins there
 	ClearBit                     // let Disk's client swap on again
 )
 
@@ -107,6 +108,10 @@ func withdrawing(disks []lio.Disk, export lio.Export, port address.GUID) (change
 		if slices.ContainsFunc(disk.Users, func(id address.InitiatorID) bool { return export.Connected[id] }) {
 			changes = append(changes, Change{Kind: NoteLoss, Disk: disk, How: "ended the export that it used"})
 		}
+	}
+	// A client that saw its LUN go would take its pages for lost, although it may have another path.
+	if !export.Shared() {
+		changes = append(changes, Change{Kind: ClosePort, Port: port})
 	}
 	changes = append(changes, Change{Kind: RemoveTPG, Port: port})
 	for _, disk := range disks {

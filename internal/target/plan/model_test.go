@@ -51,9 +51,12 @@ func (h *Host) perform(step Step, force Force) error {
 		}
 		delete(export.ACLs, step.ID)
 	case Open:
-		h.Exports[step.Port.GUID] = lio.Export{Ours: true, ACLs: map[address.InitiatorID]string{}}
+		h.Exports[step.Port.GUID] = lio.Export{Ours: true, Neighbours: export.Neighbours, ACLs: map[address.InitiatorID]string{}}
 	case Grant:
-		if _, taken := export.ACLs[step.ID]; taken || !slices.Contains(slices.Concat(h.Disks[i].Owners, h.Disks[i].Users), step.ID) {
+		owns := func(id address.InitiatorID) bool {
+			return id == step.ID || step.Further && id == address.InitiatorID{Extension: step.ID.Extension.Lane(1), Port: step.ID.Port}
+		}
+		if _, taken := export.ACLs[step.ID]; taken || !slices.ContainsFunc(slices.Concat(h.Disks[i].Owners, h.Disks[i].Users), owns) {
 			return fmt.Errorf("%s, which has another disk or does not own this one", step)
 		}
 		export.ACLs[step.ID] = step.Client
@@ -80,4 +83,9 @@ func (h *Host) perform(step Step, force Force) error {
 		delete(h.Exports, step.Port.GUID)
 	}
 	return nil
+}
+
+// swapOn leaves one key on a disk.
+func (h *Host) swapOn(disk int, id address.InitiatorID) {
+	h.Disks[disk].Users = []address.InitiatorID{id}
 }

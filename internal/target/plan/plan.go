@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"net/netip"
 	"slices"
 
 	"ramswap/internal/kernel/lio"
@@ -27,6 +28,9 @@ type Host struct {
 	// Disturbed marks the ports where a TPG has come or gone since we enabled them, and Replaced those whose
 	// device is not the one that their directory was made for.
 	Disturbed, Replaced map[address.GUID]bool
+	Revivals            Revivals
+	// Addresses are this host's IP addresses. They are read only if a port is shared.
+	Addresses []netip.Addr
 	// Copies are what lio.Copies lists.
 	Copies          []string
 	Drain           Drain
@@ -103,6 +107,9 @@ type planner struct {
 	// kept are the disks that stay, and fresh the clients that get a new one.
 	kept  map[string]lio.Disk
 	fresh []config.Client
+	// lanes is how many sessions each port of a client may have, and declared has the IDs that the config names.
+	lanes    int
+	declared map[address.InitiatorID]bool
 }
 
 // Force names the disks that are changed although they are in use: all of them, or one client's.
@@ -118,7 +125,10 @@ func (f Force) Covers(client string) bool { return f.All || f.Client == client }
 func Make(c config.Config, host Host, force Force) Plan {
 	p := &planner{config: c, host: host, force: force, kept: map[string]lio.Disk{}}
 	p.Budget = NewBudget(c, host.Memory.Total, host.PageSize)
+	p.planRevivals()
 	p.choosePorts()
+	p.countLanes()
+	p.checkRivals()
 	p.planService()
 	p.planPlacement()
 	p.planDisks()

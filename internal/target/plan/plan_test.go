@@ -117,7 +117,7 @@ func requireServed(t fataler, host *Host, c config.Config, planned Plan) {
 		if disk, _ := host.Disk(client.Name); !client.Size.IsAuto() && disk.Size != planned.Budget.SizeOf(client) {
 			t.Fatalf("%s has %s", client.Name, disk.Size)
 		}
-		for _, id := range client.IDs() {
+		for _, id := range client.LaneIDs(len(planned.Ports)) {
 			want[id] = client.Name
 		}
 	}
@@ -135,7 +135,7 @@ func TestOneClientComesAndGoesAlone(t *testing.T) {
 	host, first := newHost(), "slots = 2\n"+declare("a", "auto", 1)
 	apply(t, host, first)
 	steps := slices.Concat(apply(t, host, first+declare("b", "1G", 2)).Steps, apply(t, host, first).Steps)
-	if len(steps) != 4 || slices.ContainsFunc(steps, func(s Step) bool { return s.Client != "b" }) {
+	if len(steps) != 6 || slices.ContainsFunc(steps, func(s Step) bool { return s.Client != "b" }) {
 		t.Errorf("got %v", steps)
 	}
 }
@@ -175,21 +175,12 @@ func TestPorts(t *testing.T) {
 	}
 	late.ByIPOnly = true
 	host.Ports = append(host.Ports, late)
-	if apply(t, host, text); host.Listener != 5555 || len(host.Exports[port2].ACLs) != 1 {
+	if apply(t, host, text); host.Listener != 5555 || len(host.Exports[port2].ACLs) != 2 {
 		t.Errorf("after a RoCE port came: %+v", host)
 	}
 	host.Disturbed[port2] = true
 	if steps := apply(t, host, text).Steps; len(steps) != 1 || steps[0].Action != Enable {
 		t.Errorf("after an empty TPG went: %v", steps)
-	}
-
-	host = newHost()
-	host.Exports[port1] = lio.Export{Foreign: "tpgt_1"}
-	if planned := apply(t, host, text); len(planned.Warnings) != 1 || host.Exports[port1].Ours || !host.Exports[port2].Ours {
-		t.Errorf("beside someone else's export: %+v", planned)
-	}
-	if planned := apply(t, host, conf.Line("ports", port1.String())+text); !strings.Contains(fmt.Sprint(planned.Refusals), "someone else's") {
-		t.Errorf("on someone else's export: %+v", planned)
 	}
 }
 

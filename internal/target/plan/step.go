@@ -31,6 +31,8 @@ const (
 	Unbind                 // remove the directory, named by GUID, that ties Port to a device that has gone
 	Discard                // free the copy of a disk at Path
 	Bar                    // remove ID's ACL on Port, by which it has no pages here
+	Hold                   // refuse new logins on Port until an Enable
+	Revive                 // admit logins on Port again, for another tool's TPG at Path
 )
 
 // Step is one change to the kernel.
@@ -46,6 +48,8 @@ type Step struct {
 	Path   string
 	// Again is set for Enable where the port may be enabled already.
 	Again bool
+	// Further is set for Grant where ID is a lane's.
+	Further bool
 	// Unused is set for Withdraw where no ACL is left, so that it can harm no client.
 	Unused bool
 	// Nodes are where a Create takes its pages from, or any if there are none. They are chosen as it begins.
@@ -69,11 +73,18 @@ func (s Step) String() string {
 	case Open:
 		return fmt.Sprintf("prepare port %s", port)
 	case Grant:
+		if s.Further {
+			return fmt.Sprintf("%s: admit a further path from %s on port %s", s.Client, s.ID.Port, port)
+		}
 		return fmt.Sprintf("%s: export its disk to %s on port %s", s.Client, s.ID.Port, port)
 	case Revoke, Bar:
 		return fmt.Sprintf("stop admitting %s on port %s", s.ID.Port, port)
 	case Enable:
 		return fmt.Sprintf("admit logins on port %s", port)
+	case Hold:
+		return fmt.Sprintf("hold back logins on port %s until its disks are mapped", port)
+	case Revive:
+		return fmt.Sprintf("admit logins on port %s again, for %s", port, s.Path)
 	case Unbind:
 		return fmt.Sprintf("move the exports of port %s to its new device", port)
 	case Discard:
@@ -91,8 +102,10 @@ func (s Step) Lack() *fault.Error {
 		lack = fault.New(fault.ACLMismatch, "port %s has no ACL that maps the disk of %s to %s", s.Port.GUID, s.Client, s.ID.Port)
 	case Enable:
 		if lack = fault.New(fault.PortNotEnabled, "port %s is not enabled", s.Port.GUID); s.Again {
-			lack.Reason = fmt.Sprintf("another TPG came or went on port %s, which may have disabled it although ours shows as enabled", s.Port.GUID)
+			lack.Reason = fmt.Sprintf("another TPG was switched, came or went on port %s, which may have disabled it although ours shows as enabled", s.Port.GUID)
 		}
+	case Revive:
+		lack = fault.New(fault.PortNotEnabled, "port %s may be disabled for %s, since ramswap's export was removed from it", s.Port.GUID, s.Path)
 	case Listen:
 		lack = fault.New(fault.NoListener, "nothing listens for logins by IP address on port %d", s.Number)
 	default:
@@ -108,7 +121,7 @@ func (s Step) DependsOn(earlier Step) bool {
 		return s.Action == Create || s.Action == Grant
 	case Create, Relabel:
 		return s.Client == earlier.Client
-	case Open, Unbind:
+	case Open, Unbind, Hold:
 		return s.Port == earlier.Port
 	case Revoke:
 		return s.ID == earlier.ID

@@ -15,7 +15,7 @@ import (
 	"ramswap/internal/target/config"
 )
 
-// choosePorts moves whole ports, as ramswap shares none.
+// choosePorts moves whole ports, since removing an export closes every session on its port.
 func (p *planner) choosePorts() {
 	var ports []address.GUID
 	for _, tpg := range p.TPGs {
@@ -25,8 +25,8 @@ func (p *planner) choosePorts() {
 	}
 	for _, tpg := range p.TPGs {
 		if tpg.Port != 0 && !slices.Contains(ports, tpg.Port) {
-			p.warn(fault.New(fault.ForeignExport, "port %s stays closed to ramswap: it carries %s, which has no RAM disk", tpg.Port, tpg.Dir).
-				WithFix("leave it, unless ramswap needs that port"))
+			p.warn(fault.New(fault.ForeignExport, "port %s carries %s, which has no RAM disk and stays as it is", tpg.Port, tpg.Dir).
+				WithFix("leave it; ramswap can export beside it"))
 		}
 	}
 	// A port that stays keeps its disks, which can block another in turn.
@@ -57,8 +57,8 @@ func (p *planner) obstacle(tpg lio.ForeignTPG) error {
 	for _, disk := range tpg.Disks {
 		names += string(disk.Dir) + disk.Serial + disk.Source
 		if disk.Medium == "" {
-			return blocked("also exports %s, which is not RAM, and ramswap cannot share a port", cmp.Or(disk.Source, string(disk.Dir))).
-				WithFix("move that export to another port, or give ramswap another")
+			return blocked("also exports %s, which is not RAM, and import moves only whole ports", cmp.Or(disk.Source, string(disk.Dir))).
+				WithFix("swap off and remove the RAM disk by hand, then use `ramswap-target add`, which exports beside the rest")
 		}
 		if disk.Ours {
 			return blocked("also exports ramswap's own disk %s", disk.Dir.Name()).WithFix("remove that LUN from %s", tpg.Dir)

@@ -55,7 +55,7 @@ func input(t *testing.T, tpgs ...lio.ForeignTPG) Input {
 		},
 	}
 	for _, tpg := range tpgs {
-		in.Host.Exports[tpg.Port] = lio.Export{Foreign: string(tpg.Dir)}
+		in.Host.Exports[tpg.Port] = lio.Export{Neighbours: []lio.Neighbour{{Dir: string(tpg.Dir)}}}
 	}
 	return in
 }
@@ -132,7 +132,7 @@ func TestAnotherPortsExportIsLeftAlone(t *testing.T) {
 	if steps := fmt.Sprint(made.Steps); strings.Contains(steps, port2.Hex()) || strings.Contains(steps, "iblock") {
 		t.Errorf("the steps name what stays: %s", steps)
 	}
-	if !strings.Contains(fmt.Sprint(made.Warnings), "0012 stays closed") {
+	if !strings.Contains(fmt.Sprint(made.Warnings), "0012 carries") {
 		t.Errorf("got %v", made.Warnings)
 	}
 }
