@@ -15,6 +15,8 @@ type neighbour struct {
 	neighbourEnabled           bool
 	// shut says that the port refuses logins, whatever its TPGs show.
 	shut bool
+	// dieAtRemoval kills the process that next removes our TPG.
+	dieAtRemoval bool
 	// disturbances counts the changes to it, and mended is that count when we last enabled the port.
 	disturbances, mended int
 }
@@ -23,11 +25,12 @@ var neighbourVerbs = map[string]func(*target){
 	"share-port":        (*target).sharePort,
 	"clear-neighbour":   func(t *target) { t.changeNeighbour(false) },
 	"disable-neighbour": func(t *target) { t.changeNeighbour(true) },
+	"kill-at-removal":   func(t *target) { t.dieAtRemoval = true },
 	"withdraw":          (*target).withdraw,
 	"check-neighbour":   (*target).checkNeighbourIsReached,
 }
 
-// neighbourFaults are for the histories. Each ends with an export that leaves ours in peace.
+// neighbourFaults are for the histories. A withdrawal ends as any new size does.
 var neighbourFaults = [][2]string{
 	{"share-port T"}, {"share-port T", "clear-neighbour T"}, {"disable-neighbour T", "share-port T"}, {"withdraw T", "grow T"},
 }

@@ -248,4 +248,7 @@ func (t *target) revoke() {
 func (t *target) removeTPG() {
 	t.revoke()
 	t.tpg, t.enabled, t.shut = false, false, t.shut || t.boundTo == t.device
+	if t.dieAtRemoval {
+		t.hazards.killIn, t.dieAtRemoval = 1, false
+	}
 }

@@ -34,15 +34,15 @@ func checkReading(t *testing.T, path string, want reading) {
 func TestAddressSpecimens(t *testing.T) {
 	four := reading{ports: "ec0d9a03000c8981 ec0d9a03000c8982 f45214030033b851 f45214030033b852", refusal: ambiguous}
 	testkit.EachSpecimen(t, "addresses/*", map[string]reading{
-		"addresses/01-ibstat-two-dual-port.txt":       four,
+		"addresses/01-ibstat-two-dual-port.txt":       only(four.ports),
 		"addresses/02-ibstat-p-four.txt":              four,
 		"addresses/04-ibstat-s-no-ports.txt":          {refusal: "node GUID"},
 		"addresses/05-ibstat-no-subnet-manager.txt":   {ports: "5cf3fc000004ec03 5cf3fc000004ec04", refusal: "ec03 (mlx4_0/1 InfiniBand init)"},
-		"addresses/06-ibstat-roce.txt":                {ports: "5aa2e1fffedae626 5aa2e1fffedae627", refusal: ambiguous},
+		"addresses/06-ibstat-roce.txt":                only("5aa2e1fffedae626 5aa2e1fffedae627"),
 		"addresses/07-ibstat-omnipath.txt":            only("0011750101670fb0"),
 		"addresses/08-ibstatus-zero-gids.txt":         {refusal: "zero GUID"},
 		"addresses/09-ibstatus-roce-port2-active.txt": {ports: "0202c9fffe4b5890 0202c9fffe4b5891", taken: "0202c9fffe4b5891"},
-		"addresses/12-ip-link-two-ipoib.txt":          {ports: "e41d2d0300e70f8f 0002c90300e77e12", refusal: ambiguous},
+		"addresses/12-ip-link-two-ipoib.txt":          only("e41d2d0300e70f8f 0002c90300e77e12"),
 		"addresses/13-ip-link-brd-on-next-line.txt":   only("f4521403002c18b1"),
 		"addresses/15-ifconfig-truncated.txt":         {refusal: "`ip link`"},
 		"addresses/16-ibstat-p-one.txt":               only("002590ffff2e4f6d"),

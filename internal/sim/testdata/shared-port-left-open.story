@@ -5,8 +5,8 @@ share-port a
 expect pages yes
 down
 expect disk-a ready
+kill-at-removal a
 withdraw a
-kill-in a 20
 wait 10s
 check-neighbour a
 expect disk-a freed
