@@ -103,10 +103,17 @@ func (p pair) forcedLossIsTold(t *testing.T) {
 }
 
 func (p pair) reserveNotKept(t *testing.T) {
-	p.store.Run(`echo 'reserve = "900MiB"' >/etc/ramswap/target.toml`)
+	p.store.Run(`echo 'reserve = "1GiB"' >/etc/ramswap/target.toml`)
 	for _, command := range []string{"apply", "status", "doctor"} {
-		t.Log(expect(t, p.store, "ramswap-target "+command, 0, "target.toml:1: the reserve of 900 MiB is not kept"))
+		t.Log(expect(t, p.store, "ramswap-target "+command, 0, "target.toml:1: the reserve of 1 GiB is not kept"))
 	}
+
+	// One that leaves something cuts the fixed size, now and at the next start.
+	p.node.Run("ramswap-client down")
+	const takes = `the reserve of 800 MiB takes \d+ MiB from node1, which gets 1\d\d MiB of its 320 MiB`
+	t.Log(expect(t, p.store, `echo 'reserve = "800MiB"' >/etc/ramswap/target.toml; ramswap-target apply`, 0, takes))
+	expect(t, p.store, "ramswap-target set node1 --size 321MiB", 2, "does not fit")
+	expect(t, p.store, "ramswap-target drain; ramswap-target resume; ramswap-target status", 0, takes, `node1 +ready +1\d\d MiB`)
 }
 
 func (p pair) rootNotWritable(t *testing.T) {

@@ -44,14 +44,14 @@ func (p pair) logInToTheirs(extension int) {
 // verifyTheirs has fio write and verify until the function that it returns is called.
 func (p pair) verifyTheirs(t *testing.T) func() {
 	p.logInToTheirs(0)
-	p.node.Run(`until disk=$(grep -l theirs /sys/block/sd*/device/model); do sleep 1; done; disk=/dev/$(echo $disk | cut -d/ -f4); udevadm wait $disk
-		systemd-run -q -u fio -r -p MemorySwapMax=0 sh -ec "until test -e /run/enough; do
+	p.node.Run(`until disk=$(grep -ls theirs /sys/block/sd*/device/model); do sleep 1; done; disk=/dev/$(echo $disk | cut -d/ -f4); udevadm wait $disk
+		systemd-run -q -u verify -r -p MemorySwapMax=0 sh -ec "until test -e /run/enough; do
 			fio --name=theirs --filename=$disk --direct=1 --rw=randwrite --bs=16k --size=2M --rate_iops=30 --verify=crc32c --verify_backlog=8 \
 				--randrepeat=0 --verify_state_save=0 --thread --output=/run/fio.log; echo >>/run/passes; done"`)
 	logins := expect(t, p.store, theirLogins, 0, "^1$")
 	return func() {
 		p.node.Run("touch /run/enough")
-		p.awaitOutput(p.node, "systemctl show --value -p SubState fio", "exited")
+		p.awaitOutput(p.node, "systemctl show --value -p SubState verify", "exited")
 		t.Logf("fio made %s passes", expect(t, p.node, "grep -q 'err= 0' /run/fio.log; wc -l </run/passes", 0, "^([2-9]|[1-9][0-9]+)$"))
 		expect(t, p.store, theirLogins, 0, "^"+logins+"$")
 		expect(t, p.node, "dmesg | grep -E 'I/O error|reconnect' || true", 0, "^$")

@@ -61,7 +61,8 @@ func addCommand() *cobra.Command {
 func setCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "set NAME", Short: "Change a client's size or ports", Args: cobra.ExactArgs(1),
-		Long: "A new size, or a wholly new list of ports, means a new disk. That waits until the client has swapped off.\n" +
+		Long: "A new size takes effect under live swap, and the command waits for that. If the client's pages do not fit, nothing changes.\n" +
+			"A wholly new list of ports means a new disk, which waits until the client has swapped off.\n" +
 			"With --force alone, the change that waits is made now.",
 	}
 	size := command.Flags().String("size", "", "the new `size`, like 16GiB, 25% or auto")

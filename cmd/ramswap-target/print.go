@@ -62,6 +62,9 @@ func statusNotes(status target.Report) (notes []string) {
 	}
 	for _, client := range status.Clients {
 		notes = append(notes, cli.WhyLines(client.Name, client.Reason, client.Fix)...)
+		if client.Resize != nil {
+			notes = append(notes, fmt.Sprintf("%s: resizing %s", client.Name, client.Resize))
+		}
 	}
 	for _, problem := range status.Problems {
 		notes = append(notes, cli.WhyLines("", problem.Reason, problem.Fix)...)

@@ -32,7 +32,6 @@ func (h targetHost) Nodes() []kernelmemory.Node     { return nil }
 func (h targetHost) ShrinkZFS() bool                { return false }
 func (h targetHost) MakeRoom(string, int) error     { return nil }
 func (h targetHost) Has(name string) bool           { return h.t.records[name] != nil }
-func (h targetHost) Traffic(string) lio.Traffic     { return lio.Traffic{Commands: h.t.disk.commands} }
 func (h targetHost) Lock(name string) (func(), error) {
 	h.w.running.until(func() bool { return !h.t.locks[name] })
 	return h.TryLock(name)
@@ -116,6 +115,7 @@ func (h targetHost) Exports() (map[address.GUID]lio.Export, error) {
 		}
 		if t.shown {
 			export.ACLs[clientID], export.Connected = ClientName, map[address.InitiatorID]bool{clientID: true}
+			export.LUNs = map[address.InitiatorID][]uint64{clientID: {t.disk.label.LUN}}
 		}
 		exports[t.port] = export
 	}
@@ -140,20 +140,15 @@ func (h targetHost) Disk(name string) (lio.Disk, error) {
 	} else if d.serial == 0 {
 		return lio.Disk{}, fs.ErrNotExist
 	}
-	found := lio.Disk{Name: name, Size: d.size, Label: d.label, Closing: d.closing}
+	found := lio.Piece{Place: scsi.FirstPiece, Size: d.size, Label: d.label, Closing: d.closing, Traffic: lio.Traffic{Commands: d.commands}, KeyChanges: d.generation}
 	if d.key != 0 {
 		found.Users = []address.InitiatorID{clientID}
 		found.Staying, _ = scsi.AnswerOf(d.key, uint64(clientPort))
 	}
-	return found, nil
+	return lio.Join(name, found), nil
 }
 
-func (h targetHost) KeyGeneration(string) (uint64, error) {
-	err := h.call()
-	return h.t.disk.generation, err
-}
-
-func (h targetHost) SetClosing(_ string, closing bool) error {
+func (h targetHost) SetClosing(_ string, _ scsi.Piece, closing bool) error {
 	if err := h.call(); err != nil {
 		return err
 	} else if h.t.disk.serial == 0 {
@@ -185,8 +180,6 @@ func (h targetHost) Take(step plan.Step) error {
 	switch step.Action {
 	case plan.Pin:
 		t.pinned = step.GUID
-	case plan.Reopen:
-		t.disk.closing = false
 	case plan.Open:
 		if t.device == 0 {
 			return fs.ErrInvalid
@@ -228,10 +221,8 @@ func (h targetHost) Change(change plan.Change) error {
 		t.closePort()
 	case plan.RemoveTPG:
 		t.removeTPG()
-	case plan.FreeDisk:
-		t.disk = disk{}
 	default:
-		t.disk.closing = false
+		t.disk = disk{}
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ func Check(options CheckOptions) (Meaning, error) {
 	budget, taken := plan.NewBudget(c, info.Total, memory.PageSize()), size.Bytes(0)
 	meaning := Meaning{int64(budget.Reserve), int64(budget.Lendable), []ClientMeaning{}}
 	for _, client := range c.Clients {
-		if err := budget.Admit(client, taken); err != nil {
+		if err := budget.Admit(client, budget.SizeOf(client), taken); err != nil {
 			return Meaning{}, err
 		}
 		taken += budget.SizeOf(client)

@@ -187,7 +187,7 @@ func TestOnlyAShutdownsDrainEndsAtBoot(t *testing.T) {
 
 func TestTheServiceLogsATroubleOnce(t *testing.T) {
 	s := simulate(t)
-	s.writeConfig("refuse_reboot = true\n" + sim.ConfigText(32*size.MiB))
+	s.writeConfig("refuse_reboot = true\n")
 	var log bytes.Buffer
 	journal := systemd.NewJournal(&log)
 	err := s.try(func() error {

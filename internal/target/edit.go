@@ -27,6 +27,8 @@ type edit struct {
 	softRoCE []string
 	// client is the one that the edit is about, if any.
 	client string
+	// sized says that it gives a client a size.
+	sized bool
 	// before, if set, runs first.
 	before func() error
 }
@@ -36,6 +38,19 @@ func (e edit) force(options Options) plan.Force {
 		return plan.Force{}
 	}
 	return plan.Force{All: e.client == "", Client: e.client}
+}
+
+// check refuses a result that cannot be served. The reserve may cut the sizes that are there, but no new one.
+func (e edit) check(planned plan.Plan) error {
+	switch {
+	case e.delete != "": // removing a client may be the very cure
+		return nil
+	case len(planned.Refusals) > 0:
+		return planned.Refusals[0].Err()
+	case e.sized || planned.Gains && e.client == "" && e.before == nil:
+		return planned.Overdrawn
+	}
+	return nil
 }
 
 // change makes an edit and applies the result. It touches nothing unless the result can be served.
@@ -93,9 +108,8 @@ func commit(e edit, c config.Config, force plan.Force) error {
 	if err != nil {
 		return err
 	}
-	// Removing a client may be the very cure for a refusal.
-	if len(planned.Refusals) > 0 && e.delete == "" {
-		return planned.Refusals[0].Err()
+	if err := e.check(planned); err != nil {
+		return err
 	}
 	if err := this.Prepare(c); err != nil {
 		return err
@@ -236,14 +250,15 @@ func Add(name string, spec Spec, options Options) (Changes, error) {
 		}
 		text := "[[client]]\n" + conf.Line("name", name) + conf.Line("port", spec.Ports...) + conf.Line("size", spec.Size) +
 			conf.Line("initiator_ext", spec.extensionFor(name, disks, drawn))
-		return edit{save: &conf.File{Path: path, Text: []byte(text)}}, nil
+		return edit{save: &conf.File{Path: path, Text: []byte(text)}, sized: true}, nil
 	})
 }
 
 // Set changes a client's size or ports in the file that declares it, and applies that.
 // With neither, and Force, it carries out the change that is pending.
 func Set(name string, spec Spec, options Options) (Changes, error) {
-	return change(options, func(tree conf.Tree, c config.Config) (edit, error) {
+	var made rewrite
+	changes, err := change(options, func(tree conf.Tree, c config.Config) (edit, error) {
 		spec, err := spec.parse()
 		if err != nil {
 			return edit{}, err
@@ -256,6 +271,7 @@ func Set(name string, spec Spec, options Options) (Changes, error) {
 			return edit{}, err
 		}
 		file, _ := tree.Find(client.Table.Path)
+		made = rewrite{client: client.Name, before: file}
 		// From the end of the file backwards, so that the other key stays where it was parsed.
 		for _, key := range slices.Backward(client.Table.Keys()) {
 			if key == "port" && len(spec.Ports) > 0 {
@@ -264,8 +280,13 @@ func Set(name string, spec Spec, options Options) (Changes, error) {
 				file = file.Replace(client.Table, key, spec.Size)
 			}
 		}
-		return edit{save: &file, client: client.Name}, nil
+		made.after = file
+		return edit{save: &file, client: client.Name, sized: spec.Size != ""}, nil
 	})
+	if spec.Size == "" || options.Force || made.client == "" {
+		return changes, err
+	}
+	return made.completeOrUndo(changes, err, options)
 }
 
 // Remove deletes a client's file and applies that.

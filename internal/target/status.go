@@ -47,6 +47,8 @@ type ClientReport struct {
 	Cause        string     `json:"cause"`
 	Reason       string     `json:"reason"`
 	Fix          string     `json:"fix"`
+	// Resize is nil unless the size is changing under live swap.
+	Resize *plan.Resize `json:"resize"`
 }
 
 // Status reads the kernel. It needs no root.
@@ -115,7 +117,11 @@ func glance(c config.Config, badConfig error) (Report, error) {
 		}
 	}
 	for _, name := range names {
-		r.Clients = append(r.Clients, describe(name, slices.Contains(c.Names(), name), host, heard[name], notes))
+		client := describe(name, slices.Contains(c.Names(), name), host, heard[name], notes)
+		if resize, underWay := planned.Resizes[name]; underWay {
+			client.Resize = &resize
+		}
+		r.Clients = append(r.Clients, client)
 	}
 	r.Problems = append(r.Problems, slices.DeleteFunc(notes, func(n Note) bool { return n.Name != "" })...)
 	return r, nil
@@ -123,18 +129,12 @@ func glance(c config.Config, badConfig error) (Report, error) {
 
 func describe(name string, declared bool, host plan.Host, heard lender.Hearing, notes []Note) ClientReport {
 	disk, exists := host.Disk(name)
-	client := ClientReport{Name: name, State: "ready", SizeBytes: int64(disk.Size)}
-	for _, export := range host.Exports {
-		for id, mapped := range export.ACLs {
-			client.Connected = client.Connected || mapped == name && export.Connected[id]
-		}
-	}
+	client := ClientReport{Name: name, State: "ready", SizeBytes: int64(cmp.Or(disk.Current().Size(), disk.Size)), Connected: host.Connected(name)}
 	if heard.Heard {
 		at := heard.At.Time().Truncate(time.Second)
 		client.LastHeard = &at
 	}
-	traffic := this.Traffic(name)
-	client.ReadBytes, client.WrittenBytes = int64(traffic.Read), int64(traffic.Written)
+	client.ReadBytes, client.WrittenBytes = int64(disk.Traffic.Read), int64(disk.Traffic.Written)
 	var why Note
 	silence, drained := time.Duration(this.Now()-heard.At), host.Drain.Has(name)
 	switch i := slices.IndexFunc(notes, func(n Note) bool { return n.Name == name }); {

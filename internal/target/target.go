@@ -77,8 +77,8 @@ func Plan() (Changes, error) {
 	if err != nil {
 		return changes, err
 	}
-	if len(planned.Refusals) > 0 {
-		return changes, planned.Refusals[0].Err()
+	if err := (edit{}).check(planned); err != nil {
+		return changes, err
 	}
 	for _, step := range planned.Steps {
 		changes.Add(step.String())

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ramswap/internal/kernel/sysfs"
@@ -25,6 +26,8 @@ type Export struct {
 	Stamp string
 	// ACLs gives each admitted client port's disk, or "" if none is mapped.
 	ACLs map[address.InitiatorID]string
+	// LUNs lists those that each is shown.
+	LUNs map[address.InitiatorID][]uint64
 	// Connected marks those that have a session.
 	Connected map[address.InitiatorID]bool
 }
@@ -82,6 +85,7 @@ func Exports() (map[address.GUID]Export, error) {
 	exports := Survey()
 	for guid, export := range exports {
 		export.ACLs, export.Connected = map[address.InitiatorID]string{}, map[address.InitiatorID]bool{}
+		export.LUNs = map[address.InitiatorID][]uint64{}
 		for _, acl := range TPGOf(guid).acls() {
 			id, err := address.ParseInitiatorID(acl.Name())
 			if err != nil {
@@ -91,8 +95,14 @@ func Exports() (map[address.GUID]Export, error) {
 			if err != nil {
 				return nil, err
 			}
-			if export.ACLs[id], err = diskBehind(luns); err != nil {
-				return nil, err
+			export.ACLs[id] = ""
+			for _, lun := range luns {
+				if name, err := diskBehind([]sysfs.Dir{lun}); err != nil {
+					return nil, err
+				} else if name != "" {
+					number, _ := strconv.ParseUint(strings.TrimPrefix(lun.Name(), "lun_"), 10, 64) // the kernel takes no other name
+					export.ACLs[id], export.LUNs[id] = name, append(export.LUNs[id], number)
+				}
 			}
 			export.Connected[id] = anyConnected(luns)
 		}
@@ -110,8 +120,9 @@ func diskBehind(luns []sysfs.Dir) (string, error) {
 		} else if err != nil {
 			return "", err
 		}
-		if name, isDisk := strings.CutPrefix(target, string(diskDir(""))); isDisk {
-			return name, nil
+		if name, isDisk := strings.CutPrefix(target, hba.Path(diskPrefix)); isDisk {
+			client, _ := parsePieceName(name)
+			return client, nil
 		}
 		return diskBehind([]sysfs.Dir{sysfs.Dir(target)})
 	}
@@ -186,18 +197,18 @@ func (t TPG) Disable() error {
 	return t.dir.Write("enable", 0)
 }
 
-// Grant shows a disk to one client port, and to that port nothing else.
-func (t TPG) Grant(disk Disk, client address.InitiatorID) error {
+// Grant shows a piece of a client's disk to one of its ports.
+func (t TPG) Grant(client string, piece Piece, id address.InitiatorID) error {
 	if t.dir == "" {
 		return errNoTPG
 	}
 	// The fence also serves as the TPG's own number for the disk, so no index has to be handed out.
-	name := fmt.Sprintf("lun_%d", disk.LUN)
+	name := fmt.Sprintf("lun_%d", piece.LUN)
 	lun := t.dir.Sub("lun", name)
-	if err := link(lun, diskDir(disk.Name)); err != nil {
+	if err := link(lun, pieceDir(client, piece.Place)); err != nil {
 		return err
 	}
-	return link(t.dir.Sub("acls", client.String(), name), lun)
+	return link(t.dir.Sub("acls", id.String(), name), lun)
 }
 
 func link(dir, target sysfs.Dir) error {
@@ -243,8 +254,11 @@ func anyConnected(mapped []sysfs.Dir) bool {
 	return false
 }
 
-// Drop takes away the LUN of a disk that no ACL maps.
-func (t TPG) Drop(disk Disk) error { return unlink(t.glob(fmt.Sprintf("lun/lun_%d", disk.LUN))) }
+// Drop takes a piece's LUN away from every ACL, and from the TPG. The sessions stay.
+func (t TPG) Drop(piece Piece) error {
+	name := fmt.Sprintf("lun_%d", piece.LUN)
+	return unlink(append(t.glob("acls/*/"+name), t.glob("lun/"+name)...))
+}
 
 // Remove deletes the TPG and closes its own sessions. The port then refuses new logins to any other TPG too.
 func (t TPG) Remove() error {

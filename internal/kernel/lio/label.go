@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/sabotage"
 )
@@ -49,11 +50,11 @@ func parseLabel(text string) Label {
 }
 
 // freshLUN has 47 random bits. Its low 16 keep it from being LUN 0 or a well-known LUN.
-func freshLUN() uint64 {
+func freshLUN(place scsi.Piece) uint64 {
 	if sabotage.FixedLUN {
-		return 1
+		return place.LUN(0)
 	}
-	return binary.BigEndian.Uint64(randomBytes(8))>>17<<16 | 1
+	return place.LUN(binary.BigEndian.Uint64(randomBytes(8)) >> 1)
 }
 
 func randomBytes(count int) []byte {

@@ -31,7 +31,7 @@ func TestLabels(t *testing.T) {
 func TestEveryLUNIsFreshAndAFence(t *testing.T) {
 	seen := map[uint64]bool{}
 	for range 1000 {
-		lun := freshLUN()
+		lun := freshLUN(scsi.FirstPiece)
 		if seen[lun] || lun&0xffff != 1 || lun>>63 != 0 {
 			t.Fatalf("got %#x", lun)
 		}

@@ -11,15 +11,15 @@ import (
 	"ramswap/internal/target/plan"
 )
 
-// Allocate makes a step's disk on the nodes that it names.
+// Allocate makes a step's piece on the nodes that it names.
 func (Linux) Allocate(step plan.Step) error {
 	if len(step.Nodes) > 0 {
 		_ = memory.UseNodes(step.Nodes) // a node with no memory is refused, and any other then serves as well
 	}
 	return despiteFragments(step, func() error {
-		err := lio.CreateDisk(step.Client, step.Size, step.Owners)
+		err := lio.CreatePiece(step.Client, step.Piece)
 		if errors.Is(err, unix.ENOMEM) {
-			return errors.Join(err, lio.FreeDisk(step.Client))
+			return errors.Join(err, lio.FreePiece(step.Client, step.Piece.Place))
 		}
 		return err
 	}, memory.Compact, func() error { return errors.Join(memory.DropCaches(), memory.Compact()) })

@@ -8,6 +8,7 @@ import (
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/memory"
 	"ramswap/internal/kernel/rdma"
+	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/runstate"
 	"ramswap/internal/plumbing/size"
@@ -21,21 +22,20 @@ type Host interface {
 	Now() runstate.Moment
 	Sleep(time.Duration)
 
-	// Observe leaves out the drain and the disks.
+	// Observe leaves out the disks, and what the lender's own records have.
 	Observe() (plan.Host, error)
 	Disks() ([]lio.Disk, error)
 	Disk(name string) (lio.Disk, error)
 	Exports() (map[address.GUID]lio.Export, error)
-	Traffic(name string) lio.Traffic
-	KeyGeneration(name string) (uint64, error)
 	Available() (size.Bytes, error)
 	Nodes() []memory.Node
 
-	SetClosing(name string, closing bool) error
+	SetClosing(name string, place scsi.Piece, closing bool) error
+	// Allocate makes the step's one Piece.
 	Allocate(plan.Step) error
 	// ShrinkZFS has it give back some of its cache, and reports whether it had any.
 	ShrinkZFS() bool
-	// Take does a step that is no Create, and takes nothing away.
+	// Take does a step that is no Create, and takes nothing away. A Grant or a Relabel is of its one Piece.
 	Take(plan.Step) error
 	// Change makes a part of a step that does take something away.
 	Change(plan.Change) error

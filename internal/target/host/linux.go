@@ -6,6 +6,7 @@ import (
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/memory"
 	"ramswap/internal/kernel/rdma"
+	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/conf"
@@ -57,12 +58,6 @@ func (Linux) Disk(name string) (lio.Disk, error) { return lio.ReadDisk(name) }
 // Exports is part of Host.
 func (Linux) Exports() (map[address.GUID]lio.Export, error) { return lio.Exports() }
 
-// Traffic is part of Host.
-func (Linux) Traffic(name string) lio.Traffic { return lio.TrafficOf(name) }
-
-// KeyGeneration is part of Host.
-func (Linux) KeyGeneration(name string) (uint64, error) { return lio.KeyGeneration(name) }
-
 // Available is part of Host.
 func (Linux) Available() (size.Bytes, error) {
 	info, err := memory.Read()
@@ -73,7 +68,9 @@ func (Linux) Available() (size.Bytes, error) {
 func (Linux) Nodes() []memory.Node { return memory.Nodes(sysfs.Sys) }
 
 // SetClosing is part of Host.
-func (Linux) SetClosing(name string, closing bool) error { return lio.SetClosing(name, closing) }
+func (Linux) SetClosing(name string, place scsi.Piece, closing bool) error {
+	return lio.SetClosing(name, place, closing)
+}
 
 // ShrinkZFS is part of Host.
 func (Linux) ShrinkZFS() bool {
@@ -91,8 +88,6 @@ func (h Linux) Take(step plan.Step) error {
 		return conf.File{Path: lio.PinFile, Text: lio.PinText(step.GUID)}.Save()
 	case plan.Listen:
 		return lio.Listen(step.Number)
-	case plan.Reopen:
-		return lio.SetClosing(step.Client, false)
 	case plan.Open:
 		return h.open(step.Port)
 	case plan.Enable:
@@ -109,15 +104,11 @@ func (h Linux) Take(step plan.Step) error {
 		return lio.FreeCopy(step.Path)
 	case plan.Bar, plan.Revoke:
 		return tpg.Revoke(step.ID)
+	case plan.Relabel:
+		return lio.Relabel(step.Client, step.Piece)
+	default:
+		return tpg.Grant(step.Client, step.Piece, step.ID)
 	}
-	disk, err := lio.ReadDisk(step.Client)
-	switch {
-	case err != nil:
-		return err
-	case step.Action == plan.Relabel:
-		return lio.Relabel(disk.Name, lio.Label{LUN: disk.LUN, Owners: step.Owners})
-	}
-	return lio.TPGOf(step.Port.GUID).Grant(disk, step.ID)
 }
 
 func (h Linux) open(port address.GID) error {
@@ -145,13 +136,11 @@ func (Linux) Change(change plan.Change) error {
 		return tpg.Disable()
 	case plan.RemoveTPG:
 		return tpg.Remove()
-	case plan.ClearBit:
-		return lio.SetClosing(change.Disk.Name, false)
 	}
 	for _, tpg := range lio.TPGs() {
-		if err := tpg.Drop(change.Disk); err != nil {
+		if err := tpg.Drop(change.Piece); err != nil {
 			return err
 		}
 	}
-	return lio.FreeDisk(change.Disk.Name)
+	return lio.FreePiece(change.Disk.Name, change.Piece.Place)
 }

@@ -3,7 +3,6 @@ package lender
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"ramswap/internal/plumbing/size"
@@ -63,10 +62,8 @@ func (l Lender) ask(drain plan.Drain) error {
 	}
 	disks, err := l.ReadDisks()
 	errs := []error{err}
-	for _, name := range drain.ToAsk(disks) {
-		if err := l.SetClosing(name, true); !errors.Is(err, fs.ErrNotExist) { // the service may just have freed it
-			errs = append(errs, err)
-		}
+	for _, disk := range drain.ToAsk(disks) {
+		errs = append(errs, l.setBits(disk.Name, plan.Step{Action: plan.Ask}.ToClose(disk), true))
 	}
 	return errors.Join(errs...)
 }

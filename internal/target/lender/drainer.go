@@ -12,9 +12,6 @@ import (
 	"ramswap/internal/target/plan"
 )
 
-// A client looks again at whether its pages fit every 2 s, so an answer that has stood this long is not an old one.
-const answerSettles = 8 * time.Second
-
 // DrainReport is how a drain went.
 type DrainReport struct {
 	FreedBytes int64 `json:"freed_bytes"`
@@ -65,7 +62,7 @@ func (d *Drainer) Run() error {
 		}
 		for _, disk := range d.remaining {
 			if !d.Hard {
-				progress.Note(disk, d.Traffic(disk.Name).Read, d.since(start))
+				progress.Note(disk, disk.Traffic.Read, d.since(start))
 			}
 		}
 		if waited := d.since(start); err == nil && !d.worthWaiting(waited) || waited >= progress.Deadline {
@@ -78,7 +75,7 @@ func (d *Drainer) worthWaiting(waited time.Duration) bool {
 	return slices.ContainsFunc(d.Stayed, func(why report.Note) bool {
 		switch fault.Cause(why.Cause) {
 		case fault.PagesDoNotFit, fault.OnlyCopy:
-			return d.AtShutdown || waited < answerSettles
+			return d.AtShutdown || waited < plan.AnswerSettles
 		case fault.DiskInUse, fault.CopyFilling, fault.NotApplied:
 			return true
 		}

@@ -64,6 +64,7 @@ func (l Lender) Look() (plan.Host, error) {
 	if seen.Revivals, err = l.loadRevivals(); err != nil {
 		return seen, err
 	}
+	seen.Attempts, seen.Now = l.loadAttempts(), l.Now()
 	seen.Disks, err = l.ReadDisks()
 	return seen, err
 }
@@ -98,27 +99,13 @@ func (l Lender) withRemaps(read func() ([]lio.Disk, error)) ([]lio.Disk, error) 
 	return disks, err
 }
 
-func (l Lender) keyGenerations(disks []lio.Disk) (generations map[string]uint64, err error) {
-	generations = map[string]uint64{}
-	for _, disk := range disks {
-		if generations[disk.Name], err = l.KeyGeneration(disk.Name); err != nil {
-			return nil, err
-		}
-	}
-	return generations, nil
-}
-
 // noteUsers comes before an Unbind, which clears the keys.
 func (l Lender) noteUsers() error {
 	disks, err := l.ReadDisks()
 	if err != nil {
 		return err
 	}
-	generations, err := l.keyGenerations(disks)
-	if err != nil {
-		return err
-	}
-	return l.Save(remapRecord, plan.NoteUsers(disks, generations))
+	return l.Save(remapRecord, plan.NoteUsers(disks))
 }
 
 // settleRemaps needs the lock.
@@ -131,9 +118,5 @@ func (l Lender) settleRemaps() error {
 	if err != nil {
 		return err
 	}
-	generations, err := l.keyGenerations(disks)
-	if err != nil {
-		return err
-	}
-	return l.Save(remapRecord, known.Settle(disks, generations, l.Now()))
+	return l.Save(remapRecord, known.Settle(disks, l.Now()))
 }

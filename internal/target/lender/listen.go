@@ -32,7 +32,7 @@ func (l Lender) hearAgain(h Hearings, disks []lio.Disk) Hearings {
 	now := Hearings{}
 	for _, disk := range disks {
 		last, known := h[disk.Name]
-		commands := l.Traffic(disk.Name).Commands
+		commands := disk.Traffic.Commands
 		if same := known && last.LUN == disk.LUN; !same || commands != last.Commands {
 			last = Hearing{disk.LUN, commands, l.Now(), same}
 		}

@@ -72,7 +72,7 @@ func (l Lender) newRunner(c config.Config, planned plan.Plan, how Manner, change
 		node:       planned.Node, pinned: planned.Node != nil && c.Placement.Fixed,
 		setbacks: l.loadSetbacks(), backOff: how.BackOff,
 		run:      func(step plan.Step) error { return l.run(step, how.Force, harm) },
-		allocate: l.Allocate, allocated: l.askToLeave, available: l.Available, nodes: l.Nodes, shrink: l.ShrinkZFS, now: l.Now,
+		allocate: l.allocate, allocated: l.askToLeave, available: l.Available, nodes: l.Nodes, shrink: l.ShrinkZFS, now: l.Now,
 		save: func(s setbacks) { _ = l.Save(setbackRecord, s) }, // the failure itself is reported
 	}
 }

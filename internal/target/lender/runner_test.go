@@ -112,7 +112,7 @@ func TestOnlyTheServiceBacksOff(t *testing.T) {
 	if known.explain(disksFor("a"), undone); undone[0].Cause != string(fault.Fragmented) {
 		t.Errorf("status says %v", undone)
 	}
-	if err := run(false, fragmented); err == nil || tries != 2 || known["a"].Pause != 2*firstBackOff {
+	if err := run(false, fragmented); err == nil || tries != 2 || known["a"].Pause != 2*plan.BackOff(0) {
 		t.Errorf("a command gives %v and %+v", err, known)
 	}
 	if known.holdBack(disksFor("a")[0], known["a"].At+runstate.Moment(time.Minute)) != nil {

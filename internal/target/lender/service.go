@@ -44,6 +44,8 @@ type Service struct {
 	Config *config.Config
 	// settledAt describes the host as it was when nothing was left to do.
 	settledAt string
+	// uneven names the disks whose clients are watched for leaving, which changes no port.
+	uneven []string
 	// keptAddresses are those of the Soft-RoCE ports, when they were last told to outlast a pulled cable.
 	keptAddresses string
 	// keepWhenUnused is set while that has to wait for the clients to leave.
@@ -60,13 +62,18 @@ func (s *Service) Round() error {
 	errs = append(errs, s.StartSoftRoCE(s.Config.SoftRoCE))
 	glimpse := s.Glimpse()
 	errs = append(errs, s.keepAddresses(glimpse))
-	if seen := fmt.Sprint(glimpse.Fingerprint, drain); seen != s.settledAt {
+	if seen := fmt.Sprint(glimpse.Fingerprint, drain); seen != s.settledAt || slices.ContainsFunc(s.uneven, s.mayBeUnused) {
 		err := errors.Join(s.NotePorts(glimpse), s.serveConfig())
-		if errs = append(errs, err); err == nil {
+		if errs, s.settledAt = append(errs, err), ""; err == nil {
 			s.settledAt = seen
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (s *Service) mayBeUnused(name string) bool {
+	disk, err := s.Disk(name)
+	return err != nil || !disk.InUse()
 }
 
 // mendPorts leaves it to the plan to move the exports to the new device.
@@ -125,7 +132,8 @@ func (s *Service) serveConfig() error {
 	if err := s.Prepare(*s.Config); err != nil {
 		return err
 	}
-	changes, err := s.Converge(*s.Config, Manner{Say: s.Say, BackOff: true})
+	changes, planned, err := s.converge(*s.Config, Manner{Say: s.Say, BackOff: true})
+	s.uneven = planned.Uneven
 	errs := []error{err}
 	for _, note := range append(changes.Pending, changes.Warnings...) {
 		errs = append(errs, note.Err())

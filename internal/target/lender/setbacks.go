@@ -9,11 +9,7 @@ import (
 	"ramswap/internal/target/plan"
 )
 
-const (
-	setbackRecord = "setbacks.json"
-	firstBackOff  = 30 * time.Second
-	lastBackOff   = 30 * time.Minute
-)
+const setbackRecord = "setbacks.json"
 
 // setback is an allocation that failed after much work, which the service must not repeat at every round.
 type setback struct {
@@ -33,9 +29,8 @@ func (l Lender) loadSetbacks() setbacks {
 	return known
 }
 
-// add doubles the pause with each failure in a row.
 func (s setbacks) add(step plan.Step, why report.Note, now runstate.Moment) {
-	s[step.Client] = setback{step.Size, why, now, min(max(2*s[step.Client].Pause, firstBackOff), lastBackOff)}
+	s[step.Client] = setback{step.Size, why, now, plan.BackOff(s[step.Client].Pause)}
 }
 
 // holdBack returns the last failure of a step, until it is due again.
@@ -58,9 +53,11 @@ func (s setbacks) explain(steps []plan.Step, undone []report.Note) {
 	}
 }
 
-// Lacks is the plan's, with what the last allocations have shown.
+// Lacks is the plan's, with what the last allocations have shown. That also goes into its pending changes.
 func (l Lender) Lacks(planned plan.Plan) (refusals, undone []report.Note) {
 	refusals, undone = planned.Lacks()
-	l.loadSetbacks().explain(planned.Steps, undone)
+	known := l.loadSetbacks()
+	known.explain(planned.Steps, undone)
+	known.explain(planned.Steps, planned.Pending)
 	return refusals, undone
 }

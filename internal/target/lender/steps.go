@@ -18,33 +18,45 @@ const fenceWait = 5 * time.Second
 type Manner struct {
 	Force plan.Force
 	Say   func(string)
-	// BackOff leaves out the allocations that have failed of late.
+	// BackOff leaves out the allocations that have failed of late, and the resizes that were refused.
 	BackOff bool
 }
 
 // Converge serves as much of a config as can be served. The caller holds the lock.
 func (l Lender) Converge(c config.Config, how Manner) (report.Changes, error) {
+	if !how.BackOff {
+		if err := l.retryAttempts(); err != nil {
+			return report.NoChanges(), err
+		}
+	}
+	changes, _, err := l.converge(c, how)
+	return changes, err
+}
+
+// converge also returns the last plan.
+func (l Lender) converge(c config.Config, how Manner) (report.Changes, plan.Plan, error) {
 	changes := report.NoChanges()
 	for {
-		_, planned, err := l.Plan(c, how.Force)
+		seen, planned, err := l.Plan(c, how.Force)
 		if err != nil {
-			return changes, err
+			return changes, planned, err
 		}
+		unsaved := l.saveAttempts(seen.Attempts, planned.Attempts)
 		err = l.newRunner(c, planned, how, &changes).runAll(planned.Steps)
-		outOfDate := errors.Is(err, plan.ErrCameIntoUse) || errors.Is(err, plan.ErrPortChanged)
-		// Freeing a copy may have made the room that a disk lacked.
-		if outOfDate || err == nil && slices.ContainsFunc(planned.Steps, func(s plan.Step) bool { return s.Action == plan.Discard }) {
+		if errors.Is(err, plan.ErrCameIntoUse) || errors.Is(err, plan.ErrPortChanged) || err == nil && unsaved == nil && planned.Partial() {
 			continue
 		}
 		changes.Pending = append(changes.Pending, planned.Pending...)
 		changes.Warnings = slices.Concat(changes.Warnings, planned.Refusals, planned.Warnings)
-		return changes, err
+		return changes, planned, errors.Join(err, unsaved)
 	}
 }
 
 // run takes any step but Create, which is the allocator's. Harm is told before a client loses its pages.
 func (l Lender) run(step plan.Step, force plan.Force, harm func(disk lio.Disk, how string)) error {
 	switch step.Action {
+	case plan.Grant, plan.Relabel, plan.Reopen, plan.Ask:
+		return l.takeForEachPiece(step)
 	case plan.Revive:
 		return l.revive(step)
 	case plan.Unbind:
@@ -70,6 +82,8 @@ func (l Lender) carryOut(step plan.Step, force plan.Force, harm func(disk lio.Di
 			harm(change.Disk, change.How)
 		case plan.AwaitFence:
 			l.Sleep(fenceWait)
+		case plan.ClearBit:
+			err = l.setBits(change.Disk.Name, change.Disk.Pieces, false)
 		default:
 			err = l.Change(change)
 		}
@@ -90,8 +104,8 @@ func (l Lender) shakeHands(step plan.Step, force plan.Force) ([]plan.Change, err
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range plan.ToClose(disks) {
-		if err := l.SetClosing(name, true); err != nil {
+	for _, disk := range disks {
+		if err := l.setBits(disk.Name, step.ToClose(disk), true); err != nil {
 			return nil, err
 		}
 	}

@@ -40,8 +40,8 @@ func ErrDrained(name string) *fault.Error {
 }
 
 // ToAsk lists the drained disks whose bit is yet to be set. That harms nobody, so it needs no lock on the disks.
-func (d Drain) ToAsk(disks []lio.Disk) []string {
-	return ToClose(slices.DeleteFunc(slices.Clone(disks), func(disk lio.Disk) bool { return !d.Has(disk.Name) || disk.Closing }))
+func (d Drain) ToAsk(disks []lio.Disk) []lio.Disk {
+	return slices.DeleteFunc(slices.Clone(disks), func(disk lio.Disk) bool { return !d.Has(disk.Name) || disk.Closing })
 }
 
 // Steps free the drained disks, but for those whose client has been asked and is still there. They need no config.

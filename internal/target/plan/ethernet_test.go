@@ -14,7 +14,7 @@ import (
 const onboard, roceClient address.GUID = 0x3eecef_fffe_000001, 0x3eecef_fffe_000002
 
 // mixedHost has an InfiniBand port, and an onboard card that speaks RoCE.
-func mixedHost() *Host {
+func mixedHost() *model {
 	host := newHost()
 	host.Ports[1] = rdma.Port{GID: address.GID{GUID: onboard}, Ethernet: true, ByIPOnly: true, Netdev: "eno1"}
 	return host
@@ -25,7 +25,7 @@ var (
 	declareRoCE = "[[client]]\nname = 'r'\nsize = '1G'\n" + conf.Line("port", roceClient.String())
 )
 
-func admittedOnboard(host *Host) string {
+func admittedOnboard(host *model) string {
 	var names []string
 	for _, name := range host.Exports[onboard].ACLs {
 		names = append(names, name)
@@ -57,13 +57,13 @@ func TestClientsInUseLeaveTheOnboardCardAtOnce(t *testing.T) {
 	}{
 		{"", "", false, "false []"},
 		{declareRoCE, declareRoCE, false, "true [r r]"},
-		{declareRoCE, "", false, "true [r]"}, // it is no longer declared, but has pages here
+		{declareRoCE, "", false, "true [r r]"}, // it is no longer declared, but has pages here
 		{"", "", true, "true [a]"},
 	} {
 		host := mixedHost()
 		apply(t, host, bothPorts+declare("a", "1G", 1)+c.before)
 		for i, disk := range host.Disks {
-			host.Disks[i].Users = disk.Owners
+			host.swapOn(i, disk.Owners...)
 		}
 		export := host.Exports[onboard]
 		export.Connected = map[address.InitiatorID]bool{host.Disks[0].Users[0]: c.session}

@@ -131,12 +131,13 @@ func sortedIDs(names map[address.InitiatorID]string) []address.InitiatorID {
 
 func (p *planner) planExports() {
 	p.planUnbinding()
-	p.planRevocations()
+	lingering := p.planRevocations()
 	held := p.holders()
+	// shown has every ACL that is to map each disk, for the pieces that are yet to come.
+	shown := map[string][]Step{}
 	grantID := func(name string, id address.InitiatorID, port rdma.Port) {
-		export := p.host.ExportName(port)
-		if _, stays := p.kept[name]; p.admits(port, id) && (!stays || p.host.Exports[export.GUID].ACLs[id] != name) {
-			p.do(Step{Action: Grant, Client: name, Port: export, ID: id, Further: !p.declared[id] && p.isLaneOf(name, id)})
+		if p.admits(port, id) {
+			shown[name] = append(shown[name], p.grant(name, id, p.host.ExportName(port)))
 		}
 	}
 	grant := func(client config.Client, port rdma.Port) {
@@ -152,7 +153,7 @@ func (p *planner) planExports() {
 	for _, client := range p.config.Clients {
 		if disk, stays := p.kept[client.Name]; stays && lentTo(disk, client) {
 			served = append(served, client)
-			if !slices.Equal(disk.Owners, client.IDs()) {
+			if slices.ContainsFunc(disk.ToMap(), func(piece lio.Piece) bool { return !slices.Equal(piece.Owners, client.IDs()) }) {
 				p.do(Step{Action: Relabel, Client: client.Name, Owners: client.IDs()})
 			}
 		}
@@ -182,17 +183,39 @@ func (p *planner) planExports() {
 			p.do(Step{Action: Enable, Port: name, Again: export.Enabled})
 		}
 	}
+	for _, acl := range lingering {
+		shown[acl.Client] = append(shown[acl.Client], p.grant(acl.Client, acl.ID, acl.Port))
+	}
 	// Each disk is exported as soon as it is ready, since the next may take minutes.
-	for _, client := range p.fresh {
-		p.do(Step{Action: Create, Client: client.Name, Size: p.Budget.SizeOf(client), Owners: client.IDs()})
-		for _, port := range p.Ports {
-			grant(client, port)
+	for _, creation := range p.creations {
+		p.do(creation)
+		if creation.Live {
+			for _, step := range shown[creation.Client] {
+				step.Live = true
+				p.do(step)
+			}
+		} else if client, err := p.config.Find(creation.Client); err == nil {
+			for _, port := range p.Ports {
+				grant(client, port)
+			}
 		}
 	}
 }
 
+// grant plans the step that it returns, unless the ACL maps all of the disk already.
+func (p *planner) grant(name string, id address.InitiatorID, port address.GID) Step {
+	step := Step{Action: Grant, Client: name, Port: port, ID: id, Further: !p.declared[id] && p.isLaneOf(name, id)}
+	disk, stays := p.kept[name]
+	export := p.host.Exports[port.GUID]
+	if !stays || export.ACLs[id] != name || slices.ContainsFunc(disk.ToMap(), func(piece lio.Piece) bool { return !slices.Contains(export.LUNs[id], piece.LUN) }) {
+		p.do(step)
+	}
+	return step
+}
+
 // planRevocations takes away what the config no longer grants, except from a port that has pages here.
-func (p *planner) planRevocations() {
+// It returns the ACLs that stay on the ports that wait to stop exporting, since a client may still come that way.
+func (p *planner) planRevocations() (lingering []Step) {
 	granted := map[address.InitiatorID]string{}
 	for _, client := range p.config.Clients {
 		for _, id := range p.withLanes(client) {
@@ -221,6 +244,9 @@ func (p *planner) planRevocations() {
 		for _, id := range sortedIDs(export.ACLs) {
 			name := export.ACLs[id]
 			disk, stays := p.kept[name]
+			if here && !wanted && stays && p.admits(local, id) && (granted[id] == name || p.busy(disk) && slices.Contains(disk.Users, id)) {
+				lingering = append(lingering, Step{Client: name, Port: port, ID: id})
+			}
 			switch {
 			case here && !p.admits(local, id): // it is barred
 			case name != "" && (!stays || granted[id] == name): // Free takes its disk's ACLs with it
@@ -228,11 +254,18 @@ func (p *planner) planRevocations() {
 				if !p.isPending(name) && !p.isLaneOf(name, id) {
 					p.waitForUse(name, "%s is to lose port %s, by which it has pages here", name, id.Port)
 				}
+			case granted[id] == "" && p.busy(disk) && !p.isDeclaredFor(disk): // its other paths last as long as its pages
 			default:
 				p.do(Step{Action: Revoke, Client: name, Port: port, ID: id})
 			}
 		}
 	}
+	return lingering
+}
+
+func (p *planner) isDeclaredFor(disk lio.Disk) bool {
+	client, err := p.config.Find(disk.Name)
+	return err == nil && lentTo(disk, client)
 }
 
 func (p *planner) isPending(name string) bool {

@@ -16,20 +16,21 @@ import (
 // ErrCameIntoUse means that the plan is out of date.
 var ErrCameIntoUse = errors.New("the disk has just come into use")
 
-// TakesAway reports whether the step could cut a client off from its pages. If so, the bit is set on the disks
+// TakesAway reports whether the step could cut a client off from its pages. If so, the bit is set on the pieces
 // that ToClose lists, they are read again, and Changes says what to do.
 func (s Step) TakesAway() bool {
-	return s.Action == Free || s.Action == Revoke && s.Client != "" || s.Action == Withdraw && !s.Unused
+	return s.Action == Free || s.Action == Trim || s.Action == Revoke && s.Client != "" || s.Action == Withdraw && !s.Unused
 }
 
-// ToClose leaves out the disks that no client can be swapping on to.
-func ToClose(disks []lio.Disk) (names []string) {
-	for _, disk := range disks {
-		if disk.Ready() || disk.InUse() {
-			names = append(names, disk.Name)
-		}
-	}
-	return names
+// ToClose lists the pieces of a disk that the step is about, but for those that no client can be swapping on to.
+func (s Step) ToClose(disk lio.Disk) []lio.Piece {
+	return slices.DeleteFunc(slices.Clone(disk.Pieces), func(piece lio.Piece) bool {
+		return !piece.Reachable() || s.Action == Trim && !slices.ContainsFunc(s.Pieces, func(named lio.Piece) bool { return named.Place == piece.Place })
+	})
+}
+
+func (s Step) cutsOff(piece lio.Piece) bool {
+	return piece.InUse() && (s.Action != Revoke || slices.Contains(piece.Users, s.ID))
 }
 
 // ChangeKind is a part of such a step.
@@ -41,7 +42,7 @@ const (
 	Unmap                        // make the I/O of ID on Port fail with the fence's error
 	AwaitFence                   // let a heartbeat meet that error, or its client would wait for ever for its pages
 	RemoveACL                    // close the session of ID on Port, and refuse it from now on
-	FreeDisk                     // take away Disk's LUNs, and give back its memory
+	FreePiece                    // take away the LUNs of a Piece of Disk, and give back its memory
 	ClosePort                    // close every session on Port
 	RemoveTPG                    // close our own, and refuse new logins there
 	ClearBit                     // let Disk's client swap on again
@@ -49,26 +50,29 @@ const (
 
 // Change is one of those.
 type Change struct {
-	Kind ChangeKind
-	Disk lio.Disk
-	Port address.GUID
-	ID   address.InitiatorID
-	How  string
+	Kind  ChangeKind
+	Disk  lio.Disk
+	Piece lio.Piece
+	Port  address.GUID
+	ID    address.InitiatorID
+	How   string
 }
 
 // Changes is the one place that has a disk or its export taken away. It takes the disks that the step is about,
 // as they were read after their bits were set.
 func (s Step) Changes(disks []lio.Disk, exports map[address.GUID]lio.Export, force Force) ([]Change, error) {
 	for _, disk := range disks {
-		used := disk.InUse() && (s.Action != Revoke || slices.Contains(disk.Users, s.ID))
-		if used && !force.Covers(disk.Name) {
+		pieces := s.ToClose(disk)
+		if slices.ContainsFunc(pieces, s.cutsOff) && (s.Action == Trim || !force.Covers(disk.Name)) {
 			return nil, ErrCameIntoUse
 		}
-		if disk.Ready() && !disk.Closing {
+		if slices.ContainsFunc(pieces, func(piece lio.Piece) bool { return piece.Ready() && !piece.Closing }) {
 			return nil, fmt.Errorf("the disk of %s is not marked as closing, so a client could be swapping on", disk.Name)
 		}
 	}
 	switch s.Action {
+	case Trim:
+		return freePieces(disks[0], s.Pieces), nil
 	case Free:
 		return freeing(disks[0], exports), nil
 	case Revoke:
@@ -93,7 +97,14 @@ func freeing(disk lio.Disk, exports map[address.GUID]lio.Export) (changes []Chan
 		changes = append(changes, Change{Kind: AwaitFence})
 	}
 	eachACL(RemoveACL)
-	return append(changes, Change{Kind: FreeDisk, Disk: disk})
+	return append(changes, freePieces(disk, disk.Pieces)...)
+}
+
+func freePieces(disk lio.Disk, pieces []lio.Piece) (changes []Change) {
+	for _, piece := range pieces {
+		changes = append(changes, Change{Kind: FreePiece, Disk: disk, Piece: piece})
+	}
+	return changes
 }
 
 func revoking(disk lio.Disk, port address.GUID, id address.InitiatorID) (changes []Change) {

@@ -11,6 +11,7 @@ import (
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
+	"ramswap/internal/plumbing/runstate"
 	"ramswap/internal/plumbing/size"
 	"ramswap/internal/target/config"
 )
@@ -36,6 +37,8 @@ type Host struct {
 	Drain           Drain
 	Service, Pinned address.GUID
 	Listener        int
+	Attempts        Attempts
+	Now             runstate.Moment
 	// Nodes are the NUMA nodes.
 	Nodes []memory.Node
 	// ZFSCache is what ZFS could give back, beyond the memory that is available.
@@ -66,6 +69,18 @@ func (h Host) Disk(name string) (lio.Disk, bool) {
 	return lio.Disk{}, false
 }
 
+// Connected reports whether a client has a session on any path.
+func (h Host) Connected(name string) bool {
+	for _, export := range h.Exports {
+		for id, mapped := range export.ACLs {
+			if mapped == name && export.Connected[id] {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Plan is the way from a host's state to its config.
 type Plan struct {
 	Steps   []Step
@@ -80,6 +95,20 @@ type Plan struct {
 	Ports []rdma.Port
 	// Node is the NUMA node that new disks prefer, if any.
 	Node *int
+	// Resizes are by the client's name. Attempts is the record that the next plan is to be given.
+	Resizes  map[string]Resize
+	Attempts Attempts
+	// Uneven names the disks that are to be cut anew once their clients have gone.
+	Uneven []string
+	// Overdrawn says why the sizes do not fit as they are written, if the reserve has cut them.
+	// Gains says that a client is to get more than it has.
+	Overdrawn error
+	Gains     bool
+}
+
+// Partial reports whether another plan must follow this one's steps, as the memory that they free may be needed.
+func (p Plan) Partial() bool {
+	return slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Action == Discard || s.Action == Trim })
 }
 
 // Lacks lists what keeps the host from serving its config: the refusals, then the first step of each client's, and the host's own.
@@ -92,6 +121,9 @@ func (p Plan) Lacks() (refusals, undone []report.Note) {
 	}
 	named := map[string]bool{}
 	for _, step := range p.Steps {
+		if _, resizing := p.Resizes[step.Client]; resizing && (step.Live || step.Action == Ask || step.Action == Reopen) || step.Action == Trim {
+			continue // the client is served meanwhile
+		}
 		if step.Client == "" || !named[step.Client] {
 			named[step.Client], undone = true, append(undone, report.NoteOf(step.Client, step.Lack()))
 		}
@@ -104,9 +136,11 @@ type planner struct {
 	config config.Config
 	host   Host
 	force  Force
-	// kept are the disks that stay, and fresh the clients that get a new one.
-	kept  map[string]lio.Disk
-	fresh []config.Client
+	// kept are the disks that stay, and creations the steps that allocate.
+	kept      map[string]lio.Disk
+	creations []Step
+	// available is the free memory and taken the budget's, after the steps so far. returning is what clients are yet to give back.
+	available, taken, returning size.Bytes
 	// lanes is how many sessions each port of a client may have, and declared has the IDs that the config names.
 	lanes    int
 	declared map[address.InitiatorID]bool
@@ -124,6 +158,7 @@ func (f Force) Covers(client string) bool { return f.All || f.Client == client }
 // Make plans.
 func Make(c config.Config, host Host, force Force) Plan {
 	p := &planner{config: c, host: host, force: force, kept: map[string]lio.Disk{}}
+	p.Resizes, p.Attempts = map[string]Resize{}, Attempts{}
 	p.Budget = NewBudget(c, host.Memory.Total, host.PageSize)
 	p.planRevivals()
 	p.choosePorts()

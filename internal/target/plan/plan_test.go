@@ -22,12 +22,12 @@ type fataler interface{ Fatalf(string, ...any) }
 
 const port1, port2 address.GUID = 0x5849560e53b70b01, 0x5849560e53b70b02
 
-func newHost() *Host {
-	return &Host{
+func newHost() *model {
+	return &model{Host: Host{
 		Memory: memory.Info{Total: 10 * size.GiB, Available: 9*size.GiB + 512*size.MiB}, PageSize: 64 * size.KiB, Service: port1,
 		Ports:   []rdma.Port{{GID: address.GID{GUID: port1}}, {GID: address.GID{GUID: port2}}},
 		Exports: map[address.GUID]lio.Export{}, Disturbed: map[address.GUID]bool{}, Replaced: map[address.GUID]bool{},
-	}
+	}}
 }
 
 func declare(name, amount string, ports ...int) string {
@@ -38,26 +38,38 @@ func declare(name, amount string, ports ...int) string {
 	return "[[client]]\n" + conf.Line("name", name) + conf.Line("port", address.Strings(guids)...) + conf.Line("size", amount)
 }
 
-func makePlan(t fataler, host *Host, text string, force Force) (config.Config, Plan) {
+func makePlan(t fataler, host *model, text string, force Force) (config.Config, Plan) {
 	c, err := config.Parse(conf.Tree{Files: []conf.File{{Path: "target.toml", Text: []byte(text)}}}, nil)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	return c, Make(c, *host, force)
+	return c, Make(c, host.Host, force)
 }
 
-func perform(t fataler, host *Host, steps []Step, force Force) {
+func perform(t fataler, host *model, steps []Step, force Force) {
 	for _, step := range steps {
+		if host.killed {
+			return
+		}
 		if err := host.perform(step, force); err != nil {
 			t.Fatalf("unsafe: %v", err)
 		}
 	}
 }
 
-func apply(t fataler, host *Host, text string) Plan {
-	_, planned := makePlan(t, host, text, Force{})
-	perform(t, host, planned.Steps, Force{})
-	return planned
+func apply(t fataler, host *model, text string) Plan {
+	return converge(t, host, text, Force{})
+}
+
+// converge returns the last plan.
+func converge(t fataler, host *model, text string, force Force) Plan {
+	for {
+		_, planned := makePlan(t, host, text, force)
+		host.Attempts = planned.Attempts
+		if perform(t, host, planned.Steps, force); !planned.Partial() {
+			return planned
+		}
+	}
 }
 
 func drawConfig(t *rapid.T) string {
@@ -82,13 +94,13 @@ func TestAnyHistoryIsSafeAndSettles(t *testing.T) {
 				host.Replaced[port2] = true
 			}
 			for i := range host.Disks {
-				host.Disks[i].Closing = rapid.Bool().Draw(t, "asked to leave")
+				asked := rapid.Bool().Draw(t, "asked to leave")
+				host.changePieces(i, host.Disks[i].Pieces, func(piece *lio.Piece) { piece.Closing = asked })
 			}
 			c, planned := makePlan(t, host, text, force)
 			perform(t, host, planned.Steps[:rapid.IntRange(0, len(planned.Steps)).Draw(t, "killed after")], force)
 			if rapid.Bool().Draw(t, "run again") {
-				_, planned = makePlan(t, host, text, force)
-				perform(t, host, planned.Steps, force)
+				planned = converge(t, host, text, force)
 				if _, again := makePlan(t, host, text, force); len(again.Steps) > 0 && len(planned.Refusals) == 0 {
 					t.Fatalf("a second apply would %v", again.Steps)
 				}
@@ -98,10 +110,11 @@ func TestAnyHistoryIsSafeAndSettles(t *testing.T) {
 			}
 			var lent size.Bytes
 			for i, disk := range host.Disks {
-				lent, host.Disks[i].Users = lent+disk.Size, nil
+				lent += claim(disk)
+				host.swapOn(i)
 				admitted := host.Exports[port2].ACLs[disk.Owners[0]] == disk.Name
 				if admitted && rapid.Bool().Draw(t, "swaps on") {
-					host.Disks[i].Users = disk.Owners[:1]
+					host.swapOn(i, disk.Owners[0])
 				}
 			}
 			if lent > planned.Budget.Lendable {
@@ -111,7 +124,7 @@ func TestAnyHistoryIsSafeAndSettles(t *testing.T) {
 	})
 }
 
-func requireServed(t fataler, host *Host, c config.Config, planned Plan) {
+func requireServed(t fataler, host *model, c config.Config, planned Plan) {
 	want := map[address.InitiatorID]string{}
 	for _, client := range c.Clients {
 		if disk, _ := host.Disk(client.Name); !client.Size.IsAuto() && disk.Size != planned.Budget.SizeOf(client) {
@@ -141,18 +154,18 @@ func TestOneClientComesAndGoesAlone(t *testing.T) {
 }
 
 func TestRefusalsAllocateNothing(t *testing.T) {
-	for want, prepare := range map[string]func(*Host) string{
-		"target.toml:4: a: 10 GiB does not fit: 9 GiB may be lent": func(*Host) string { return declare("a", "10G", 1) },
-		"the smallest disk": func(*Host) string { return declare("a", "0G", 1) },
-		"memory that is free now": func(h *Host) string {
+	for want, prepare := range map[string]func(*model) string{
+		"target.toml:4: a: 10 GiB does not fit: 9 GiB may be lent": func(*model) string { return declare("a", "10G", 1) },
+		"the smallest disk": func(*model) string { return declare("a", "0G", 1) },
+		"memory that is free now": func(h *model) string {
 			h.Memory.Available = 2 * size.GiB
 			return declare("a", "2G", 1)
 		},
-		"set slots": func(h *Host) string {
+		"set slots": func(h *model) string {
 			apply(t, h, declare("a", "auto", 1))
 			return declare("a", "auto", 1) + declare("b", "auto", 2)
 		},
-		"does not fit": func(h *Host) string { // and the old disk stays
+		"does not fit": func(h *model) string { // and the old disk stays
 			apply(t, h, declare("a", "1G", 1))
 			return declare("a", "10G", 1)
 		},
@@ -188,9 +201,9 @@ func TestForceForOneClientHarmsNoOther(t *testing.T) {
 	host := newHost()
 	apply(t, host, declare("a", "1G", 1)+declare("b", "1G", 2))
 	for i, disk := range host.Disks {
-		host.Disks[i].Users = disk.Owners
+		host.swapOn(i, disk.Owners...)
 	}
-	_, planned := makePlan(t, host, declare("b", "2G", 2), Force{Client: "a"})
+	_, planned := makePlan(t, host, declare("b", "1G", 3), Force{Client: "a"})
 	if len(planned.Steps) != 1 || planned.Steps[0].Client != "a" || len(planned.Pending) != 1 {
 		t.Errorf("got %v, pending %v", planned.Steps, planned.Pending)
 	}
@@ -218,17 +231,17 @@ func TestADrainIsTheLastWordOnEachClient(t *testing.T) {
 func TestWhatIsLackingHasItsOwnCause(t *testing.T) {
 	served := declare("a", "1G", 1)
 	for _, c := range []struct {
-		plant      func(*Host)
+		plant      func(*model)
 		text, want string
 	}{
-		{func(*Host) {}, served, ""},
-		{func(h *Host) { clear(h.Exports[port1].ACLs); clear(h.Exports[port2].ACLs) }, served, "acl-mismatch "},
-		{func(h *Host) { h.Disturbed[port1] = true }, served, "port-not-enabled "},
-		{func(*Host) {}, "rdma_cm_port = 7\n" + served, "no-listener "},
-		{func(*Host) {}, served + declare("b", "1G", 2), "not-applied "},
-		{func(*Host) {}, served + declare("b", "9G", 2), "not-enough-memory "},
-		{func(h *Host) { h.Memory.Available = size.GiB }, served + declare("b", "1G", 2), "not-enough-memory "},
-		{func(*Host) {}, served + declare("b", "0.001%", 2), "bad-input "},
+		{func(*model) {}, served, ""},
+		{func(h *model) { clear(h.Exports[port1].ACLs); clear(h.Exports[port2].ACLs) }, served, "acl-mismatch "},
+		{func(h *model) { h.Disturbed[port1] = true }, served, "port-not-enabled "},
+		{func(*model) {}, "rdma_cm_port = 7\n" + served, "no-listener "},
+		{func(*model) {}, served + declare("b", "1G", 2), "not-applied "},
+		{func(*model) {}, served + declare("b", "9G", 2), "not-enough-memory "},
+		{func(h *model) { h.Memory.Available = size.GiB }, served + declare("b", "1G", 2), "not-enough-memory "},
+		{func(*model) {}, served + declare("b", "0.001%", 2), "bad-input "},
 	} {
 		host, got := newHost(), ""
 		apply(t, host, served)

@@ -14,7 +14,7 @@ import (
 
 var firstClient = address.InitiatorID{Port: 0x5849560e59150301}
 
-func beside(neighbour lio.Neighbour) *Host {
+func beside(neighbour lio.Neighbour) *model {
 	host := newHost()
 	host.Ports, host.Listener, host.Addresses = host.Ports[:1], 5555, []netip.Addr{netip.MustParseAddr("192.0.2.1")}
 	neighbour.Dir = "tpgt_1"

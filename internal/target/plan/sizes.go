@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"ramswap/internal/kernel/lio"
+	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/size"
 	"ramswap/internal/target/config"
@@ -45,7 +46,7 @@ func NewBudget(c config.Config, total, page size.Bytes) Budget {
 
 // SizeOf returns the size of a new disk for a client. One that follows from the host's RAM stays within the kernel's limit.
 func (b Budget) SizeOf(client config.Client) size.Bytes {
-	switch largest := lio.MostPages * b.page; {
+	switch largest := b.largest(); {
 	case client.Size.IsAuto():
 		return min(b.auto, largest)
 	case client.Size.Of(0) == 0: // a percentage
@@ -54,14 +55,15 @@ func (b Budget) SizeOf(client config.Client) size.Bytes {
 	return client.Size.Of(b.Lendable).RoundDown(b.page)
 }
 
+func (b Budget) largest() size.Bytes { return scsi.MostPieces * lio.MostPages * b.page }
+
 // Admit refuses a disk that does not fit beside what is taken.
-func (b Budget) Admit(client config.Client, taken size.Bytes) error {
-	amount := b.SizeOf(client)
+func (b Budget) Admit(client config.Client, amount, taken size.Bytes) error {
 	var refusal *fault.Error
 	switch {
-	case amount > lio.MostPages*b.page:
-		refusal = fault.Input("%s: %s is more than one RAM disk can hold", client.Name, amount).
-			WithFix("use at most %dMiB; for more, declare a second client with the same port and another initiator_ext", lio.MostPages*b.page/size.MiB)
+	case amount > b.largest():
+		refusal = fault.Input("%s: %s is more than one client can be lent", client.Name, amount).
+			WithFix("use at most %dMiB; for more, declare a second client with the same port and another initiator_ext", b.largest()/size.MiB)
 	case amount+taken > b.Lendable && client.Size.IsAuto():
 		refusal = fault.Input("%s: its auto size of %s does not fit: %s may be lent and %s of that is taken", client.Name, amount, b.Lendable, taken).
 			WithFix("an auto disk keeps the size it was made with, so set slots to the number of auto clients that you plan for, then remove the others and add them again")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"ramswap/internal/kernel/lio"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/size"
@@ -20,7 +21,7 @@ const (
 	Pin      Action = iota // keep GUID as the service GUID
 	Listen                 // take logins by IP address on Number
 	Free                   // unexport Client's disk and give back its memory
-	Create                 // make Client a disk of Size for Owners
+	Create                 // make Pieces of Size in all, for Client and its Owners
 	Relabel                // lend Client's disk to Owners
 	Reopen                 // let Client swap on again, after a drain or an interrupted Free
 	Open                   // make our TPG on Port
@@ -33,6 +34,8 @@ const (
 	Bar                    // remove ID's ACL on Port, by which it has no pages here
 	Hold                   // refuse new logins on Port until an Enable
 	Revive                 // admit logins on Port again, for another tool's TPG at Path
+	Trim                   // unexport Pieces of Client's disk and give back their memory
+	Ask                    // ask Client to leave
 )
 
 // Step is one change to the kernel.
@@ -46,6 +49,11 @@ type Step struct {
 	GUID   address.GUID
 	Number int
 	Path   string
+	// Pieces are in the order of their making or freeing. A host is handed a step for one Piece at a time.
+	Pieces []lio.Piece
+	Piece  lio.Piece
+	// Live is set for Create where the client has pages here, and for the Grants that follow it.
+	Live bool
 	// Again is set for Enable where the port may be enabled already.
 	Again bool
 	// Further is set for Grant where ID is a lane's.
@@ -64,7 +72,14 @@ func (s Step) String() string {
 		return fmt.Sprintf("listen for logins by IP address on port %d", s.Number)
 	case Free:
 		return fmt.Sprintf("%s: free its disk of %s", s.Client, s.Size)
+	case Trim:
+		return fmt.Sprintf("%s: free %s that it does not use", s.Client, s.Size)
+	case Ask:
+		return fmt.Sprintf("%s: ask it to swap off", s.Client)
 	case Create:
+		if s.Live {
+			return fmt.Sprintf("%s: allocate %s beside what it has", s.Client, s.Size)
+		}
 		return fmt.Sprintf("%s: allocate a disk of %s", s.Client, s.Size)
 	case Relabel:
 		return fmt.Sprintf("%s: record its new list of ports", s.Client)
@@ -119,7 +134,7 @@ func (s Step) DependsOn(earlier Step) bool {
 	case Free:
 		// Its ACLs may still map it, so no port of that disk can be granted another.
 		return s.Action == Create || s.Action == Grant
-	case Create, Relabel:
+	case Create, Relabel, Trim:
 		return s.Client == earlier.Client
 	case Open, Unbind, Hold:
 		return s.Port == earlier.Port

@@ -1,0 +1,59 @@
+package target
+
+import (
+	"bytes"
+	"errors"
+
+	"ramswap/internal/plumbing/conf"
+	"ramswap/internal/target/config"
+	"ramswap/internal/target/lender"
+)
+
+// rewrite is a new size in a client's file. It is saved first, so that the service goes on with it after a kill.
+type rewrite struct {
+	client        string
+	before, after conf.File
+}
+
+// completeOrUndo takes the outcome of applying the new file, and waits for the client.
+func (r rewrite) completeOrUndo(changes Changes, err error, options Options) (Changes, error) {
+	if err == nil {
+		err = this.FollowResize(r.client, readConfig, options.say, &changes)
+	}
+	if err == nil || !r.isInPlace() {
+		return changes, err
+	}
+	if stuck := this.Locked(func() error { return r.undo(options) }); stuck != nil {
+		err = errors.Join(stuck, err)
+	}
+	return changes, err
+}
+
+func readConfig() (config.Config, error) {
+	_, c, err := load()
+	return c, err
+}
+
+// isInPlace is false if the file was never saved, or somebody has changed it since.
+func (r rewrite) isInPlace() bool {
+	tree, err := conf.LoadTree(configPath)
+	now, found := tree.Find(r.after.Path)
+	return err == nil && found && bytes.Equal(now.Text, r.after.Text) && !bytes.Equal(now.Text, r.before.Text)
+}
+
+func (r rewrite) undo(options Options) error {
+	if !r.isInPlace() {
+		return nil
+	}
+	if err := this.AskForReload(); err != nil {
+		return err
+	}
+	if err := r.before.Save(); err != nil {
+		return err
+	}
+	c, err := readConfig()
+	if err == nil {
+		_, err = this.Converge(c, lender.Manner{Say: options.say, BackOff: true})
+	}
+	return err
+}
