@@ -32,7 +32,6 @@ func (h targetHost) Nodes() []kernelmemory.Node     { return nil }
 func (h targetHost) ShrinkZFS() bool                { return false }
 func (h targetHost) MakeRoom(string, int) error     { return nil }
 func (h targetHost) Has(name string) bool           { return h.t.records[name] != nil }
-func (h targetHost) Traffic(string) lio.Traffic     { return lio.Traffic{Commands: h.t.disk.commands} }
 func (h targetHost) Lock(name string) (func(), error) {
 	h.w.running.until(func() bool { return !h.t.locks[name] })
 	return h.TryLock(name)
@@ -86,7 +85,8 @@ func (h targetHost) Observe() (plan.Host, error) {
 	t := h.t
 	seen := plan.Host{
 		Memory: kernelmemory.Info{Total: 8 * size.GiB, Available: 4 * size.GiB}, PageSize: 4 * size.KiB, Service: t.port, Pinned: t.pinned,
-		Exports: exports, Replaced: map[address.GUID]bool{t.port: t.tpg && t.boundTo != t.device},
+		Disturbed: map[address.GUID]bool{t.port: t.disturbances != t.mended},
+		Exports:   exports, Replaced: map[address.GUID]bool{t.port: t.tpg && t.boundTo != t.device},
 	}
 	if t.device != 0 {
 		seen.Ports = []rdma.Port{{GID: address.GID{Prefix: address.DefaultPrefix, GUID: t.port}}}
@@ -102,19 +102,20 @@ func (h targetHost) KeepAddress(rdma.Port, bool) error { return nil }
 
 // Glimpse sees neither the disk nor the ACL.
 func (h targetHost) Glimpse() host.Glimpse {
-	return host.Glimpse{Fingerprint: fmt.Sprint(h.t.device, h.t.tpg, h.t.enabled)}
+	return host.Glimpse{Fingerprint: fmt.Sprint(h.t.device, h.t.tpg, h.t.enabled, h.t.disturbances)}
 }
 
 func (h targetHost) Exports() (map[address.GUID]lio.Export, error) {
 	err := h.call()
 	exports := map[address.GUID]lio.Export{}
-	if t := h.t; t.tpg {
-		export := lio.Export{Port: t.port, Ours: true, Enabled: t.enabled, ACLs: map[address.InitiatorID]string{}}
+	if t := h.t; t.tpg || t.hasNeighbour() {
+		export := lio.Export{Port: t.port, Ours: t.tpg, Enabled: t.enabled, Neighbours: t.neighbours(), ACLs: map[address.InitiatorID]string{}}
 		if t.admitted {
 			export.ACLs[clientID] = ""
 		}
 		if t.shown {
 			export.ACLs[clientID], export.Connected = ClientName, map[address.InitiatorID]bool{clientID: true}
+			export.LUNs = map[address.InitiatorID][]uint64{clientID: {t.disk.label.LUN}}
 		}
 		exports[t.port] = export
 	}
@@ -139,20 +140,15 @@ func (h targetHost) Disk(name string) (lio.Disk, error) {
 	} else if d.serial == 0 {
 		return lio.Disk{}, fs.ErrNotExist
 	}
-	found := lio.Disk{Name: name, Size: d.size, Label: d.label, Closing: d.closing}
+	found := lio.Piece{Place: scsi.FirstPiece, Size: d.size, Label: d.label, Closing: d.closing, Traffic: lio.Traffic{Commands: d.commands}, KeyChanges: d.generation}
 	if d.key != 0 {
 		found.Users = []address.InitiatorID{clientID}
 		found.Staying, _ = scsi.AnswerOf(d.key, uint64(clientPort))
 	}
-	return found, nil
+	return lio.Join(name, found), nil
 }
 
-func (h targetHost) KeyGeneration(string) (uint64, error) {
-	err := h.call()
-	return h.t.disk.generation, err
-}
-
-func (h targetHost) SetClosing(_ string, closing bool) error {
+func (h targetHost) SetClosing(_ string, _ scsi.Piece, closing bool) error {
 	if err := h.call(); err != nil {
 		return err
 	} else if h.t.disk.serial == 0 {
@@ -184,8 +180,6 @@ func (h targetHost) Take(step plan.Step) error {
 	switch step.Action {
 	case plan.Pin:
 		t.pinned = step.GUID
-	case plan.Reopen:
-		t.disk.closing = false
 	case plan.Open:
 		if t.device == 0 {
 			return fs.ErrInvalid
@@ -197,7 +191,11 @@ func (h targetHost) Take(step plan.Step) error {
 		}
 		t.admitted, t.shown = true, true
 	case plan.Enable:
-		t.enabled = t.tpg
+		t.enabled, t.shut, t.mended = t.tpg, t.shut && !t.tpg, t.disturbances
+	case plan.Hold:
+		t.shut = true
+	case plan.Revive:
+		t.shut = t.shut && !t.neighbourIsLive()
 	case plan.Revoke:
 		t.revoke()
 	case plan.Unbind:
@@ -219,12 +217,12 @@ func (h targetHost) Change(change plan.Change) error {
 		t.unmap()
 	case plan.RemoveACL:
 		t.revoke()
+	case plan.ClosePort:
+		t.closePort()
 	case plan.RemoveTPG:
 		t.removeTPG()
-	case plan.FreeDisk:
-		t.disk = disk{}
 	default:
-		t.disk.closing = false
+		t.disk = disk{}
 	}
 	return nil
 }
@@ -240,5 +238,8 @@ func (t *target) revoke() {
 
 func (t *target) removeTPG() {
 	t.revoke()
-	t.tpg, t.enabled = false, false
+	t.tpg, t.enabled, t.shut = false, false, t.shut || t.boundTo == t.device
+	if t.dieAtRemoval {
+		t.hazards.killIn, t.dieAtRemoval = 1, false
+	}
 }

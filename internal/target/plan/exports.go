@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/report"
 	"ramswap/internal/target/config"
 )
 
@@ -25,12 +27,12 @@ func (p *planner) choosePorts() {
 	for _, port := range p.host.Ports {
 		name := p.host.ExportName(port).GUID
 		listed := slices.ContainsFunc(p.config.Ports, func(guid address.GUID) bool { return p.isCalled(port, guid) })
-		switch foreign := p.host.Exports[name].Foreign; {
-		case len(p.config.Ports) > 0 && !listed, name == 0, !p.needed(port):
-		case foreign != "":
-			taken = append(taken, fault.New(fault.ForeignExport, "port %s carries someone else's export, %s, and cannot be shared", port, foreign).
-				WithFix("if it is a RAM disk for swap, follow `ramswap-target import`; else remove it with the tool that made it, or list other ports under `ports`"))
-		default:
+		if len(p.config.Ports) > 0 && !listed || name == 0 || !p.needed(port) {
+			continue
+		}
+		if err := p.checkSharing(port); err != nil {
+			taken = append(taken, err)
+		} else {
 			p.Ports = append(p.Ports, port)
 		}
 	}
@@ -76,6 +78,9 @@ func (p *planner) planService() {
 	case port == 0 || port == p.host.Listener:
 	case p.host.Listener != 0 && p.anyBusy():
 		p.waitForUse("", "rdma_cm_port is to change, but clients with pages here would reconnect to port %d", p.host.Listener)
+	case p.host.Listener != 0 && p.sharesLoginsByIP():
+		p.Pending = append(p.Pending, report.NoteOf("", fault.New(fault.ForeignExport, "rdma_cm_port is to change, but the clients of another tool's export may reconnect to port %d", p.host.Listener).
+			WithFix("remove rdma_cm_port, or change the listener by hand when they can follow").At(p.config.Top.WhereIs("rdma_cm_port"))))
 	default:
 		p.do(Step{Action: Listen, Number: port})
 	}
@@ -95,10 +100,14 @@ func (h Host) WantedService(c config.Config) address.GUID {
 func (p *planner) planUnbinding() {
 	p.host.Exports, p.host.ExportedAs = maps.Clone(p.host.Exports), maps.Clone(p.host.ExportedAs)
 	for _, port := range p.Ports {
-		if old := p.host.ExportName(port).GUID; p.host.Replaced[old] {
+		old := p.host.ExportName(port).GUID
+		// With no TPG of ours, the record of the device is older than the other tool's directory.
+		if _, tied := p.host.tiedDown(old); p.host.Replaced[old] && !tied {
 			p.do(Step{Action: Unbind, Port: port.GID, GUID: old})
+			neighbours := p.host.Exports[old].Neighbours
 			delete(p.host.Exports, old)
 			delete(p.host.ExportedAs, port)
+			p.host.Exports[port.GID.GUID] = lio.Export{Neighbours: neighbours}
 		}
 	}
 }
@@ -122,17 +131,19 @@ func sortedIDs(names map[address.InitiatorID]string) []address.InitiatorID {
 
 func (p *planner) planExports() {
 	p.planUnbinding()
-	p.planRevocations()
+	lingering := p.planRevocations()
 	held := p.holders()
+	// shown has every ACL that is to map each disk, for the pieces that are yet to come.
+	shown := map[string][]Step{}
 	grantID := func(name string, id address.InitiatorID, port rdma.Port) {
-		export := p.host.ExportName(port)
-		if _, stays := p.kept[name]; p.admits(port, id) && (!stays || p.host.Exports[export.GUID].ACLs[id] != name) {
-			p.do(Step{Action: Grant, Client: name, Port: export, ID: id})
+		if p.admits(port, id) {
+			shown[name] = append(shown[name], p.grant(name, id, p.host.ExportName(port)))
 		}
 	}
 	grant := func(client config.Client, port rdma.Port) {
-		for _, id := range client.IDs() {
-			if _, isHeld := held[id]; !isHeld {
+		for _, id := range p.withLanes(client) {
+			// Our ACL could take the other tool's client from it.
+			if _, isHeld := held[id]; !isHeld && p.rival(port, id) == nil {
 				grantID(client.Name, id, port)
 			}
 		}
@@ -142,7 +153,7 @@ func (p *planner) planExports() {
 	for _, client := range p.config.Clients {
 		if disk, stays := p.kept[client.Name]; stays && lentTo(disk, client) {
 			served = append(served, client)
-			if !slices.Equal(disk.Owners, client.IDs()) {
+			if slices.ContainsFunc(disk.ToMap(), func(piece lio.Piece) bool { return !slices.Equal(piece.Owners, client.IDs()) }) {
 				p.do(Step{Action: Relabel, Client: client.Name, Owners: client.IDs()})
 			}
 		}
@@ -158,6 +169,10 @@ func (p *planner) planExports() {
 		if !export.Ours {
 			p.do(Step{Action: Open, Port: name})
 		}
+		// The other export keeps the port open, and a client that came before its disk was mapped would take its pages for lost.
+		if !export.Enabled && len(export.Neighbours) > 0 && len(held) > 0 {
+			p.do(Step{Action: Hold, Port: name})
+		}
 		for _, id := range sortedIDs(held) {
 			grantID(held[id], id, port)
 		}
@@ -168,20 +183,42 @@ func (p *planner) planExports() {
 			p.do(Step{Action: Enable, Port: name, Again: export.Enabled})
 		}
 	}
+	for _, acl := range lingering {
+		shown[acl.Client] = append(shown[acl.Client], p.grant(acl.Client, acl.ID, acl.Port))
+	}
 	// Each disk is exported as soon as it is ready, since the next may take minutes.
-	for _, client := range p.fresh {
-		p.do(Step{Action: Create, Client: client.Name, Size: p.Budget.SizeOf(client), Owners: client.IDs()})
-		for _, port := range p.Ports {
-			grant(client, port)
+	for _, creation := range p.creations {
+		p.do(creation)
+		if creation.Live {
+			for _, step := range shown[creation.Client] {
+				step.Live = true
+				p.do(step)
+			}
+		} else if client, err := p.config.Find(creation.Client); err == nil {
+			for _, port := range p.Ports {
+				grant(client, port)
+			}
 		}
 	}
 }
 
+// grant plans the step that it returns, unless the ACL maps all of the disk already.
+func (p *planner) grant(name string, id address.InitiatorID, port address.GID) Step {
+	step := Step{Action: Grant, Client: name, Port: port, ID: id, Further: !p.declared[id] && p.isLaneOf(name, id)}
+	disk, stays := p.kept[name]
+	export := p.host.Exports[port.GUID]
+	if !stays || export.ACLs[id] != name || slices.ContainsFunc(disk.ToMap(), func(piece lio.Piece) bool { return !slices.Contains(export.LUNs[id], piece.LUN) }) {
+		p.do(step)
+	}
+	return step
+}
+
 // planRevocations takes away what the config no longer grants, except from a port that has pages here.
-func (p *planner) planRevocations() {
+// It returns the ACLs that stay on the ports that wait to stop exporting, since a client may still come that way.
+func (p *planner) planRevocations() (lingering []Step) {
 	granted := map[address.InitiatorID]string{}
 	for _, client := range p.config.Clients {
-		for _, id := range client.IDs() {
+		for _, id := range p.withLanes(client) {
 			granted[id] = client.Name
 		}
 	}
@@ -190,8 +227,9 @@ func (p *planner) planRevocations() {
 		local, here := p.host.portOf(guid)
 		wanted := here && slices.Contains(p.Ports, local)
 		unused := here && Incidental(p.config, p.host.Ports, local) && p.planBarring(local)
-		// Removing our TPG would disable the port for the other export too.
-		if export.Ours && !wanted && export.Foreign == "" {
+		// Our TPG is the only sign that the directory is tied to an old device.
+		_, tied := p.host.tiedDown(guid)
+		if export.Ours && !wanted && (!tied || len(p.config.Clients) == 0) {
 			if unused || !p.anyBusy() {
 				p.do(Step{Action: Withdraw, Port: port, Unused: unused})
 				continue
@@ -206,18 +244,28 @@ func (p *planner) planRevocations() {
 		for _, id := range sortedIDs(export.ACLs) {
 			name := export.ACLs[id]
 			disk, stays := p.kept[name]
+			if here && !wanted && stays && p.admits(local, id) && (granted[id] == name || p.busy(disk) && slices.Contains(disk.Users, id)) {
+				lingering = append(lingering, Step{Client: name, Port: port, ID: id})
+			}
 			switch {
 			case here && !p.admits(local, id): // it is barred
 			case name != "" && (!stays || granted[id] == name): // Free takes its disk's ACLs with it
 			case p.busy(disk) && slices.Contains(disk.Users, id):
-				if !p.isPending(name) {
+				if !p.isPending(name) && !p.isLaneOf(name, id) {
 					p.waitForUse(name, "%s is to lose port %s, by which it has pages here", name, id.Port)
 				}
+			case granted[id] == "" && p.busy(disk) && !p.isDeclaredFor(disk): // its other paths last as long as its pages
 			default:
 				p.do(Step{Action: Revoke, Client: name, Port: port, ID: id})
 			}
 		}
 	}
+	return lingering
+}
+
+func (p *planner) isDeclaredFor(disk lio.Disk) bool {
+	client, err := p.config.Find(disk.Name)
+	return err == nil && lentTo(disk, client)
 }
 
 func (p *planner) isPending(name string) bool {

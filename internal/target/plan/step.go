@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"ramswap/internal/kernel/lio"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/size"
@@ -20,7 +21,7 @@ const (
 	Pin      Action = iota // keep GUID as the service GUID
 	Listen                 // take logins by IP address on Number
 	Free                   // unexport Client's disk and give back its memory
-	Create                 // make Client a disk of Size for Owners
+	Create                 // make Pieces of Size in all, for Client and its Owners
 	Relabel                // lend Client's disk to Owners
 	Reopen                 // let Client swap on again, after a drain or an interrupted Free
 	Open                   // make our TPG on Port
@@ -31,6 +32,10 @@ const (
 	Unbind                 // remove the directory, named by GUID, that ties Port to a device that has gone
 	Discard                // free the copy of a disk at Path
 	Bar                    // remove ID's ACL on Port, by which it has no pages here
+	Hold                   // refuse new logins on Port until an Enable
+	Revive                 // admit logins on Port again, for another tool's TPG at Path
+	Trim                   // unexport Pieces of Client's disk and give back their memory
+	Ask                    // ask Client to leave
 )
 
 // Step is one change to the kernel.
@@ -44,8 +49,15 @@ type Step struct {
 	GUID   address.GUID
 	Number int
 	Path   string
+	// Pieces are in the order of their making or freeing. A host is handed a step for one Piece at a time.
+	Pieces []lio.Piece
+	Piece  lio.Piece
+	// Live is set for Create where the client has pages here, and for the Grants that follow it.
+	Live bool
 	// Again is set for Enable where the port may be enabled already.
 	Again bool
+	// Further is set for Grant where ID is a lane's.
+	Further bool
 	// Unused is set for Withdraw where no ACL is left, so that it can harm no client.
 	Unused bool
 	// Nodes are where a Create takes its pages from, or any if there are none. They are chosen as it begins.
@@ -60,7 +72,14 @@ func (s Step) String() string {
 		return fmt.Sprintf("listen for logins by IP address on port %d", s.Number)
 	case Free:
 		return fmt.Sprintf("%s: free its disk of %s", s.Client, s.Size)
+	case Trim:
+		return fmt.Sprintf("%s: free %s that it does not use", s.Client, s.Size)
+	case Ask:
+		return fmt.Sprintf("%s: ask it to swap off", s.Client)
 	case Create:
+		if s.Live {
+			return fmt.Sprintf("%s: allocate %s beside what it has", s.Client, s.Size)
+		}
 		return fmt.Sprintf("%s: allocate a disk of %s", s.Client, s.Size)
 	case Relabel:
 		return fmt.Sprintf("%s: record its new list of ports", s.Client)
@@ -69,11 +88,18 @@ func (s Step) String() string {
 	case Open:
 		return fmt.Sprintf("prepare port %s", port)
 	case Grant:
+		if s.Further {
+			return fmt.Sprintf("%s: admit a further path from %s on port %s", s.Client, s.ID.Port, port)
+		}
 		return fmt.Sprintf("%s: export its disk to %s on port %s", s.Client, s.ID.Port, port)
 	case Revoke, Bar:
 		return fmt.Sprintf("stop admitting %s on port %s", s.ID.Port, port)
 	case Enable:
 		return fmt.Sprintf("admit logins on port %s", port)
+	case Hold:
+		return fmt.Sprintf("hold back logins on port %s until its disks are mapped", port)
+	case Revive:
+		return fmt.Sprintf("admit logins on port %s again, for %s", port, s.Path)
 	case Unbind:
 		return fmt.Sprintf("move the exports of port %s to its new device", port)
 	case Discard:
@@ -91,8 +117,10 @@ func (s Step) Lack() *fault.Error {
 		lack = fault.New(fault.ACLMismatch, "port %s has no ACL that maps the disk of %s to %s", s.Port.GUID, s.Client, s.ID.Port)
 	case Enable:
 		if lack = fault.New(fault.PortNotEnabled, "port %s is not enabled", s.Port.GUID); s.Again {
-			lack.Reason = fmt.Sprintf("another TPG came or went on port %s, which may have disabled it although ours shows as enabled", s.Port.GUID)
+			lack.Reason = fmt.Sprintf("another TPG was switched, came or went on port %s, which may have disabled it although ours shows as enabled", s.Port.GUID)
 		}
+	case Revive:
+		lack = fault.New(fault.PortNotEnabled, "port %s may be disabled for %s, since ramswap's export was removed from it", s.Port.GUID, s.Path)
 	case Listen:
 		lack = fault.New(fault.NoListener, "nothing listens for logins by IP address on port %d", s.Number)
 	default:
@@ -106,9 +134,9 @@ func (s Step) DependsOn(earlier Step) bool {
 	case Free:
 		// Its ACLs may still map it, so no port of that disk can be granted another.
 		return s.Action == Create || s.Action == Grant
-	case Create, Relabel:
+	case Create, Relabel, Trim:
 		return s.Client == earlier.Client
-	case Open, Unbind:
+	case Open, Unbind, Hold:
 		return s.Port == earlier.Port
 	case Revoke:
 		return s.ID == earlier.ID
