@@ -35,7 +35,9 @@ type hosts struct {
 	unlent bool
 	// store2, if set, adds a second target. Both are stored on the client, and no swap is on.
 	store2 *rig.Spec
-	// copyMiB is what each of two targets lends.
+	// store3, if set, adds a third target, as the host node2.
+	store3 *rig.Spec
+	// copyMiB is what each of two targets lends, unless they are unlent.
 	copyMiB int
 }
 
@@ -80,6 +82,9 @@ func (h *hosts) boot(lab *rig.Lab) pair {
 	if h.store2 != nil {
 		add(*h.store2, "store2", h.client, storeMiB)
 	}
+	if h.store3 != nil {
+		add(*h.store3, "node2", h.releases().target, storeMiB)
+	}
 	p := h.in(lab)
 	if p.onInfiniBand() {
 		p.store.Ports[0].RunManager()
@@ -88,9 +93,10 @@ func (h *hosts) boot(lab *rig.Lab) pair {
 		h.prepare(p)
 	}
 	switch {
+	case h.unlent:
 	case h.store2 != nil:
 		p.storeBothTargets(h.copyMiB)
-	case !h.unlent:
+	default:
 		p.lend(usualLentMiB, h.encrypt)
 	}
 	p.node.InstallWitness()

@@ -62,13 +62,6 @@ func (p pair) bothCablesOfAMirror(t *testing.T) {
 	s.same()
 }
 
-// resting stops the witness during a wait in which it would only take the CPU. Its pages stay where they are.
-func (s starvedMirror) resting(wait func()) {
-	s.node.Run("pkill -STOP witness")
-	wait()
-	s.node.Run("pkill -CONT witness")
-}
-
 // crash ends a target, and returns once md goes on without it.
 func (s starvedMirror) crash(t *testing.T, store *rig.Guest, states string) {
 	t.Helper()

@@ -50,6 +50,21 @@ var (
 	byHandIB13   = &hosts{name: "by-hand-ib13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true}
 )
 
+// These are for paths, local copies and changes under load.
+var (
+	twoPorts     = []rig.Card{{1, 2}}
+	cablesRoCE13 = &hosts{name: "cables-roce13", fabric: rig.SoftRoCE, client: rig.Debian13, unlent: true, prepare: pair.layTwoCables,
+		store: rig.Spec{SecondEthernet: true, Cards: twoPorts}, node: rig.Spec{MemoryMiB: smallNodeMiB, SecondEthernet: true, Cards: twoPorts}}
+	cablesIB12 = &hosts{name: "cables-ib12", fabric: rig.InfiniBand, client: rig.Debian12, unlent: true, prepare: pair.layTwoCables,
+		store: cablesRoCE13.store, node: cablesRoCE13.node}
+	oneSwitch13 = &hosts{name: "one-switch13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true, store: rig.Spec{Cards: []rig.Card{{1, 1}}}}
+	localCopy12 = &hosts{name: "local-copy12", fabric: rig.InfiniBand, client: rig.Debian12, unlent: true,
+		node: rig.Spec{MemoryMiB: smallNodeMiB, PartitionsMiB: localPartitions}}
+	changes13 = &hosts{name: "changes13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true,
+		node: rig.Spec{MemoryMiB: smallNodeMiB}, store2: &rig.Spec{}, store3: &rig.Spec{}, prepare: pair.manageFromStore3}
+	changes12 = &hosts{name: "changes12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true, store2: &rig.Spec{}}
+)
+
 // The quick suite's images have no tools, so that a fresh machine builds as little as can be.
 var (
 	bareRoCE12 = &hosts{name: "bare-roce12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true,
@@ -71,6 +86,15 @@ var quickSuite = slices.Concat(
 
 // faultSuite begins with Soft-RoCE, whose scenarios depend most on timing, and ends with short ones, so that the workers finish together.
 var faultSuite = slices.Concat(
+	changes13.meet(event{"grow, mirror, move, unmirror and shrink", pair.growMirrorMoveShrink}),
+	localCopy12.meet(event{"a local copy", pair.localCopy}),
+	cablesRoCE13.meet(event{"each cable, then both", pair.eachCableThenBoth}),
+	cablesIB12.meet(
+		event{"each cable, then both", pair.eachCableThenBoth},
+		event{"a write on the dead path comes late", pair.lateWriteIsFenced},
+		event{"control: with no fence it lands", pair.lateWriteWithoutFence}),
+	oneSwitch13.only(event{"two paths from one port", pair.twoPathsFromOnePort}),
+	changes12.meet(event{"changes with kills, and bad input", pair.changesWithKills}),
 	roce13.meet(
 		event{"shutdown: tmpfs pages on a lost target", pair.shutDownWithTmpfsOnALostTarget},
 		event{"outage: no free memory", pair.outageWithNoFreeMemory},

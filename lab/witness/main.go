@@ -71,9 +71,16 @@ func (w *witness) checkAndFree() (counts [3]int) {
 
 // thrash reads and rewrites until a request comes, or it meets a bad page, which it leaves for the check to find.
 func (w *witness) thrash(requests chan os.Signal) {
+	longest, last := time.Second/2, time.Now()
 	for page := 0; len(requests) == 0 && w.check(page) == intact; page = (page + 1) % w.filled {
 		w.fill(page)
 		w.passed(page)
+		now := time.Now()
+		if waited := now.Sub(last); waited > longest {
+			longest = waited
+			w.say("waited %d ms.", waited.Milliseconds())
+		}
+		last = now
 	}
 }
 

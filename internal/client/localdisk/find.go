@@ -56,7 +56,7 @@ func (f *Finder) checkFree(device blockdev.Device) error {
 	_ = file.Close() // it was only read
 	signatures, err := device.Signatures(f.Run)
 	if err == nil && len(signatures) > 0 {
-		return fault.New(fault.ForeignDisk, "%s has got a %s signature since it was labelled, so nothing was written", device.Node(), describe(signatures)).
+		return fault.New(fault.ForeignDisk, "%s has got a signature of %s since it was labelled, so nothing was written", device.Node(), describe(signatures)).
 			WithFix("remove the disk from ramswap, or destroy that with `ramswap-client add-disk --force`")
 	}
 	return err

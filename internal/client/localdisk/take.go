@@ -70,7 +70,7 @@ func (c *Candidate) read(path, host string, force bool) error {
 	case slices.ContainsFunc(signatures, blockdev.Signature.IsPartitionTable):
 		return fault.Input("%s has a partition table", path).WithFix("name one partition that is free")
 	case c.signed && !force:
-		return fault.Input("%s has a %s signature", path, describe(signatures)).WithFix("if nothing on it is needed, use --force, which destroys it")
+		return fault.Input("%s has a signature: %s", path, describe(signatures)).WithFix("if nothing on it is needed, use --force, which destroys it")
 	case !c.Labelled:
 		id := make([]byte, 16)
 		_, _ = rand.Read(id) // never fails

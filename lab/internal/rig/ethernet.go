@@ -5,12 +5,14 @@ import (
 	"sync"
 )
 
-// ethernet is the switch that joins every guest's eth1.
+// ethernet is the switch that joins every guest's eth1, or eth2.
 type ethernet struct {
 	mutex sync.Mutex
 	// senders has the addresses that each guest has sent from. Two guests with one address both get its frames.
 	senders map[*cable]map[string]bool
 }
+
+func newEthernet() *ethernet { return &ethernet{senders: map[*cable]map[string]bool{}} }
 
 func (e *ethernet) plug(path string, mac net.HardwareAddr, traffic *traffic) (*cable, error) {
 	e.mutex.Lock()

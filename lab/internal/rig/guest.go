@@ -34,6 +34,10 @@ type Spec struct {
 	Interface string
 	// LookAlikeMiB is the size of a local SCSI disk with ramswap's vendor and model. Such a guest cannot be saved.
 	LookAlikeMiB int
+	// PartitionsMiB are the sizes of those on a further SCSI disk. Such a guest cannot be saved either.
+	PartitionsMiB []int
+	// SecondEthernet gives a guest with no card eth2, on a switch of its own and with no address.
+	SecondEthernet bool
 	// QEMU and KernelOptions are further arguments for them.
 	QEMU          []string
 	KernelOptions string
@@ -66,6 +70,9 @@ func (l *Lab) Add(spec Spec) *Guest {
 	if g.LookAlikeMiB > 0 {
 		l.must(os.WriteFile(g.file("look-alike"), make([]byte, g.LookAlikeMiB<<20), 0o600))
 	}
+	if len(g.PartitionsMiB) > 0 {
+		l.must(writePartitioned(g.file("partitioned"), g.PartitionsMiB))
+	}
 	g.PowerOn()
 	return g
 }
@@ -84,6 +91,11 @@ func (l *Lab) newGuest(spec Spec) *Guest {
 	c, err := l.ethernet.plug(g.file("eth1"), g.mac(), &l.traffic)
 	l.must(err)
 	l.cables = append(l.cables, c)
+	if g.SecondEthernet = g.SecondEthernet && spec.Cards == nil; g.SecondEthernet {
+		c, err := l.secondEthernet.plug(g.file("eth2"), g.secondMAC(), &l.traffic)
+		l.must(err)
+		l.cables = append(l.cables, c)
+	}
 	g.addCards()
 	l.Guests = append(l.Guests, g)
 	return g
@@ -91,8 +103,11 @@ func (l *Lab) newGuest(spec Spec) *Guest {
 
 func hostNumber(name string) byte { return byte(slices.Index(hostNames, name) + 1) }
 
-func (g *Guest) number() byte            { return hostNumber(g.Name) }
-func (g *Guest) mac() net.HardwareAddr   { return net.HardwareAddr{0x52, 0x54, 0, 0, 1, g.number()} }
+func (g *Guest) number() byte          { return hostNumber(g.Name) }
+func (g *Guest) mac() net.HardwareAddr { return net.HardwareAddr{0x52, 0x54, 0, 0, 1, g.number()} }
+func (g *Guest) secondMAC() net.HardwareAddr {
+	return net.HardwareAddr{0x52, 0x54, 0, 0, 2, g.number()}
+}
 func (g *Guest) file(kind string) string { return filepath.Join(g.lab.dir, g.Name+"."+kind) }
 
 // Wire is the interface that carries the guest's paging.
@@ -134,6 +149,18 @@ func (g *Guest) PlugCable() {
 	}
 }
 
+// SetCable pulls or plugs the first or the second of two, counted from 0, on either fabric.
+func (g *Guest) SetCable(number int, plugged bool) {
+	switch {
+	case len(g.Ports) == 0:
+		g.setLink(fmt.Sprint("eth", number+1), plugged)
+	case plugged:
+		g.Ports[number].Plug()
+	default:
+		g.Ports[number].Pull()
+	}
+}
+
 // SlowLink holds what the guest sends to so many Mbit/s, or frees it for 0.
 func (g *Guest) SlowLink(megabits int) {
 	g.lab.T.Helper()
@@ -150,6 +177,9 @@ func (g *Guest) LookAlikeDiskIsBlank() bool {
 	g.lab.must(err)
 	return bytes.Equal(content, make([]byte, g.LookAlikeMiB<<20))
 }
+
+// SecondAddress is the one that eth2 is meant to have.
+func (g *Guest) SecondAddress() string { return fmt.Sprint("198.51.100.", g.number()) }
 
 // Address is the guest's on the Ethernet.
 func (g *Guest) Address() string { return fmt.Sprint("192.0.2.", g.number()) }

@@ -74,6 +74,10 @@ func (g *Guest) machineArguments() []string {
 		args = append(args, "-drive", "if=none,id=local,format=raw,file="+g.file("look-alike"),
 			"-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=local,vendor=LIO-ORG,product=ramswap")
 	}
+	if len(g.PartitionsMiB) > 0 {
+		args = append(args, "-drive", "if=none,id=partitioned,format=raw,cache=unsafe,file="+g.file("partitioned"),
+			"-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=partitioned")
+	}
 	return append(args, g.QEMU...)
 }
 
@@ -95,6 +99,9 @@ func (g *Guest) networkArguments() []string {
 	}
 	// Frames of half a page halve the packets, and still need no allocation of more than a page.
 	add("eth1", g.mac(), 2200)
+	if g.SecondEthernet {
+		add("eth2", g.secondMAC(), 2200)
+	}
 	for _, p := range g.Ports {
 		add(p.Wire, p.mac, 4400)
 	}

@@ -63,15 +63,15 @@ type Lab struct {
 	T      T
 	Fabric Fabric
 	// CoarseTimers saves much CPU time in the guests that boot from then on. It would distort a benchmark.
-	CoarseTimers bool
-	Guests       []*Guest
-	source, dir  string
-	ethernet     *ethernet
-	subnets      map[int]*subnet
-	cables       []*cable
-	traffic      traffic
-	cpuTime      atomic.Int64
-	began        time.Time
+	CoarseTimers             bool
+	Guests                   []*Guest
+	source, dir              string
+	ethernet, secondEthernet *ethernet
+	subnets                  map[int]*subnet
+	cables                   []*cable
+	traffic                  traffic
+	cpuTime                  atomic.Int64
+	began                    time.Time
 	// commands has a line for each that a guest ran: when, for how long, and what.
 	commands strings.Builder
 	closed   bool
@@ -85,7 +85,7 @@ type Lab struct {
 
 // New makes a lab with no guests yet.
 func New(t T, fabric Fabric) *Lab {
-	l := &Lab{T: t, Fabric: fabric, began: time.Now(), ethernet: &ethernet{senders: map[*cable]map[string]bool{}}}
+	l := &Lab{T: t, Fabric: fabric, began: time.Now(), ethernet: newEthernet(), secondEthernet: newEthernet()}
 	l.subnets = map[int]*subnet{1: {state: ibswitch.New(0x505400fffe0000f1)}, 2: {state: ibswitch.New(0x505400fffe0000f2)}}
 	l.source = filepath.Dir(l.host(nil, "go", "env", "GOMOD"))
 	var err error

@@ -112,6 +112,11 @@ func (g *Guest) Grow(witnesses ...*Witness) {
 // Pulses rises while a witness that thrashes or grows gets on.
 func (w *Witness) Pulses() int { return append(w.lastReport(`pulse (\d+)\.`), 0)[0] }
 
+// LongestWait is the longest that one page has taken a witness that thrashes, or 0 if none has taken half a second.
+func (w *Witness) LongestWait() time.Duration {
+	return time.Duration(append(w.lastReport(`waited (\d+) ms\.`), 0)[0]) * time.Millisecond
+}
+
 func (g *Guest) swapCounters() (out, in int) {
 	_, err := fmt.Sscanf(g.Run("grep -E '^pswp(in|out) ' /proc/vmstat"), "pswpin %d\npswpout %d", &in, &out)
 	g.lab.must(err)

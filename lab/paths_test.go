@@ -1,0 +1,182 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"ramswap/internal/client"
+	"ramswap/lab/internal/rig"
+)
+
+const failoverWithin = 10 * time.Second
+
+// layTwoCables gives each host a second port, on a network of its own.
+func (p pair) layTwoCables() {
+	if p.onInfiniBand() {
+		p.store.Ports[1].RunManager()
+		p.awaitOutput(p.node, "cat /sys/class/infiniband/*/ports/*/state | xargs", "4: ACTIVE 4: ACTIVE")
+		return
+	}
+	for _, g := range []*rig.Guest{p.store, p.node} {
+		g.Run(fmt.Sprintf(`printf '[Match]\nName=eth2\n[Network]\nAddress=%s/24\nLinkLocalAddressing=no\n' >/etc/systemd/network/05-second.network
+networkctl reload; %[2]s init --soft-roce eth1; %[2]s init --soft-roce eth2`, g.SecondAddress(), program(g)))
+		p.awaitOutput(g, "ip -o -4 address show eth2 | wc -l", "1")
+	}
+}
+
+// lendOnEveryPort types no more than for one cable.
+func (p pair) lendOnEveryPort(mib int, flags string) {
+	p.store.Run(fmt.Sprintf("ssh node1 ramswap-client id | ramswap-target add node1 - %dMiB", mib))
+	p.T.Logf("%s", p.store.Run("ramswap-target client-config " + flags + " node1 | tee /dev/stderr | ssh node1 ramswap-client add --timeout 3min -"))
+}
+
+// awaitPaths takes their states in alphabetical order, and returns the active one.
+func (p pair) awaitPaths(states string) (active client.Path) {
+	p.T.Helper()
+	p.node.AwaitSwap("store1", "on the paths "+states, func(swap client.Swap) bool {
+		var found []string
+		for _, path := range swap.Paths {
+			if found = append(found, path.State); path.State == "active" {
+				active = path
+			}
+		}
+		slices.Sort(found)
+		return strings.Join(found, " ") == states
+	})
+	return active
+}
+
+// cableOf says which of the two a path takes at the target.
+func (p pair) cableOf(path client.Path) int {
+	if strings.HasPrefix(path.Target, p.store.SecondAddress()) || p.onInfiniBand() && strings.HasSuffix(path.Target, ":2") {
+		return 1
+	}
+	return 0
+}
+
+// failOver pulls a cable under a witness that pages, and requires that it goes on soon, with nothing held.
+func (p pair) failOver(t *testing.T, witness *rig.Witness, g *rig.Guest, cable int) {
+	t.Helper()
+	log := logSince(p.node)
+	p.awaitPaging(witness)
+	g.SetCable(cable, false)
+	p.Sleep(failoverWithin)
+	p.awaitPaging(witness)
+	lines := expect(t, p.node, log+" -u ramswap@store1", 0, "goes on over another path")
+	if t.Logf("%s's cable %d: the longest wait so far is %s\n%s", g.Name, cable+1, witness.LongestWait(), lines); witness.LongestWait() > failoverWithin {
+		t.Errorf("that is over %s", failoverWithin)
+	}
+	if strings.Contains(lines, "holding the workload") || strings.Contains(lines, "stalled") {
+		t.Error("a failover must hold nothing")
+	}
+}
+
+func (p pair) eachCableThenBoth(t *testing.T) {
+	p.lendOnEveryPort(oversizeSwapMiB, "--encrypt=false")
+	first := p.cableOf(p.awaitPaths("active standby"))
+	t.Log(expect(t, p.node, "ramswap-client status", 0, "from .* active", "from .* standby"))
+	witness, same := p.oversize(), p.sameMirror(t)
+	for turn, g := range []*rig.Guest{p.node, p.store} {
+		cable := (first + turn) % 2
+		p.failOver(t, witness, g, cable)
+		if p.cableOf(p.awaitPaths("active missing")) == cable {
+			t.Fatal("the active path is on the cable that is out")
+		}
+		g.SetCable(cable, true)
+		p.awaitPaths("active standby")
+	}
+
+	// Only the spare's cable comes back, so that needs a new login with no memory free.
+	p.store.SetCable(0, false)
+	p.store.SetCable(1, false)
+	p.node.AwaitState("store1", "stalled")
+	p.Sleep(15 * time.Second)
+	p.store.SetCable(1-first, true)
+	p.awaitPaging(witness)
+	p.store.SetCable(first, true)
+	p.awaitPaths("active standby")
+	oversizeIntact(t, witness)
+	same()
+	p.node.Run("ramswap-client down")
+	p.awaitOutput(p.node, layersLeft, "")
+	p.awaitAtTarget("ready")
+}
+
+// twoPathsFromOnePort also adds and removes paths under load.
+func (p pair) twoPathsFromOnePort(t *testing.T) {
+	p.awaitOutput(p.store, "cat /sys/class/infiniband/*/ports/*/state | xargs", "4: ACTIVE 4: ACTIVE")
+	p.lendOnEveryPort(mirrorMiB, "--via "+p.store.Ports[1].GUID)
+	witness, same := p.filled(thrashing), p.sameMirror(t)
+	configure := func(flags string) {
+		t.Log(p.store.Run("ramswap-target client-config " + flags + " node1 | ssh node1 ramswap-client add -"))
+	}
+	configure("")
+	p.awaitPaths("active standby")
+	p.failOver(t, witness, p.store, 1)
+	p.store.SetCable(1, true)
+	p.awaitPaths("active standby")
+	p.node.Run("systemctl kill -s KILL ramswap@store1")
+	p.awaitOutput(p.node, "journalctl -o cat -u ramswap@store1 | grep -c 'stands by'", "3")
+	configure("--via " + p.store.Ports[1].GUID)
+	if active := p.awaitPaths("active"); p.cableOf(active) != 1 {
+		t.Errorf("the swap is on %+v", active)
+	}
+	p.awaitOutput(p.node, "ls /sys/class/srp_host | wc -l", "1")
+	witness.LiftLimit()
+	intact(t, witness)
+	same()
+}
+
+// lateWriteOnADeadPath returns what a page holds that is written over the dead path, late, and then over the other.
+// A change of keys waits for the target's frozen root, and keeps the write behind it waiting too.
+func (p pair) lateWriteOnADeadPath(t *testing.T) string {
+	p.lendOnEveryPort(mirrorMiB, "--encrypt=false")
+	active := p.awaitPaths("active standby")
+	witness, dead, log := p.pagesInSwap(), swapDisk(p.node), logSince(p.node)
+	lastPage := func(disk string) string {
+		return fmt.Sprintf("dd of=/dev/%s bs=4096 seek=%d conv=sync oflag=direct status=none", disk, mirrorMiB<<8-1)
+	}
+	movedOn := func() bool { return p.node.Run(log+" -u ramswap@store1 | grep -c 'over another path' || true") != "0" }
+	p.store.Run("fsfreeze --freeze /")
+	p.node.Run("sg_persist --no-inquiry --out --register-ignore --param-sark=" + hex(active.LocalPort) + " /dev/" + dead + " &>/dev/null &\n" +
+		"sleep 1; { echo old | " + lastPage(dead) + "; } &>/dev/null & sleep 1")
+	p.store.SetCable(p.cableOf(active), false)
+	p.Sleep(failoverWithin)
+	early := movedOn()
+	if early {
+		p.node.Run("echo new | " + lastPage(swapDisk(p.node)))
+	}
+	p.store.Run("fsfreeze --unfreeze /")
+	if !early {
+		p.Await("the failover", time.Minute, movedOn)
+		p.node.Run("echo new | " + lastPage(swapDisk(p.node)))
+	}
+	p.Sleep(3 * time.Second)
+	intact(t, witness)
+	return p.node.Run(fmt.Sprintf("dd if=/dev/%s bs=4096 skip=%d iflag=direct status=none | tr -d '\\0'", swapDisk(p.node), mirrorMiB<<8-1))
+}
+
+func (p pair) lateWriteIsFenced(t *testing.T) {
+	if got := p.lateWriteOnADeadPath(t); got != "new" {
+		t.Errorf("the page holds %q", got)
+	}
+	// Nor does the target take a write that only comes now.
+	p.store.SetCable(0, true)
+	p.store.SetCable(1, true)
+	p.awaitPaths("active standby")
+	expect(t, p.node, fmt.Sprintf(`spare=$(ls /sys/block | grep ^sd | grep -vx %s); echo old | dd of=/dev/$spare bs=4096 seek=%d conv=sync oflag=direct`,
+		swapDisk(p.node), mirrorMiB<<8-1), 1, "Invalid exchange")
+}
+
+// lateWriteWithoutFence is a control: if the write did not land late with no fence, the other scenario would prove nothing.
+func (p pair) lateWriteWithoutFence(t *testing.T) {
+	p.node.Put(p.Build("cmd/ramswap-client", "sabotage_nopathfence"), "/usr/sbin/ramswap-client")
+	if got := p.lateWriteOnADeadPath(t); got != "old" {
+		t.Errorf("the page holds %q", got)
+	}
+}
