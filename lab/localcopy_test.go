@@ -17,7 +17,7 @@ const ownDisk = "/dev/$(basename $(dirname $(dirname $(grep -l QEMU /sys/block/s
 func (p pair) localCopyRefusals(t *testing.T, disk string) {
 	p.node.Run(`pvcreate -qq ` + disk + `2; vgcreate -qq vg ` + disk + `2
 for name in files swap theirs busy table; do lvcreate -qq -Zn -Wn -L 16M -n $name vg; done; vgmknodes
-mkfs.ext4 -q /dev/vg/files; mkswap -q /dev/vg/swap; mkswap -q /dev/vg/busy; swapon -p 0 /dev/vg/busy
+dd if=/dev/vda of=/dev/vg/files bs=1M count=4 status=none; mkswap -q /dev/vg/swap; mkswap -q /dev/vg/busy; swapon -p 0 /dev/vg/busy
 dd if=` + disk + ` of=/dev/vg/table count=1 status=none
 echo 0123456789abcdef0123456789abcdef >/run/other-id
 unshare -m sh -c 'mount --bind /run/other-id /etc/machine-id; mount -t tmpfs none /etc/ramswap; ramswap-client add-disk theirs /dev/vg/theirs'

@@ -17,6 +17,8 @@ type array struct {
 	// filling is the spare that is being copied to.
 	filling *member
 	frozen  bool
+	// madeAt is when it was made.
+	madeAt time.Duration
 }
 
 type member struct {
@@ -67,6 +69,18 @@ func (a *array) markFaulty(m *member) bool {
 	return true
 }
 
+// submit is for I/O that was waiting in a queue when that became a bridge.
+func (a *array) submit(r *request) {
+	if r.write {
+		a.write(r.page, r.data, func(good bool) { r.done(r, good) })
+		return
+	}
+	a.read(r.page, func(data content, good bool) {
+		r.data = data
+		r.done(r, good)
+	})
+}
+
 // Lab: "a target crashes". A write waits for every member, so one that stalls stops all paging.
 func (a *array) write(page int, data content, done func(good bool)) {
 	waiting, good := 1, false
@@ -96,6 +110,10 @@ func (a *array) read(page int, done func(data content, good bool)) {
 			from = m
 		}
 	}
+	if from.queue.session.target.local && a.frozen && !a.c.impaired() && slices.ContainsFunc(a.members, func(m *member) bool { return m.inSync && !m.queue.session.target.local && !m.writeMostly }) &&
+		a.c.w.now-a.madeAt > 5*time.Second {
+		a.c.w.violate("a page was read from the local disk beside a whole remote copy")
+	}
 	from.queue.submit(&request{page: page, done: func(r *request, good bool) {
 		if !good && a.markFaulty(from) {
 			a.read(page, done)
@@ -111,7 +129,7 @@ func (a *array) startFill() {
 	for _, m := range a.members {
 		if !m.inSync && !m.faulty && a.filling == nil {
 			m.placed, a.filling = true, m
-			a.fill(m, 0)
+			a.fill(m, pagesIn(m.queue.layout.Hole))
 		}
 	}
 }
@@ -121,7 +139,7 @@ func (a *array) fill(spare *member, page int) {
 	w.after(w.between(time.Millisecond, a.c.fillPace), func() {
 		switch {
 		case a.filling != spare || a.c.array != a:
-		case page == pages:
+		case page == pagesIn(a.size):
 			spare.inSync, a.filling = true, nil
 		case busy[page]:
 			a.fill(spare, page)

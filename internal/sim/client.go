@@ -1,29 +1,34 @@
 package sim
 
 import (
-	"fmt"
+	"slices"
 	"time"
 
 	"ramswap/internal/client/area"
-	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/supervise"
-	"ramswap/internal/plumbing/conf"
+	"ramswap/internal/plumbing/size"
 )
 
 // client is the host that swaps, with all that outlasts an owner.
 type client struct {
 	w *World
 	layout
-	fillPace time.Duration
-	hazards  hazards
+	// swapName is that of the first config. The model has no other swap that a new name could belong to.
+	swapName string
+	disk     *target
+	// rememberedSize is in the local disk's label.
+	rememberedSize size.Bytes
+	swapons        int
+	fillPace       time.Duration
+	hazards        hazards
 	// blocked has the workers that are stuck in the kernel.
 	blocked [machine.Lanes]bool
 	// impairedAt is when an owner last had to do without a worker, a call, or its life.
 	impairedAt time.Duration
 
-	unplugged, portRemoved, mapsHidden, configBroken bool
-	giveUpAfter                                      time.Duration
+	unplugged, portRemoved, mapsHidden, configBroken, misapplied bool
+	giveUpAfter                                                  time.Duration
 
 	owner *owner
 	// stopped keeps systemd from starting another.
@@ -31,19 +36,17 @@ type client struct {
 	boot
 }
 
-// layout is what the config asks for.
-type layout struct {
-	members         int
-	encrypted, byIP bool
-}
-
 // boot is what a reboot takes away.
 type boot struct {
-	sessions [machine.Slots]*session
+	sessions [machine.Sites]*session
+	// scaffold is a queue that has an array on it which is not in use yet.
+	scaffold *queue
 	queues   [machine.Slots]*queue
 	array    *array
 	hasHead  bool
-	swap     *swap
+	// tables counts the changes to the maps of live swap.
+	tables uint64
+	swap   *swap
 
 	marks        machine.Marks
 	marksVersion int64
@@ -65,41 +68,12 @@ type boot struct {
 
 func newClient(w *World, l layout) *client {
 	c := &client{w: w, layout: l, fillPace: w.between(2*time.Millisecond, 3*time.Second), boot: boot{swap: &swap{paging: true}}}
+	if c.swapName, c.disk = "a", newLocalDisk(w); l.members() > 1 {
+		c.swapName = "safe"
+	}
 	w.after(0, c.page)
 	return c
 }
-
-func (c *client) name() string {
-	if c.members > 1 {
-		return "safe"
-	}
-	return "a"
-}
-
-var clientConfigs = func() map[layout]config.Config {
-	configs := map[layout]config.Config{}
-	for choice := range 4 * config.MostCopies {
-		l := layout{1 + choice/4, choice&1 != 0, choice&2 != 0}
-		var text string
-		var names []string
-		for i := range l.members {
-			way := fmt.Sprintf("port = '5849:560e:53b7:0b0%d'", i+1)
-			if l.byIP {
-				way = fmt.Sprintf("address = '192.0.2.%d'", i+1)
-			}
-			names = append(names, string(rune('a'+i)))
-			text += fmt.Sprintf("[[target]]\nname = %q\n%s\nservice_guid = '5849:560e:53b7:0b0%d'\nencrypt = %t\n", names[i], way, i+1, l.encrypted)
-		}
-		if l.members > 1 {
-			text += "[[mirror]]\nname = 'safe'\n" + conf.Line("targets", names...)
-		}
-		var err error
-		if configs[l], err = config.Parse(conf.Tree{Files: []conf.File{{Text: []byte(text)}}}, config.Self{}); err != nil {
-			panic(err)
-		}
-	}
-	return configs
-}()
 
 // owner is a ramswap@NAME process. It has the real loop, and the real jobs on a task for each lane.
 type owner struct {
@@ -133,7 +107,7 @@ func (c *client) startOwner() {
 		c.owner = nil
 		w.after(time.Second, c.startOwner)
 	})
-	options := machine.Options{Name: c.name(), Seed: w.random.Uint64()}
+	options := machine.Options{Name: c.swapName, Seed: w.random.Uint64()}
 	o.loop = supervise.NewLoop(options, o.host, o.hand)
 	if w.tap != nil {
 		o.loop.Tap = w.tap(options)
@@ -165,12 +139,12 @@ func (o *owner) handle(event *machine.Event) {
 }
 
 func (o *owner) hand(a *machine.Action) {
-	switch lane := a.Op.Lane(a.Slot); a.Op {
+	switch lane := a.Op.Lane(a.Site); a.Op {
 	case machine.Close:
 		a.Handle.Close()
 	case machine.Log:
 		if o.w.Trace != nil {
-			o.w.trace("owner: %s", a.Line.Words(o.c.name(), "the swap"))
+			o.w.trace("owner: %s", a.Line.Words(o.c.swapName, "the swap"))
 		}
 	default:
 		if o.workers[lane] == nil {
@@ -186,9 +160,9 @@ func (o *owner) newWorker(lane machine.Lane) *worker {
 	report := func() { o.handle(&k.event) }
 	k.task = o.spawn(func(t *task) {
 		for {
-			supervise.RunJob(o.host, o.c.name(), &k.action, &k.event)
+			supervise.RunJob(o.host, o.c.swapName, &k.action, &k.event)
 			if k.event.Err != nil {
-				o.w.trace("owner: job %d for slot %d: %v", k.action.Op, k.action.Slot, k.event.Err)
+				o.w.trace("owner: job %d for site %d: %v", k.action.Op, k.action.Site, k.event.Err)
 			}
 			o.w.after(0, report)
 			t.park()
@@ -220,7 +194,7 @@ func (c *client) silentPeer() time.Duration {
 
 func (c *client) eachSession(t *target, do func(*session)) {
 	for _, s := range c.sessions {
-		if s != nil && (t == nil || s.target == t) {
+		if s != nil && (t == nil && !s.target.local || s.target == t) {
 			do(s)
 		}
 	}
@@ -245,12 +219,12 @@ func (c *client) noteDamage(t *target) {
 	}
 }
 
-func (c *client) noteWrite(s *session, page int) {
+func (c *client) noteWrite(s *session, isPage bool) {
 	if s.handMade {
 		c.w.violate("a disk that is not ours was written to")
 	}
 	for _, q := range c.queues {
-		if q != nil && q.session == s && q.unstampedAt == 0 && page != 0 {
+		if q != nil && q.session == s && q.unstampedAt == 0 && isPage {
 			q.unstampedAt = c.w.now
 		}
 	}
@@ -259,7 +233,11 @@ func (c *client) noteWrite(s *session, page int) {
 func (c *client) removePort() {
 	c.portRemoved = true
 	c.eachSession(nil, (*session).remove)
-	c.sessions = [machine.Slots]*session{}
+	for site, s := range c.sessions {
+		if s != nil && !s.target.local {
+			c.sessions[site] = nil
+		}
+	}
 }
 
 func (c *client) setMarks(change func(*machine.Marks)) {
@@ -270,7 +248,9 @@ func (c *client) setMarks(change func(*machine.Marks)) {
 // reboot says goodbye to nobody. What was under way goes on in the old boot's devices, which nothing reaches.
 func (c *client) reboot() {
 	c.killOwner()
-	c.eachSession(nil, func(s *session) { s.below, s.state = nil, machine.LinkRemoved })
+	end := func(s *session) { s.below, s.state = nil, machine.LinkRemoved }
+	c.eachSession(nil, end)
+	c.eachSession(c.disk, end)
 	c.boot = boot{swap: &swap{paging: true}}
 }
 
@@ -279,6 +259,7 @@ type clientSnapshot struct {
 	swap   swap
 	stamps [machine.Slots][]byte
 	queues [machine.Slots]*queue
+	tables uint64
 }
 
 func (c *client) atRest() bool {
@@ -287,21 +268,26 @@ func (c *client) atRest() bool {
 			return false
 		}
 	}
-	return c.swap.on && c.swap.leaving == 0
+	// With only a local copy, nothing stalls the reads until its next heartbeat.
+	return c.swap.on && c.swap.leaving == 0 && slices.ContainsFunc(c.carriers(), func(q *queue) bool { return !q.session.target.local })
 }
 
 func (c *client) takeSnapshot() {
 	if c.atRest() {
-		c.snapshot = &clientSnapshot{swap: *c.swap, stamps: c.stamps, queues: c.queues}
+		c.snapshot = &clientSnapshot{swap: *c.swap, stamps: c.stamps, queues: c.queues, tables: c.tables}
 	}
 }
 
 // Lab: "rollback: of the client". The stamps under /run go back with it, and its connections are dead.
 func (c *client) rollBack() {
-	if s := c.snapshot; s != nil && c.atRest() && s.queues == c.queues && s.swap.instance == c.swap.instance {
+	if s := c.snapshot; s != nil && c.atRest() && s.queues == c.queues && s.tables == c.tables && s.swap.instance == c.swap.instance {
 		c.killOwner()
 		c.swap.stored, c.stamps = s.swap.stored, s.stamps
 		c.noteDamage(nil)
 		c.eachSession(nil, func(s *session) { s.epoch = c.w.serial() })
 	}
+}
+
+func (c *client) reaches(t *target, cable int) bool {
+	return t.local || !c.unplugged && !t.unplugged && !t.cut[cable]
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -31,7 +32,7 @@ type clientHost struct {
 	// The rest is what the real one keeps in memory.
 	loaded      area.Record
 	ledgers     [machine.Slots]*stamp.Ledger
-	interrupted [machine.Slots]bool
+	interrupted [machine.Sites]bool
 	inLedger    bool
 }
 
@@ -94,7 +95,7 @@ func (h *clientHost) LoadConfig() (config.Config, error) {
 	if h.configBroken {
 		err = fault.Input("not valid TOML").At("client.toml:1")
 	}
-	c := clientConfigs[h.layout]
+	c := h.config()
 	c.GiveUpAfter = h.giveUpAfter
 	return c, err
 }
@@ -110,7 +111,7 @@ func (h *clientHost) LoadRecord() (*machine.Report, error) {
 }
 
 func (h *clientHost) SaveRecord(report *machine.Report) error {
-	h.loaded.Update(h.name(), report)
+	h.loaded.Update(h.swapName, report)
 	return h.do(func() {
 		saved := h.loaded
 		h.record = &saved
@@ -132,9 +133,23 @@ func (h *clientHost) Survey(known string) (machine.Survey, error) {
 		return survey, nil
 	}
 	for slot := range h.queues {
-		survey.Queues[slot], survey.Sessions[slot] = h.queue(slot) != nil, h.session(slot) != nil
+		survey.Queues[slot] = h.queue(slot) != nil
 	}
-	if h.array != nil && !h.mapsHidden {
+	for site := range h.sessions {
+		survey.Sessions[site] = h.session(site) != nil
+	}
+	if survey.Encrypted = h.encrypted; h.mapsHidden {
+		return survey, nil
+	}
+	for i, in := range h.swap.parts {
+		if i == 0 {
+			survey.Start, survey.Size = size.Bytes(in.from)*pageSize, size.Bytes(in.to)*pageSize
+		}
+		if in.on {
+			survey.End = size.Bytes(in.to) * pageSize
+		}
+	}
+	if h.array != nil {
 		survey.Members, survey.Size = h.array.copies, h.array.size
 	}
 	return survey, nil
@@ -149,7 +164,7 @@ func (h *clientHost) RaiseLayers(declared config.Area, members [machine.Slots]bo
 	if h.array != nil || h.hasHead {
 		return errBusy
 	}
-	a := &array{c: h.client, copies: len(declared.Targets), size: length, frozen: true}
+	a := &array{c: h.client, copies: len(declared.Targets), size: length, frozen: true, madeAt: h.w.now}
 	for slot, initial := range members {
 		if q := h.queue(slot); initial && (q == nil || q.size < length) {
 			return errNotFound
@@ -157,7 +172,7 @@ func (h *clientHost) RaiseLayers(declared config.Area, members [machine.Slots]bo
 			a.members = append(a.members, &member{queue: q, placed: true, inSync: true})
 		}
 	}
-	if declared.Mirrored() {
+	if h.swap.parts = []*part{{to: pagesIn(length)}}; declared.Mirrored() {
 		h.array = a
 	}
 	return h.do(func() { h.hasHead = declared.Stacked() })
@@ -186,13 +201,14 @@ func (h *clientHost) SwapOn(priority int) (string, error) {
 		return "", errNotFound
 	}
 	h.w.checkSwapOn()
-	h.swap.on, h.swap.priority, h.swap.instance = true, priority, h.w.serial()
+	h.swapons++
+	h.swap.on, h.swap.parts[0].on, h.swap.priority, h.swap.instance = true, true, priority, h.w.serial()
 	return device, h.call()
 }
 
-func (h *clientHost) CheckFit(bool) error {
+func (h *clientHost) CheckFit(_ bool, below, extra size.Bytes) error {
 	err := h.call()
-	if err == nil && !h.fits() {
+	if err == nil && !h.fitsBeside(cmp.Or(pagesIn(below), pages), extra) {
 		return errNoRoom
 	}
 	return err
@@ -212,7 +228,7 @@ func (h *clientHost) SwapOff() error {
 	h.w.checkSwapOff()
 	s.leaving++
 	defer func() { s.leaving-- }()
-	h.w.running.until(h.swapOff)
+	h.w.running.until(func() bool { return h.swapOff(pages) })
 	return h.call()
 }
 
@@ -240,7 +256,7 @@ func (h *clientHost) RemoveLayers() error {
 	case h.swap.on && h.hasHead:
 		return errBusy
 	}
-	h.hasHead = false
+	h.hasHead, h.scaffold, h.swap.parts = false, nil, slices.DeleteFunc(h.swap.parts, func(in *part) bool { return !in.on })
 	if err := h.call(); err != nil || h.array == nil {
 		return err
 	}

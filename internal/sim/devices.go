@@ -8,8 +8,10 @@ import (
 	"ramswap/internal/client/host"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/stamp"
+	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/size"
 )
 
 // This file has the part of clientHost that finds, makes and removes sessions, queues and members.
@@ -23,8 +25,8 @@ func (h *clientHost) queue(slot int) *queue {
 	return h.queues[slot]
 }
 
-func (h *clientHost) session(slot int) *session {
-	if s := h.sessions[slot]; s != nil && !s.deleting {
+func (h *clientHost) session(site int) *session {
+	if s := h.sessions[site]; s != nil && !s.deleting {
 		return s
 	}
 	return nil
@@ -32,9 +34,32 @@ func (h *clientHost) session(slot int) *session {
 
 func (h *clientHost) Ports() []address.GUID { return []address.GUID{clientPort} }
 
-func (h *clientHost) CheckRoute(*config.Target) error {
+func (h *clientHost) targetOf(declared *config.Target) *target {
+	if declared.IsLocal() {
+		return h.disk
+	}
+	return h.w.target(declared.Name)
+}
+
+func (h *clientHost) FindWays(declared *config.Target) machine.Ways {
+	h.owner.delay()
+	t, ways, count := h.targetOf(declared), machine.Ways{}, 0
+	for cable := range cables {
+		if way := h.wayTo(t, cable); declared.Allows(way) {
+			if ways.Pairs++; h.reaches(t, cable) && !t.off && !h.portRemoved {
+				ways.Usable[count] = way
+				count++
+			}
+		}
+	}
+	return ways
+}
+
+func (h *clientHost) CheckRoute(declared *config.Target) error {
 	err := h.call()
-	if h.portRemoved {
+	if declared.IsLocal() {
+		return err
+	} else if h.portRemoved {
 		return fault.New(fault.NoRDMAPort, "this host has no RDMA port")
 	} else if h.unplugged {
 		return fault.New(fault.PortDown, "the port is down")
@@ -42,66 +67,101 @@ func (h *clientHost) CheckRoute(*config.Target) error {
 	return err
 }
 
-func (h *clientHost) InterruptLogin(slot int) { h.interrupted[slot] = true }
+func (h *clientHost) InterruptLogin(site int) { h.interrupted[site] = true }
 
-func (h *clientHost) LogIn(slot int, declared *config.Target, _ int) (string, error) {
-	if err := h.CheckRoute(declared); err != nil {
-		return "", err
+func (h *clientHost) LogIn(site int, declared *config.Target, only config.Way, _ int) (facts machine.DiskFacts, err error) {
+	if err = h.CheckRoute(declared); err != nil {
+		return facts, err
 	}
-	w, t := h.w, h.w.targets[declared.Name[0]-'a']
+	h.interrupted[site], err = false, fault.New(fault.PortDown, "the path is not in the config")
+	t := h.targetOf(declared)
+	if t.local {
+		return machine.DiskFacts{Destination: "/dev/sda1"}, h.logInBy(site, t, 0, false)
+	}
+	for cable := range cables {
+		if way := h.wayTo(t, cable); err != nil && h.sessions[site] == nil && declared.Allows(way) && (!only.IsSet() || only == way) {
+			facts = machine.DiskFacts{Destination: destinationOf(way), Way: way, LocalPort: clientPort}
+			err = h.logInBy(site, t, cable, only.IsSet())
+		} else if err != nil && cable == 0 && h.sessions[site] != nil {
+			return facts, fault.New(fault.SessionExists, "this port already has a session")
+		}
+	}
+	return facts, err
+}
+
+// Lab: "two paths from one port". Only a further login takes another lane.
+func (h *clientHost) logInBy(site int, t *target, cable int, further bool) error {
+	w := h.w
 	end := w.now + w.between(10*time.Millisecond, 600*time.Millisecond)
-	if t.unplugged || t.off {
+	if !h.reaches(t, cable) || t.off {
 		end = w.now + h.silentPeer()
 	}
-	h.interrupted[slot] = false
-	w.running.until(func() bool { return w.now >= end || h.interrupted[slot] })
+	w.running.until(func() bool { return w.now >= end || h.interrupted[site] })
 	switch {
-	case h.interrupted[slot] || t.unplugged || t.off || h.unplugged || h.portRemoved:
-		return "", fault.New(fault.Unreachable, "the target does not answer")
-	case slices.ContainsFunc(h.sessions[:], func(s *session) bool { return s != nil && s.target == t }):
-		return "", fault.New(fault.SessionExists, "this port already has a session")
+	case t.local && (t.off || t.failing):
+		return fault.New(fault.NoDisk, "no device has the label")
+	case h.interrupted[site] || !h.reaches(t, cable) || t.off || h.portRemoved && !t.local:
+		return fault.New(fault.Unreachable, "the target does not answer")
+	case slices.ContainsFunc(h.sessions[:], func(s *session) bool { return s != nil && s.target == t && (!further || s.cable == cable) }):
+		return fault.New(fault.SessionExists, "this port already has a session")
 	case !t.takesLogins():
-		return "", fault.New(fault.PortNotEnabled, "the target's port is not enabled")
+		return fault.New(fault.PortNotEnabled, "the target's port is not enabled")
 	case !t.admitted:
-		return "", fault.New(fault.ACLMismatch, "the target has no disk for this port")
-	case h.sessions[slot] != nil:
-		w.violate("slot %d got a second session", slot)
+		return fault.New(fault.ACLMismatch, "the target has no disk for this port")
 	}
-	// Lab: "add of a login line". The disk arrives after the login has returned, or not at all.
-	s := &session{c: h.client, target: t, state: machine.LinkRunning, epoch: t.epoch, handMade: t.handMade}
-	if t.shown {
-		s.lun, s.serial, s.size, s.diskAt = t.disk.label.LUN, t.disk.serial, t.disk.size, w.now+w.between(0, 400*time.Millisecond)
-	}
-	h.sessions[slot] = s
-	return declared.Logins(1)[0].Destination(), h.call()
+	h.sessions[site] = &session{c: h.client, target: t, cable: cable, state: machine.LinkRunning, epoch: t.epoch, handMade: t.handMade}
+	h.sessions[site].scan()
+	t.strays[cable] = nil
+	return h.call()
 }
 
 func (h *clientHost) ScanForDisk(int) error { return h.call() }
 
-func (h *clientHost) OpenSession(slot int, destination string) (host.Session, machine.DiskFacts, string, error) {
+func (h *clientHost) OpenSession(site int, destination string, layout machine.Layout) (host.Session, machine.DiskFacts, string, error) {
 	err := h.call()
-	s := h.session(slot)
-	if s == nil || s.lun == 0 || h.w.now < s.diskAt {
+	s := h.session(site)
+	var disks []found
+	if s != nil {
+		if disks = s.arrived(layout.Pieces()); disks == nil && !slices.ContainsFunc(s.disks, func(f found) bool { return s.holds(f.lun) || f.at > h.w.now }) {
+			var places []scsi.Piece
+			for _, f := range s.disks {
+				places = append(places, f.place)
+			}
+			layout = machine.Newest(places)
+			disks = s.arrived(layout.Pieces())
+		}
+	}
+	if disks == nil {
 		err = fault.New(fault.NoDisk, "the target took the login but offers no disk")
 	}
 	if err != nil {
 		return nil, machine.DiskFacts{}, "", err
 	}
-	return &openSession{h.open(), s, slot}, machine.DiskFacts{ByIP: h.byIP, Channels: 2, Timeout: 30}, destination, nil
+	facts := machine.DiskFacts{Layout: layout, Size: h.rememberedSize}
+	if !s.target.local {
+		facts = machine.DiskFacts{Layout: layout, ByIP: h.byIP, LocalPort: clientPort, Service: s.target.port, Channels: 2, Timeout: 30}
+	}
+	if !s.target.local && !h.byIP {
+		facts.Way = h.wayTo(s.target, s.cable)
+	}
+	return &openSession{h.open(), s, machine.SlotOf(site), layout, disks}, facts, destination, nil
 }
 
-func (h *clientHost) SessionUnused(slot int) error {
+func (h *clientHost) SessionUnused(site int) error {
 	err := h.call()
-	if s := h.session(slot); s != nil && slices.ContainsFunc(h.queues[:], func(q *queue) bool { return q != nil && q.session == s }) {
+	if sc := h.scaffold; sc != nil && err == nil && !h.mapsHidden && !slices.ContainsFunc(h.queues[:], func(q *queue) bool { return q != nil && q.session == sc.session }) {
+		h.scaffold = nil
+	}
+	if s := h.session(site); s != nil && slices.ContainsFunc(append(h.queues[:], h.scaffold), func(q *queue) bool { return q != nil && q.session == s }) {
 		return fault.New(fault.DiskInUse, "the remote port stays, as a map lies on its disk")
 	}
 	return err
 }
 
 // Lab: "upkeep: restarts". The write returns at once, and the port is free for a new login only later.
-func (h *clientHost) DeleteSession(slot int) (string, error) {
+func (h *clientHost) DeleteSession(site int) (string, error) {
 	err := h.call()
-	s := h.session(slot)
+	s := h.session(site)
 	if err != nil || s == nil {
 		return "", err
 	}
@@ -109,16 +169,16 @@ func (h *clientHost) DeleteSession(slot int) (string, error) {
 	s.deleting = true
 	s.remove()
 	h.w.after(h.w.between(10*time.Millisecond, 2*time.Second), func() {
-		if h.sessions[slot] == s {
-			h.sessions[slot] = nil
+		if h.sessions[site] == s {
+			h.sessions[site] = nil
 		}
 	})
 	return "port-" + s.target.name, nil
 }
 
-func (h *clientHost) SessionGone(slot int) bool {
+func (h *clientHost) SessionGone(site int) bool {
 	h.owner.delay()
-	return h.sessions[slot] == nil
+	return h.sessions[site] == nil
 }
 
 func (h *clientHost) FindQueue(slot int) (machine.QueueFacts, bool, error) {
@@ -127,8 +187,10 @@ func (h *clientHost) FindQueue(slot int) (machine.QueueFacts, bool, error) {
 	if q == nil {
 		return machine.QueueFacts{}, false, err
 	}
+	site := slices.Index(h.sessions[:], q.session)
 	return machine.QueueFacts{
-		Attached: q.session == h.session(slot), Paused: q.paused, Failing: q.failing, Serial: serialText(q.serial), Size: q.size, Instance: q.instance,
+		Attached: site >= 0 && !q.session.deleting, Path: machine.PathOf(max(site, 0)), Layout: q.layout, Local: q.session.target.local, UnderArray: h.array != nil,
+		Paused: q.paused, Failing: q.failing, Serial: serialText(q.serial), Size: q.size, Instance: q.instance,
 	}, true, err
 }
 
@@ -186,8 +248,14 @@ func (h *clientHost) Stamps(slot int) (*stamp.Ledger, error) {
 
 func (h *clientHost) AskNextHop(destination string, first bool) (bool, error) {
 	err := h.call()
-	t := h.w.targets[destination[len("192.0.2.")]-'1']
-	return err == nil && !first && !h.unplugged && !t.unplugged && !t.off, err
+	for _, t := range h.w.targets {
+		for cable := range cables {
+			if destination == destinationOf(h.wayTo(t, cable)) {
+				return err == nil && !first && h.reaches(t, cable) && !t.off, err
+			}
+		}
+	}
+	return false, errNotFound
 }
 
 func (h *clientHost) MendPort() error { return h.call() }
@@ -208,21 +276,24 @@ func (h *clientHost) OpenPlace(slot int) (host.Place, error) {
 	return &openPlace{h.open(), m}, nil
 }
 
-func (h *clientHost) SettleArray() (machine.ArrayFacts, error) {
+func (h *clientHost) SettleArray(copies int) (machine.ArrayFacts, error) {
 	err := h.call()
 	a := h.array
 	if err != nil || a == nil {
 		return machine.ArrayFacts{}, errNotFound
 	}
 	facts := machine.ArrayFacts{Filling: a.filling != nil, Settled: true}
+	anyRemote := slices.ContainsFunc(a.members, func(m *member) bool { return m.inSync && !m.queue.session.target.local })
 	for _, m := range a.members {
-		facts.Settled, m.writeMostly = facts.Settled && m.inSync, m.writeMostly && !m.inSync
+		facts.Settled, m.writeMostly = facts.Settled && m.inSync, m.writeMostly && !m.inSync || m.queue.session.target.local && anyRemote
 	}
-	a.frozen = a.frozen || facts.Settled
+	if a.frozen = a.frozen || facts.Settled; facts.Settled {
+		a.copies = max(copies, len(a.members))
+	}
 	return facts, h.call()
 }
 
-func (h *clientHost) AddSpare(slot int) error {
+func (h *clientHost) AddSpare(slot int, _ size.Bytes) error {
 	m, err := h.member(slot)
 	switch {
 	case err != nil:
@@ -234,6 +305,7 @@ func (h *clientHost) AddSpare(slot int) error {
 	// Freezing the array interrupts any fill.
 	h.array.frozen, h.array.filling = true, nil
 	h.array.members = append(h.array.members, &member{queue: h.queues[slot], writeMostly: true})
+	h.array.copies = max(h.array.copies, len(h.array.members))
 	return nil
 }
 

@@ -1,13 +1,11 @@
 package sim
 
 import (
-	"errors"
 	"time"
 
-	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
-	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/address"
+	"ramswap/internal/plumbing/size"
 )
 
 // files are open ones of an owner's.
@@ -105,8 +103,10 @@ func (o *openQueue) Fail() error {
 
 type openSession struct {
 	files
-	s    *session
-	slot int
+	s      *session
+	slot   int
+	layout machine.Layout
+	disks  []found
 }
 
 func (o *openSession) Read() machine.LinkReading {
@@ -139,79 +139,19 @@ func (o *openSession) StopReconnecting() error  { return o.setReconnecting(false
 func (o *openSession) Port() address.GUID       { return clientPort }
 func (o *openSession) Idle() bool               { return !o.unreadable() && len(o.s.below) == 0 }
 
-func (o *openSession) Tune(*config.Target) error { return o.h.call() }
+func (o *openSession) Layout() machine.Layout { return o.layout }
 
-func (o *openSession) command(run func(*disk)) error {
-	defer o.use()
-	return o.s.command(o.h.owner.process, run)
+func (o *openSession) AwaitIdle() bool {
+	end := o.h.w.now + 2*time.Second
+	o.h.w.running.until(func() bool { return len(o.s.below) == 0 || o.h.w.now > end })
+	return o.Idle()
 }
 
-func (o *openSession) Serial() (serial string, err error) {
-	err = o.command(func(d *disk) { serial = serialText(d.serial) })
-	if o.s.handMade {
-		serial = "theirs"
-	}
-	return serial, err
-}
-
-// Lab: "drain: and resume". The bit can be set live, and shows in the next answer.
-func (o *openSession) Heartbeat() (closing bool, err error) {
-	err = o.command(func(d *disk) { closing = d.closing })
-	return closing, err
-}
-
-func (o *openSession) Register(key uint64) error {
-	return o.command(func(d *disk) {
-		if key != 0 || d.key != 0 {
-			d.key, o.s.target.forgetful = key, false
-			d.generation++
-		}
-	})
-}
-
-func (o *openSession) ClearKeys(uint64) error { return o.Register(0) }
-
-func (o *openSession) Keys() (keys []uint64, err error) {
-	err = o.command(func(d *disk) {
-		if d.key != 0 {
-			keys = []uint64{d.key}
-		}
-	})
-	return keys, err
-}
-
-// Lab: "a write that comes late". The reset returns only once such writes have ended.
-func (o *openSession) ResetLUN() error {
-	connection := uint64(0)
-	if err := o.command(func(*disk) { connection = o.s.connection }); errors.Is(err, scsi.ErrNoSuchLUN) {
-		return errInjected // a reset has no sense data
-	} else if err != nil {
-		return err
-	}
-	o.h.w.running.until(func() bool { return len(o.s.target.late) == 0 || o.s.connection != connection })
-	if o.s.connection != connection {
-		return errTransport
+func (o *openSession) NoteSize(length size.Bytes) error {
+	if o.s.target.local {
+		o.h.rememberedSize = length
 	}
 	return nil
-}
-
-func (o *openSession) ReadStart(sectors []byte) error {
-	return o.command(func(d *disk) { d.pages[0].readStamps(sectors) })
-}
-
-func (c *content) readStamps(sectors []byte) {
-	copy(sectors, c.stamps[0][:])
-	copy(sectors[scsi.SectorSize:], c.stamps[1][:])
-}
-
-func (o *openSession) WriteSector(number byte, sector []byte) error {
-	return o.command(func(d *disk) {
-		o.h.noteWrite(o.s, 0)
-		copy(d.pages[0].stamps[number][:], sector)
-		if q := o.h.queues[o.slot]; q != nil && q.session == o.s {
-			q.unstampedAt = 0
-		}
-	})
 }
 
 // Lab: "outage: an idle channel". One channel can die while the others answer.
@@ -248,30 +188,4 @@ func (o *openSession) Abort() error {
 	}
 	o.h.w.running.sleep(o.h.w.between(0, 2*time.Second))
 	return err
-}
-
-func (o *openSession) CreateQueue(string) error {
-	switch err := o.h.call(); {
-	case err != nil:
-		return err
-	case o.s.state == machine.LinkRemoved:
-		return errNotFound
-	case o.h.queues[o.slot] != nil:
-		return errBusy
-	}
-	o.h.queues[o.slot] = &queue{session: o.s, serial: o.s.serial, size: o.s.size, instance: o.h.w.serial()}
-	return o.h.call()
-}
-
-// Lab: "port: removed and added". A new table forgets that the queue was paused or failing.
-func (o *openSession) MoveQueue() error {
-	err := o.h.call()
-	q := o.h.queue(o.slot)
-	if err != nil || q == nil || o.s.state != machine.LinkRunning {
-		return errNotFound
-	}
-	q.session = o.s
-	o.h.w.checkResume(q)
-	q.set(false, false)
-	return o.h.call()
 }

@@ -23,6 +23,10 @@ var faults = [][2]string{
 	{"hide-maps", "mend-client"}, {"break-config", "mend-client"}, {"delete-record"}, {"stray-mark"}, {"set-sysctls"},
 	{"down", "up"}, {"down-by-force", "up"}, {"swapoff", "up"}, {"apply"}, {"give-up-after 12s", "give-up-after 0s"},
 	{"crash-client"}, {"shut-down"}, {"snapshot-client", "roll-back-client"},
+	{"pull-first T", "plug-first T"}, {"pull-first T", "plug-first T"}, {"pull-second T", "plug-second T"},
+	{"both-paths"}, {"second-path", "both-paths"}, {"first-path"}, {"enlarge T"}, {"enlarge T", "grow T"}, {"shrink T"},
+	{"add-copy"}, {"add-copy", "remove-copy T"}, {"remove-copy T"}, {"move T"}, {"add-disk"}, {"add-disk", "remove-disk"},
+	{"fail-disk", "mend-disk"}, {"pull-disk", "mend-disk"},
 	{"fill-memory", "free-memory"}, {"fill-memory", "free-memory"}, {"idle", "page"},
 }
 
@@ -56,6 +60,12 @@ func History(seed uint64) Story {
 	}
 	slices.SortStableFunc(lines, func(a, b timed) int { return int(a.at - b.at) })
 	story := Story{fmt.Sprint("seed ", seed), fmt.Sprint("targets ", members, " ", pick("plain", "encrypted"), " ", pick("roce", "infiniband"))}
+	// These would seldom be there in time for a fault.
+	for _, early := range []string{"both-paths", "add-disk"} {
+		if random.IntN(4) == 0 {
+			story = append(story, early)
+		}
+	}
 	at = 0
 	for _, next := range lines {
 		story, at = append(story, fmt.Sprint("wait ", next.at-at), next.line), next.at

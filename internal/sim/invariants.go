@@ -6,6 +6,7 @@ import (
 
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/stamp"
+	"ramswap/internal/target/plan"
 )
 
 // The model calls these as things happen. That a page comes back as it was written is checked in swapIn.
@@ -40,7 +41,7 @@ func (c *client) stamped(q *queue) bool { return c.ledger(q).Begun() }
 func (w *World) checkOurs(q *queue) {
 	if t := q.session.target; q.session.handMade {
 		w.violate("a disk that is not ours is used")
-	} else if q.intact() && t.disk.key == 0 && !t.forced && !t.forgetful && t.records["remapped.json"] == nil && t.boundTo == t.device {
+	} else if q.intact() && !t.local && !q.every((*disk).inUse) && !t.forced && !t.forgetful && t.records["remapped.json"] == nil && t.boundTo == t.device {
 		w.violate("a disk that does not have our key is used")
 	}
 }
@@ -76,7 +77,7 @@ func (w *World) checkSwapOff() {
 func (w *World) checkFailing(q *queue) {
 	c := w.client
 	asked := c.lossAskedAt != 0 || c.stopping
-	if !c.carries(q) || !q.intact() || !q.session.target.shown && q.session.target.forced || asked || !c.stamped(q) {
+	if !c.carries(q) || !q.intact() || !q.shown() && q.session.target.forced || asked || !c.stamped(q) || q.session.target.local && q.session.state == machine.LinkRemoved {
 		return
 	}
 	if len(c.carriers()) == 1 {
@@ -85,9 +86,10 @@ func (w *World) checkFailing(q *queue) {
 }
 
 // checkTakingAway comes before a target changes a disk or its export.
-func (w *World) checkTakingAway(t *target) {
+func (w *World) checkTakingAway(t *target, change plan.Change) {
+	piece := t.in(change.Piece.Place)
 	for _, q := range w.client.queues {
-		if q != nil && q.serial == t.disk.serial && w.client.carries(q) && !t.forced && !t.forgetful && q.damagedAt == 0 {
+		if q != nil && q.serial == t.lending && (change.Kind != plan.FreePiece || piece != nil && q.liesOn(piece.label.LUN)) && w.client.carries(q) && !t.forced && !t.forgetful && q.damagedAt == 0 {
 			w.violate("%s took away a disk that is in use", t.name)
 		}
 	}
@@ -107,8 +109,16 @@ func (w *World) checkDeletion(s *session) {
 
 // Lab: "outage: one unit at its limit". A unit would put all its pages into a paused queue, and be killed.
 func (w *World) checkPause(q *queue) {
-	if c := w.client; c.swap.on && !c.eased && !c.impaired() && q.intact() && q.session.target.shown {
+	if c := w.client; c.swap.on && !c.eased && !c.impaired() && q.intact() && q.shown() && !q.session.target.failing {
 		w.violate("a queue was paused before the memory limits were eased")
+	}
+}
+
+func (w *World) checkHole(q *queue) {
+	for _, in := range w.client.swap.parts {
+		if in.on && in.from < pagesIn(q.layout.Hole) {
+			w.violate("an area that is on has lost its pieces")
+		}
 	}
 }
 
@@ -150,7 +160,7 @@ func (w *World) checkOwnReconnect(s *session) {
 		case q == nil || q.session != s || !c.swap.on || c.array != nil && c.array.find(q) == nil || q.failing && len(s.below) == 0 || q.paused && len(s.below) == 0:
 		case !c.impaired():
 			w.violate("the kernel reconnected by itself, and will send I/O to a disk that nobody has proven")
-		case q.damagedAt != 0 && s.target.disk.serial == q.serial:
+		case q.damagedAt != 0 && s.target.lending == q.serial:
 			w.outOfScope = true
 		default:
 			c.unproven = s
@@ -162,14 +172,18 @@ func (w *World) checkOwnReconnect(s *session) {
 func (w *World) rollbackIsSeen(t *target) bool {
 	c := w.client
 	for _, q := range c.queues {
-		if q == nil || q.serial != t.snapshot.disk.serial {
+		if q == nil || q.serial != t.snapshot.lending {
 			continue
 		}
 		if q.session == c.unproven && q.session.connecting {
 			return false
 		}
-		same := t.disk.serial == q.serial && slices.Equal(t.disk.pages[1:], t.snapshot.disk.pages[1:])
-		if l := c.ledger(q); !same && (!l.Begun() || l.Prove(stampsOf{&t.snapshot.disk.pages[0]}) == nil) {
+		first := t.snapshot.at(q.extents[0].lun)
+		same := q.every(func(d *disk) bool {
+			old := t.snapshot.at(d.label.LUN)
+			return old != nil && slices.Equal(d.pages[1:], old.pages[1:]) && d.pages[0].version == old.pages[0].version
+		})
+		if l := c.ledger(q); !same && first != nil && (!l.Begun() || l.Prove(stampsOf{&first.pages[0]}) == nil) {
 			return false
 		}
 	}
@@ -203,7 +217,7 @@ func (w *World) checkRecovery() {
 	lost := c.swap.lost
 	w.wait(3 * time.Second)
 	for _, q := range c.queues {
-		if q != nil && q.unstampedAt != 0 && w.now-q.unstampedAt > 3*machine.Tick {
+		if q != nil && q.unstampedAt != 0 && w.now-q.unstampedAt > 3*machine.Tick && (!q.session.target.local || w.now-q.unstampedAt > 3*time.Second) {
 			w.violate("no stamp has followed a write")
 		}
 	}
@@ -216,13 +230,13 @@ func (w *World) checkRecovery() {
 	case w.over():
 	case c.swap.lost > lost:
 		w.violate("a swap that was called healthy has lost pages")
-	case c.swap.on || c.hasHead || c.array != nil || c.queues != [machine.Slots]*queue{} || c.sessions != [machine.Slots]*session{}:
+	case c.swap.on || c.hasHead || c.array != nil || c.queues != [machine.Slots]*queue{} || c.sessions != [machine.Sites]*session{} || c.scaffold != nil:
 		w.violate("down has left devices behind")
 	case c.joined || c.held || c.eased || c.released || c.lifted || c.protected:
 		w.violate("down has left the host changed")
 	case c.owner.handles != 0:
 		w.violate("the owner has %d files open that it does not need", c.owner.handles)
-	case slices.ContainsFunc(w.targets, func(t *target) bool { return t.disk.key != 0 }):
+	case slices.ContainsFunc(w.targets, func(t *target) bool { return c.has(t) && t.inUse() }):
 		w.violate("down has left a key behind")
 	}
 }
@@ -234,9 +248,29 @@ func (w *World) healthy() bool {
 		return false
 	}
 	carriers := c.carriers()
-	return !slices.ContainsFunc(w.targets, (*target).runsACommand) && len(carriers) == c.members && c.owner != nil && c.owner.loop.State().Phase() == machine.On && !c.marks.Wake && !c.marks.Shutdown &&
+	return !slices.ContainsFunc(w.targets, (*target).runsACommand) && len(carriers) == c.members() && w.hasItsSizeAndPaths() && c.owner != nil && c.owner.loop.State().Phase() == machine.On && !c.marks.Wake && !c.marks.Shutdown &&
 		!slices.ContainsFunc(carriers, func(q *queue) bool {
-			s, d := q.session, &q.session.target.disk
-			return q.paused || !s.alive() || s.mayReconnect || s.deadChannel || s.mapped() == nil || d.key != uint64(clientPort) || d.closing || !c.stamped(q)
+			s := q.session
+			claimed := q.every(func(d *disk) bool {
+				return d.shown && !d.closing && (s.target.local || d.keys[s.cable] == uint64(clientPort))
+			})
+			return q.paused || !s.alive() || s.mayReconnect || s.deadChannel || !claimed || !c.has(s.target) || !c.stamped(q)
 		})
+}
+
+// hasItsSizeAndPaths reports whether each change of the configs has ended.
+func (w *World) hasItsSizeAndPaths() bool {
+	c, smallest := w.client, largerSize
+	for _, t := range w.targets {
+		var ways uint8
+		c.eachSession(t, func(s *session) { ways |= 1 << s.cable })
+		if !c.has(t) && ways == 0 {
+			continue
+		}
+		if ways != c.ways || !c.has(t) || t.lent() != t.declared {
+			return false
+		}
+		smallest = min(smallest, t.declared)
+	}
+	return c.swap.length() == smallest
 }

@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
+	"ramswap/internal/client/machine"
 	"ramswap/internal/plumbing/size"
 )
 
@@ -12,6 +14,9 @@ type request struct {
 	page  int
 	write bool
 	data  content
+	// lun and index say where the queue has sent it.
+	lun   uint64
+	index int
 	tag   uint64
 	done  func(r *request, good bool)
 }
@@ -19,12 +24,16 @@ type request struct {
 // queue is a dm-multipath map of one path.
 type queue struct {
 	session *session
-	// serial is that of the disk which it was made for.
+	// serial is the lending that it was made for.
 	serial, instance uint64
 	size             size.Bytes
-	paused, failing  bool
-	waiting          []*request
-	inFlight         int
+	layout           machine.Layout
+	extents          []found
+	// bridged says that it only passes I/O on to the array.
+	bridged         bool
+	paused, failing bool
+	waiting         []*request
+	inFlight        int
 
 	// damagedAt is when a crash or a rollback has cast doubt on its disk.
 	damagedAt time.Duration
@@ -42,7 +51,14 @@ func (q *queue) submit(r *request) {
 // Lab: "crash: down --force with the target away". One that is failing ends it.
 func (q *queue) route(r *request) {
 	switch {
+	case q.bridged:
+		q.inFlight--
+		q.session.c.array.submit(r)
+	case !q.paused && r.page < pagesIn(q.layout.Hole):
+		r.data = content{}
+		q.session.c.w.after(0, func() { q.end(r, true) })
 	case !q.paused:
+		r.lun, r.index = q.locate(r.page)
 		q.session.submit(r)
 	case q.failing:
 		q.session.c.w.after(0, func() { q.end(r, false) })
@@ -50,6 +66,32 @@ func (q *queue) route(r *request) {
 		q.waiting = append(q.waiting, r)
 	}
 }
+
+func (q *queue) locate(page int) (lun uint64, index int) {
+	index = page - pagesIn(q.layout.Hole)
+	for _, piece := range q.extents {
+		if index < pagesIn(piece.size) {
+			return piece.lun, index
+		}
+		index -= pagesIn(piece.size)
+	}
+	q.session.c.w.violate("page %d lies beyond its queue", page)
+	return 0, 0
+}
+
+func (q *queue) liesOn(lun uint64) bool {
+	return slices.ContainsFunc(q.extents, func(piece found) bool { return piece.lun == lun })
+}
+
+// every reports whether the target has all the queue's pieces, and each is so.
+func (q *queue) every(so func(*disk) bool) bool {
+	return !slices.ContainsFunc(q.extents, func(piece found) bool {
+		d := q.session.target.at(piece.lun)
+		return d == nil || !so(d)
+	})
+}
+
+func (q *queue) shown() bool { return q.every(func(d *disk) bool { return d.shown }) }
 
 // bounce takes back I/O that the disk has failed. Any error pauses the queue, and the kernel never resumes it.
 func (q *queue) bounce(r *request) {
@@ -73,5 +115,5 @@ func (q *queue) set(paused, failing bool) {
 
 // intact reports whether the queue's disk is still the one that it was made for, with nothing in doubt.
 func (q *queue) intact() bool {
-	return q.damagedAt == 0 && q.session.target.disk.serial == q.serial
+	return q.damagedAt == 0 && q.session.target.lending == q.serial && q.every(func(*disk) bool { return true })
 }

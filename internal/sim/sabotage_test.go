@@ -16,6 +16,7 @@ func TestEachRuleIsMissed(t *testing.T) {
 	for rule, name := range []string{
 		sabotage.LUNFence: "the LUN fence", sabotage.Proof: "the proof before a resume", sabotage.Handshake: "the key-and-bit handshake",
 		sabotage.LastCopyRule: "the last-copy rule", sabotage.DeletionCheck: "the check before a port is deleted",
+		sabotage.PathFence: "the fence before a failover",
 	}[1:] {
 		sabotage.Removed = sabotage.Rule(rule + 1)
 		start := time.Now()

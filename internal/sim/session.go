@@ -12,15 +12,23 @@ import (
 
 var errTransport = errors.New("SCSI host status 0xf")
 
-// session is an ib_srp login, with its disk.
+var errConflict = errors.New("SCSI status 0x18")
+
+// found is a disk that a scan has found, which is there from at.
+type found struct {
+	lun, lending uint64
+	place        scsi.Piece
+	size         size.Bytes
+	at           time.Duration
+}
+
+// session is an ib_srp login, with its disks.
 type session struct {
-	c      *client
-	target *target
-	// lun and serial are those of the disk that the login found, which is there from diskAt.
-	lun, serial uint64
-	size        size.Bytes
-	diskAt      time.Duration
-	handMade    bool
+	c        *client
+	target   *target
+	cable    int
+	disks    []found
+	handMade bool
 
 	state machine.LinkState
 	// connection numbers the present one, which lives for as long as the target's epoch is the same.
@@ -41,17 +49,44 @@ type session struct {
 	completed, writes uint64
 }
 
-func (s *session) reachable() bool { return !s.c.unplugged && !s.target.unplugged }
+func (s *session) reachable() bool { return s.c.reaches(s.target, s.cable) }
 
 func (s *session) alive() bool {
 	return s.state == machine.LinkRunning && !s.connecting && !s.silent && s.reachable() && s.epoch == s.target.epoch
 }
 
-// mapped returns the disk at the session's LUN, or nil.
+// scan finds the disks that are new, and forgets those that have gone and are not in use.
+// Lab: "add of a login line". A disk arrives after the login has returned, or not at all.
+func (s *session) scan() {
+	s.disks = slices.DeleteFunc(slices.Clone(s.disks), func(f found) bool { return s.mapped(f.lun) == nil && !s.holds(f.lun) })
+	for _, d := range s.target.disks() {
+		if d.shown && !slices.ContainsFunc(s.disks, func(f found) bool { return f.lun == d.label.LUN }) {
+			s.disks = append(s.disks, found{d.label.LUN, s.target.lending, d.place, d.size, s.c.w.now + s.c.w.between(0, 400*time.Millisecond)})
+		}
+	}
+}
+
+func (s *session) holds(lun uint64) bool {
+	return slices.ContainsFunc(s.c.queues[:], func(q *queue) bool { return q != nil && q.session == s && q.liesOn(lun) })
+}
+
+// arrived returns nil unless all the pieces have.
+func (s *session) arrived(places []scsi.Piece) (disks []found) {
+	for _, place := range places {
+		i := slices.IndexFunc(s.disks, func(f found) bool { return f.place == place && f.at <= s.c.w.now })
+		if i < 0 {
+			return nil
+		}
+		disks = append(disks, s.disks[i])
+	}
+	return disks
+}
+
+// mapped returns the disk at a LUN, or nil.
 // Lab: "the main job". The target answers any other LUN with the fence's error.
-func (s *session) mapped() *disk {
-	if t := s.target; t.shown && t.disk.label.LUN == s.lun {
-		return &t.disk
+func (s *session) mapped(lun uint64) *disk {
+	if d := s.target.at(lun); d != nil && d.shown {
+		return d
 	}
 	return nil
 }
@@ -149,7 +184,7 @@ func (s *session) connect() {
 		case s.state == machine.LinkRemoved:
 		case s.reachable() && t.takesLogins() && t.admitted:
 			w.trace("kernel: reconnected to %s", t.name)
-			s.state, s.epoch, s.failures = machine.LinkRunning, t.epoch, 0
+			s.state, s.epoch, s.failures, t.strays[s.cable] = machine.LinkRunning, t.epoch, 0, nil
 			s.sendAgain()
 		default:
 			s.failures++
@@ -183,7 +218,7 @@ func (s *session) remove() {
 }
 
 func (s *session) submit(r *request) {
-	if s.state == machine.LinkFailingFast || s.state == machine.LinkRemoved {
+	if s.state == machine.LinkFailingFast || s.state == machine.LinkRemoved || s.target.failing {
 		r.queue.bounce(r)
 		return
 	}
@@ -210,16 +245,25 @@ func (s *session) send(r *request) {
 		return current && s.alive()
 	}
 	w.after(w.between(100*time.Microsecond, 20*time.Millisecond), func() {
+		d, lun, index, data := s.mapped(r.lun), r.lun, r.index, r.data
 		if !arrives() {
+			if r.tag == tag && r.write && t.cut[s.cable] && s.connection == connection {
+				s.stray(lun, index, data)
+			}
 			return
 		}
-		d, page, data := s.mapped(), r.page, r.data
+		if r.write && d != nil && !d.takesWritesFrom(s.cable) {
+			w.violate("the target refused a write of the path that the queue lies on")
+		}
+		if d != nil && !r.write {
+			d.reads++
+		}
 		serve := func() {
-			if r.write && d != nil && d.label.LUN == s.lun {
-				d.pages[page] = data
-				s.c.noteWrite(s, page)
+			if r.write && d != nil && d.label.LUN == lun {
+				d.pages[index] = data
+				s.c.noteWrite(s, index != 0 || d.place.Number != 1)
 			} else if d != nil {
-				data = d.pages[page]
+				data = d.pages[index]
 			}
 			w.after(w.between(100*time.Microsecond, 5*time.Millisecond), func() {
 				if arrives() {
@@ -237,6 +281,17 @@ func (s *session) send(r *request) {
 			})
 		} else {
 			serve()
+		}
+	})
+}
+
+// stray keeps a write that has met a pulled cable. The model assumes the worst: a card sends it again once the cable
+// is back, whatever has become of its session here, unless a new login has closed that connection at the target.
+func (s *session) stray(lun uint64, index int, data content) {
+	t, epoch := s.target, s.epoch
+	t.strays[s.cable] = append(t.strays[s.cable], func() {
+		if d := s.mapped(lun); d != nil && t.epoch == epoch && d.takesWritesFrom(s.cable) {
+			d.pages[index] = data
 		}
 	})
 }
@@ -260,7 +315,7 @@ func (s *session) answer(r *request, data content, good bool) {
 }
 
 // command sends one past the queue, and waits for its answer.
-func (s *session) command(p *process, run func(*disk)) error {
+func (s *session) command(p *process, lun uint64, run func(*disk)) error {
 	if err := p.call(); err != nil {
 		return err
 	}
@@ -276,10 +331,10 @@ func (s *session) command(p *process, run func(*disk)) error {
 		})
 		return s.alive() && s.connection == connection
 	}
-	if !passes() {
+	if !passes() || s.target.failing {
 		return errTransport
 	}
-	d := s.mapped()
+	d := s.mapped(lun)
 	if s.handMade {
 		d = &disk{}
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,17 +50,18 @@ func (s Story) Play(trace func(string)) Outcome {
 // Begin runs a story and leaves the world as it then is. The caller must End it.
 func (s Story) Begin(trace func(string)) (*World, error) {
 	var seed uint64
-	var l layout
+	l, members := layout{ways: 1}, 0
 	var cipher, fabric string
 	const form = "seed %d\ntargets %d %s %s"
-	if _, err := fmt.Sscanf(s.String(), form, &seed, &l.members, &cipher, &fabric); err != nil || l.members < 1 || l.members > 4 {
+	if _, err := fmt.Sscanf(s.String(), form, &seed, &members, &cipher, &fabric); err != nil || members < 1 || members > 4 {
 		return nil, fmt.Errorf("a story begins like %q", "seed 1\ntargets 2 encrypted roce")
 	}
+	l.copies = 1<<members - 1
 	l.encrypted, l.byIP = cipher == "encrypted", fabric == "roce"
 	w := newWorld(seed)
 	w.Trace = trace
 	w.client = newClient(w, l)
-	for index := range l.members {
+	for index := range members {
 		w.targets = append(w.targets, newTarget(w, index))
 	}
 	w.after(w.between(0, time.Second), w.client.startOwner)
@@ -163,7 +165,10 @@ func (w *World) fact(name string) func() string {
 	}
 	return map[string]func() string{
 		"state":   c.state,
-		"copies":  c.copies,
+		"copies":  c.copyStates,
+		"paths":   c.pathStates,
+		"size":    func() string { return c.swap.length().String() },
+		"swapons": func() string { return fmt.Sprint(c.swapons) },
 		"cause":   func() string { return c.record.Why.Cause },
 		"refusal": func() string { return c.record.Refusal.Cause },
 		"held":    func() string { return yesOrNo(c.held) },
@@ -180,11 +185,11 @@ func (w *World) fact(name string) func() string {
 
 func (t *target) describeDisk() string {
 	switch {
-	case t.disk.serial == 0:
+	case t.lending == 0:
 		return "freed"
-	case t.disk.key == 0:
+	case !t.inUse():
 		return "ready"
-	case t.disk.key != uint64(clientPort):
+	case !slices.ContainsFunc(t.disks(), func(d *disk) bool { return slices.Contains(d.keys[:], uint64(clientPort)) }):
 		return "staying"
 	}
 	return "in-use"

@@ -1,10 +1,26 @@
 package sim
 
-import "time"
+import (
+	"slices"
+	"time"
 
-// swap is the area, and the program that has pages in it.
+	"ramswap/internal/plumbing/size"
+)
+
+// pages bounds a swap's array, which each shrink makes longer.
+const pages = 256
+
+// part is one of the kernel's areas, from its header to the page before to.
+type part struct {
+	from, to    int
+	on, leaving bool
+}
+
+// swap is the areas, and the program that has pages in them.
 type swap struct {
+	// on is set while any part is.
 	on       bool
+	parts    []*part
 	priority int
 	// instance numbers the swapon.
 	instance uint64
@@ -83,8 +99,12 @@ func (c *client) swapIn(page int) {
 func (c *client) page() {
 	w, s := c.w, c.swap
 	for range 1 + w.random.IntN(3) {
-		switch page := 1 + w.random.IntN(pages-1); {
-		case !s.on || !s.paging || s.busy[page] || s.leaving > 0:
+		if !s.on {
+			break
+		}
+		in := s.parts[w.random.IntN(len(s.parts))]
+		switch page := in.from + w.random.IntN(in.to-in.from); {
+		case !in.on || in.leaving || page == in.from || !s.paging || s.busy[page] || s.leaving > 0:
 		case s.stored[page] == 0:
 			c.swapOut(page)
 		case w.oneIn(2):
@@ -94,22 +114,49 @@ func (c *client) page() {
 	w.after(w.between(100*time.Millisecond, 3*time.Second), c.page)
 }
 
-// swapOff reports whether the swap is off, and otherwise reads more of it back.
+// swapOff reports whether the parts that begin below a page are off, and otherwise reads more of them back.
 // Lab: "shutdown: tmpfs pages on a lost target". It waits for a stall, and succeeds on a failed queue.
-func (c *client) swapOff() bool {
-	s, empty := c.swap, true
-	for page := 1; page < pages && s.on; page++ {
-		if s.stored[page] != 0 && !s.busy[page] {
-			c.swapIn(page)
+func (c *client) swapOff(below int) bool {
+	s, done := c.swap, true
+	for _, in := range s.parts {
+		if in.on && in.from < below {
+			empty := true
+			for page := in.from + 1; page < in.to; page++ {
+				if s.stored[page] != 0 && !s.busy[page] {
+					c.swapIn(page)
+				}
+				empty = empty && !s.busy[page]
+			}
+			in.on, done = !empty, done && empty
 		}
-		empty = empty && !s.busy[page]
 	}
-	if empty && s.on {
+	if s.on && !slices.ContainsFunc(s.parts, func(in *part) bool { return in.on }) {
 		c.w.trace("kernel: the swap is off")
 		s.on = false
 	}
-	return empty
+	return done
+}
+
+// length is that of the parts that are on.
+func (s *swap) length() (length size.Bytes) {
+	for _, in := range s.parts {
+		if in.on {
+			length += size.Bytes(in.to-in.from) * pageSize
+		}
+	}
+	return length
 }
 
 // fits is false if the pages would come back to a host that has no room for them.
 func (c *client) fits() bool { return c.swap.shortAt == 0 || c.swap.used() == 0 }
+
+// fitsBeside is fits for the parts below a page, whose pages may also go to the others and to some extra swap.
+func (c *client) fitsBeside(below int, extra size.Bytes) bool {
+	room := pagesIn(extra) - 1
+	for _, in := range c.swap.parts {
+		if in.on && in.from >= below {
+			room = in.to - in.from - 1
+		}
+	}
+	return c.fits() || c.swap.used() <= room
+}

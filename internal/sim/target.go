@@ -1,12 +1,10 @@
 package sim
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"ramswap/internal/kernel/lio"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/conf"
 	"ramswap/internal/plumbing/size"
@@ -21,36 +19,18 @@ const (
 	ClientName              = "node1"
 	clientPort address.GUID = 0x5849560e59150301
 	usualSize               = 64 * size.MiB
+	largerSize              = 96 * size.MiB
+	cables                  = 2
 )
 
 var clientID = address.InitiatorID{Port: clientPort}
 
-// pages is how many a disk has. The first is the swap's header, where the stamps are.
-const pages = 7
-
-// content is what a page holds: a number that no other write has had, or 0.
-type content struct {
-	version uint64
-	stamps  [2][32]byte
-}
-
-// disk is a RAM disk. It is a value, so that a copy of it is a snapshot.
-type disk struct {
-	// serial is 0 if there is no disk.
-	serial uint64
-	size   size.Bytes
-	label  lio.Label
-	pages  [pages]content
-	// key is the client's, or 0.
-	key, generation uint64
-	closing         bool
-	commands        int64
-}
-
 // memory is all that a snapshot of a target keeps.
 type memory struct {
-	disk                          disk
-	tpg, enabled, admitted, shown bool
+	pieces [mostPieces]disk
+	// lending is what their serials share, or 0 if there are none.
+	lending                uint64
+	tpg, enabled, admitted bool
 	// boundTo is the device that the port's directory was made for.
 	boundTo uint64
 	records map[string][]byte
@@ -66,12 +46,18 @@ type target struct {
 	hazards  hazards
 
 	off, unplugged bool
+	// cut has each of its two cables that is out, and strays the writes that were on their way there.
+	cut    [cables]bool
+	strays [cables][]func()
+	// local makes it a disk of the client's own, which may be failing.
+	local, failing bool
 	// device numbers the RDMA device, and is 0 while that is removed. epoch changes whenever all connections end.
 	device, epoch uint64
 	// handMade has a new login find a disk that is not ours.
 	handMade bool
 	pinned   address.GUID
 	config   config.Config
+	declared size.Bytes
 
 	// delaying keeps the writes that come in late, until they land.
 	delaying bool
@@ -86,7 +72,7 @@ type target struct {
 
 func newTarget(w *World, index int) *target {
 	t := &target{w: w, name: string(rune('a' + index)), port: address.GUID(0x5849560e53b70b01 + index), device: w.serial(), locks: map[string]bool{}}
-	t.config = targetConfigs[usualSize]
+	t.config, t.declared = targetConfigs[usualSize], usualSize
 	t.boot()
 	return t
 }
@@ -98,7 +84,7 @@ func ConfigText(amount size.Bytes) string {
 
 var targetConfigs = func() map[size.Bytes]config.Config {
 	configs := map[size.Bytes]config.Config{}
-	for _, amount := range []size.Bytes{usualSize / 2, usualSize} {
+	for _, amount := range []size.Bytes{usualSize / 2, usualSize, largerSize} {
 		c, err := config.Parse(conf.Tree{Files: []conf.File{{Text: []byte(ConfigText(amount))}}}, nil)
 		if err != nil {
 			panic(err)
@@ -110,7 +96,7 @@ var targetConfigs = func() map[size.Bytes]config.Config {
 
 // declare edits the config file, and reloads the service.
 func (t *target) declare(amount size.Bytes) {
-	t.config = targetConfigs[amount]
+	t.config, t.declared = targetConfigs[amount], amount
 	if !t.off {
 		t.records["reload"] = []byte("null")
 	}
@@ -151,7 +137,7 @@ func (t *target) takeSnapshot() {
 func (t *target) rollBack() {
 	t.killAll()
 	t.memory, t.late, t.epoch, t.forgetful = *t.snapshot, nil, t.w.serial(), true
-	t.records = maps.Clone(t.records)
+	t.records, t.shut = maps.Clone(t.records), false
 	t.w.client.noteDamage(t)
 	t.startService()
 }
@@ -252,5 +238,3 @@ func (t *target) reboot() {
 	})
 	p.atDeath = append(p.atDeath, func() { t.w.after(0, t.crash) })
 }
-
-func serialText(serial uint64) string { return fmt.Sprintf("%032x-ramswap", serial) }

@@ -1,10 +1,12 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"ramswap/internal/kernel/lio"
@@ -113,9 +115,12 @@ func (h targetHost) Exports() (map[address.GUID]lio.Export, error) {
 		if t.admitted {
 			export.ACLs[clientID] = ""
 		}
-		if t.shown {
-			export.ACLs[clientID], export.Connected = ClientName, map[address.InitiatorID]bool{clientID: true}
-			export.LUNs = map[address.InitiatorID][]uint64{clientID: {t.disk.label.LUN}}
+		export.LUNs = map[address.InitiatorID][]uint64{}
+		for _, d := range t.disks() {
+			if d.shown {
+				export.ACLs[clientID], export.Connected = ClientName, map[address.InitiatorID]bool{clientID: true}
+				export.LUNs[clientID] = append(export.LUNs[clientID], d.label.LUN)
+			}
 		}
 		exports[t.port] = export
 	}
@@ -134,41 +139,51 @@ func (h targetHost) Disks() ([]lio.Disk, error) {
 
 // Lab: "crash: the client is reset". A key outlasts its session.
 func (h targetHost) Disk(name string) (lio.Disk, error) {
-	d := &h.t.disk
 	if err := h.call(); err != nil {
 		return lio.Disk{}, err
-	} else if d.serial == 0 {
+	} else if h.t.lending == 0 {
 		return lio.Disk{}, fs.ErrNotExist
 	}
-	found := lio.Piece{Place: scsi.FirstPiece, Size: d.size, Label: d.label, Closing: d.closing, Traffic: lio.Traffic{Commands: d.commands}, KeyChanges: d.generation}
-	if d.key != 0 {
-		found.Users = []address.InitiatorID{clientID}
-		found.Staying, _ = scsi.AnswerOf(d.key, uint64(clientPort))
+	var pieces []lio.Piece
+	for _, d := range h.t.disks() {
+		found := lio.Piece{Place: d.place, Size: d.size, Label: d.label, Closing: d.closing, KeyChanges: d.generation}
+		found.Traffic = lio.Traffic{Commands: d.commands, Read: size.Bytes(d.reads) * pageSize}
+		for _, key := range d.keys {
+			if answer, _ := scsi.AnswerOf(key, uint64(clientPort)); key != 0 {
+				found.Users, found.Staying = []address.InitiatorID{clientID}, cmp.Or(found.Staying, answer)
+			}
+		}
+		pieces = append(pieces, found)
 	}
-	return lio.Join(name, found), nil
+	return lio.Join(name, pieces...), nil
 }
 
-func (h targetHost) SetClosing(_ string, _ scsi.Piece, closing bool) error {
+func (h targetHost) SetClosing(_ string, place scsi.Piece, closing bool) error {
 	if err := h.call(); err != nil {
 		return err
-	} else if h.t.disk.serial == 0 {
+	} else if h.t.in(place) == nil {
 		return fs.ErrNotExist
 	}
-	h.t.disk.closing = closing
+	h.t.in(place).closing = closing
 	return nil
 }
 
 // Allocate runs on a goroutine of the runner's while that waits, so it cannot give up its turn.
 // Lab: "control: a fixed LUN corrupts". New memory reads as zeros.
 func (h targetHost) Allocate(step plan.Step) error {
-	if h.t.disk.serial != 0 {
+	t := h.t
+	if t.in(step.Piece.Place) != nil {
 		return fs.ErrExist
 	}
 	label := lio.Label{LUN: h.w.serial(), Owners: step.Owners}
 	if sabotage.Without(sabotage.LUNFence) {
-		label.LUN = 1
+		label.LUN = step.Piece.Place.LUN(0)
 	}
-	h.t.disk, h.t.forgetful = disk{serial: h.w.serial(), size: step.Size, label: label}, false
+	if t.lending == 0 {
+		t.lending, t.forgetful = h.w.serial(), false
+	}
+	free := slices.IndexFunc(t.pieces[:], func(d disk) bool { return d.label.LUN == 0 })
+	t.pieces[free] = disk{place: step.Piece.Place, size: step.Piece.Size, label: label}
 	return nil
 }
 
@@ -186,10 +201,10 @@ func (h targetHost) Take(step plan.Step) error {
 		}
 		t.tpg, t.boundTo = true, t.device
 	case plan.Grant:
-		if !t.tpg || t.disk.serial == 0 {
+		if !t.tpg || t.in(step.Piece.Place) == nil {
 			return fs.ErrNotExist
 		}
-		t.admitted, t.shown = true, true
+		t.admitted, t.in(step.Piece.Place).shown = true, true
 	case plan.Enable:
 		t.enabled, t.shut, t.mended = t.tpg, t.shut && !t.tpg, t.disturbances
 	case plan.Hold:
@@ -211,7 +226,7 @@ func (h targetHost) Change(change plan.Change) error {
 	if err := h.call(); err != nil {
 		return err
 	}
-	t.w.checkTakingAway(t)
+	t.w.checkTakingAway(t, change)
 	switch change.Kind {
 	case plan.Unmap:
 		t.unmap()
@@ -222,13 +237,23 @@ func (h targetHost) Change(change plan.Change) error {
 	case plan.RemoveTPG:
 		t.removeTPG()
 	default:
-		t.disk = disk{}
+		if d := t.in(change.Piece.Place); d != nil {
+			*d = disk{}
+		}
+		if len(t.disks()) == 0 {
+			t.lending = 0
+		}
 	}
 	return nil
 }
 
 // Lab: "devices: removed and added". Unmapping clears the key, and does not count as a change to the keys.
-func (t *target) unmap() { t.shown, t.disk.key = false, 0 }
+func (t *target) unmap() {
+	for _, d := range t.disks() {
+		d.shown, d.keys, d.holder = false, [cables]uint64{}, 0
+	}
+	t.strays = [cables][]func(){}
+}
 
 func (t *target) revoke() {
 	t.unmap()

@@ -28,8 +28,19 @@ var targetVerbs = map[string]func(*target){
 	"resume":         (*target).resume,
 	"shrink":         func(t *target) { t.declare(usualSize / 2) },
 	"grow":           func(t *target) { t.declare(usualSize) },
+	"enlarge":        func(t *target) { t.declare(largerSize) },
 	"apply-by-force": (*target).applyByForce,
-	"remove-device":  func(t *target) { t.device = 0; t.closeConnections() },
+	"pull-first":     func(t *target) { t.setCable(0, true) },
+	"plug-first":     func(t *target) { t.setCable(0, false) },
+	"pull-second":    func(t *target) { t.setCable(1, true) },
+	"plug-second":    func(t *target) { t.setCable(1, false) },
+	"remove-copy":    func(t *target) { t.w.client.rearrange(func(l *layout) { l.copies &^= bitOf(t) }) },
+	"move": func(t *target) {
+		if c := t.w.client; c.has(t) {
+			c.rearrange(func(l *layout) { l.copies = l.copies&^bitOf(t) | t.w.spareTarget() })
+		}
+	},
+	"remove-device": func(t *target) { t.device = 0; t.closeConnections() },
 	"add-device": func(t *target) {
 		if t.device == 0 {
 			t.device = t.w.serial()
@@ -56,6 +67,15 @@ var targetVerbs = map[string]func(*target){
 }
 
 var clientVerbs = map[string]func(*client){
+	"both-paths":       func(c *client) { c.rearrange(func(l *layout) { l.ways = 3 }) },
+	"first-path":       func(c *client) { c.rearrange(func(l *layout) { l.ways = 1 }) },
+	"second-path":      func(c *client) { c.rearrange(func(l *layout) { l.ways = 2 }) },
+	"add-copy":         func(c *client) { c.rearrange(func(l *layout) { l.copies |= c.w.spareTarget() }) },
+	"add-disk":         func(c *client) { c.rearrange(func(l *layout) { l.hasDisk = true }) },
+	"remove-disk":      func(c *client) { c.rearrange(func(l *layout) { l.hasDisk = false }) },
+	"fail-disk":        func(c *client) { c.disk.failing = true },
+	"pull-disk":        func(c *client) { c.disk.off = true; c.eachSession(c.disk, (*session).remove) },
+	"mend-disk":        func(c *client) { c.disk.off, c.disk.failing = false, false },
 	"pull-client":      func(c *client) { c.unplugged = true },
 	"plug-client":      func(c *client) { c.unplugged = false; c.plugged() },
 	"remove-port":      (*client).removePort,
@@ -83,10 +103,10 @@ var clientVerbs = map[string]func(*client){
 	"down":          func(c *client) { c.down(false) },
 	"down-by-force": func(c *client) { c.down(true) },
 	"up":            (*client).up,
-	"apply":         func(c *client) { c.setMarks(func(m *machine.Marks) { m.Wake = true }) },
+	"apply":         (*client).apply,
 	"swapoff":       (*client).swapOffByHand,
 	"stray-mark":    func(c *client) { c.setMarks(func(m *machine.Marks) { m.Shutdown = true }) },
-	"break-config":  func(c *client) { c.configBroken = true },
+	"break-config":  func(c *client) { c.configBroken, c.misapplied = true, true },
 	"delete-record": func(c *client) { c.record, c.forgetful = nil, true; c.marksVersion++ },
 	"hide-maps":     func(c *client) { c.mapsHidden, c.forgetful = true, true },
 	"set-sysctls":   func(c *client) { c.drifted = true },
@@ -102,17 +122,17 @@ var workers = map[string]machine.Op{
 	"swap": machine.SurveySwap, "marks": machine.ReadMarks, "systemd": machine.AskStopping, "config": machine.LoadConfig,
 	"record": machine.SaveRecord, "victims": machine.ListVictims, "upkeep": machine.PinFiles, "rescue": machine.ScanUnits,
 	"array": machine.SettleArray, "devices": machine.LogIn, "commands": machine.Heartbeat, "sweep": machine.SweepChannels,
-	"abort": machine.AbortConnection, "route": machine.AskNextHop,
+	"abort": machine.AbortConnection, "ways": machine.FindPaths, "route": machine.AskNextHop,
 }
 
 func (c *client) block(name string) bool {
 	lane, member, _ := strings.Cut(name, ":")
 	op, known := workers[lane]
 	slot := 0
-	if member != "" && (c.encrypted || c.members > 1) {
+	if member != "" && (c.encrypted || c.members() > 1) {
 		slot = 1 + int(member[0]-'a')
 	}
-	if known = known && slot <= c.members; known {
+	if known = known && slot < machine.Slots; known {
 		c.blocked[op.Lane(slot)], c.forgetful = true, true
 	}
 	return known
@@ -127,7 +147,7 @@ func (c *client) mend() {
 
 func (c *client) damaged() bool {
 	for _, q := range c.queues {
-		if q != nil && q.damagedAt != 0 && q.session.target.disk.serial == q.serial {
+		if q != nil && q.damagedAt != 0 && q.session.target.lending == q.serial {
 			return true
 		}
 	}
@@ -154,15 +174,28 @@ func (c *client) describe() string {
 	if c.record == nil {
 		return "there is no record"
 	}
-	return fmt.Sprintf("it is %s (%s), with the copies %s", c.record.State, c.record.Why, c.copies())
+	return fmt.Sprintf("it is %s (%s), with the copies %s", c.record.State, c.record.Why, c.copyStates())
 }
 
-func (c *client) copies() string {
+func (c *client) copyStates() string {
 	var states []string
 	for _, part := range c.record.Copies() {
 		states = append(states, part.State)
 	}
 	return strings.Join(states, " ")
+}
+
+func (c *client) apply() { c.setMarks(func(m *machine.Marks) { m.Wake = true }) }
+
+// pathStates are those of the first copy.
+func (c *client) pathStates() string {
+	var states []string
+	for _, part := range c.record.Copies()[:min(len(c.record.Copies()), 1)] {
+		for _, path := range part.Paths {
+			states = append(states, path.State)
+		}
+	}
+	return strings.Join(strings.Fields(strings.Join(states, " ")), " ")
 }
 
 func (c *client) up() {
@@ -189,7 +222,7 @@ func (c *client) swapOffByHand() {
 	instance := s.instance
 	var goOn func()
 	goOn = func() {
-		if c.swap != s || s.instance != instance || c.swapOff() {
+		if c.swap != s || s.instance != instance || c.swapOff(pages) {
 			s.leaving--
 		} else {
 			c.w.after(machine.Tick, goOn)
@@ -216,9 +249,13 @@ func (c *client) shutDown() {
 func (w *World) heal() {
 	c := w.client
 	c.mend()
+	clientVerbs["mend-disk"](c)
 	c.unplugged, c.portRemoved, c.stopped, c.swap.shortAt, c.swap.paging, c.marks.ForceHeld = false, false, false, 0, true, false
 	for _, t := range w.targets {
-		for _, verb := range []string{"mend", "plug", "add-device", "land-writes"} {
+		if len(t.config.Clients) == 0 {
+			t.declare(t.declared)
+		}
+		for _, verb := range []string{"mend", "plug", "plug-first", "plug-second", "add-device", "land-writes"} {
 			targetVerbs[verb](t)
 		}
 	}
@@ -237,6 +274,11 @@ func (w *World) followAdvice() {
 	if c.forgetful && c.state() == machine.StatusStalled && c.record.Slots[0].Fingerprint == "" && !slices.ContainsFunc(c.carriers(), (*queue).intact) {
 		c.down(true)
 		return
+	}
+	// A config that was broken when it was applied is not in force.
+	if c.misapplied && !c.marks.Wake {
+		c.misapplied = false
+		c.apply()
 	}
 	// A link that breaks while a login waits for a clone is taken for one.
 	if c.askedDown && c.marks.Down || c.record != nil && c.suspectsAClone() {

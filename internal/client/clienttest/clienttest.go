@@ -117,7 +117,7 @@ func (h Tree) AddMirror(name string) {
 	h.AddQueue(name+"@2", 2)
 	h.addMap(9, name, "crypt-ramswap-"+name, h.ArrayOf(name).String())
 	h.Write("sys/block/"+h.ArrayOf(name).String()+"/md", map[string]string{
-		"raid_disks": "2", "sync_action": "recover", "sync_completed": "65536 / 131072", "new_dev": "",
+		"raid_disks": "2", "component_size": "65536", "sync_action": "recover", "sync_completed": "65536 / 131072", "new_dev": "",
 		"dev-dm-1/state": "in_sync", "dev-dm-2/state": "write_mostly,spare", "dev-dm-2/slot": "1",
 	})
 	h.SwapOn(9)

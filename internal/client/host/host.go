@@ -152,7 +152,7 @@ type Session interface {
 	// Pieces are those of Layout. The first has the stamps.
 	Layout() machine.Layout
 	Pieces() []Piece
-	// Mapped asks the target which pieces it has now. Rescan has this host look for those.
+	// Mapped asks the target which pieces it has now. Rescan has this host look for those, and gives them some seconds to arrive.
 	Mapped() ([]scsi.Piece, error)
 	Rescan() error
 	// OpenPiece fails with fault.NoDisk until that has arrived.

@@ -21,7 +21,7 @@ import (
 
 func open(t *testing.T, tree clienttest.Tree, name string) *Linux {
 	t.Helper()
-	h, err := Open(tree.Host, name, systemd.NewJournal(io.Discard), func() error { return nil })
+	h, err := Open(tree.Host, name, name, systemd.NewJournal(io.Discard), func() error { return nil })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +45,8 @@ func TestASurveyOfALiveMirror(t *testing.T) {
 	}
 	tree.SetAvailable(size.MiB)
 	members := [machine.Slots]bool{1: true, 2: true}
-	want.Queues, want.Sessions, want.Members, want.Size, want.Fits, want.Roomy = members, members, 2, 64*size.MiB, machine.No, machine.No
+	want.Shape = machine.Shape{Members: 2, Size: 64 * size.MiB, End: 64 * size.MiB, Encrypted: true}
+	want.Queues, want.Sessions, want.Fits, want.Roomy = members, [machine.Sites]bool{1: true, 2: true}, machine.No, machine.No
 	if got, err := h.Survey(""); got != want || err != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -85,8 +86,8 @@ func TestAHostWithNoSwapHasNothingToChange(t *testing.T) {
 	_, badSwapOn := h.SwapOn(50)
 	_, badClaim := h.QueueClaimed(0)
 	_, _, badQueue := h.OpenQueue(0)
-	_, _, _, badSession := h.OpenSession(0, "")
-	for i, err := range []error{badSwapOn, badClaim, badQueue, badSession, h.Format(), h.SwapOff(), h.AddSpare(1), h.RaiseLayers(config.Area{}, [machine.Slots]bool{true}, 0)} {
+	_, _, _, badSession := h.OpenSession(0, "", machine.Layout{})
+	for i, err := range []error{badSwapOn, badClaim, badQueue, badSession, h.Format(), h.SwapOff(), h.AddSpare(1, 0), h.RaiseLayers(config.Area{}, [machine.Slots]bool{true}, 0)} {
 		if !fault.Is(err, fault.NoDisk) || name != "" {
 			t.Errorf("call %d gives %v", i, err)
 		}
@@ -122,8 +123,8 @@ func TestASessionGoesOnlyOnceNothingLiesOnIt(t *testing.T) {
 func TestASessionsReadings(t *testing.T) {
 	tree := clienttest.New(t)
 	tree.AddQueue("a", 1)
-	s, facts, text, err := open(t, tree, "a").OpenSession(0, "there")
-	if err != nil || facts != (machine.DiskFacts{Channels: 1, Timeout: 30}) || !strings.HasPrefix(text, "64 MiB on sd1, logged in to there from port 5849:") {
+	s, facts, text, err := open(t, tree, "a").OpenSession(0, "there", machine.OneDisk)
+	if err != nil || facts.ByIP || facts.Channels != 1 || facts.Timeout != 30 || facts.Way != (config.Way{From: 0x5849560e59150301, To: 0x5849560e53b70b01}) || !strings.HasPrefix(text, "64 MiB on sd1, logged in to there from port 5849:") {
 		t.Fatalf("got %+v, %q, %v", facts, text, err)
 	}
 	defer s.Close()
@@ -139,10 +140,10 @@ func TestASessionsReadings(t *testing.T) {
 		}
 	}
 	tree.Write("sys/class/srp_remote_ports/port-1:1", map[string]string{"state": "blocked"})
-	if !fault.Is(s.MoveQueue(), fault.NoDisk) {
+	if !fault.Is(s.MoveQueue(machine.OneDisk), fault.NoDisk) {
 		t.Error("a queue was moved to a disk that may have gone")
 	}
-	must(t, s.Tune(&config.Target{}))
+	must(t, s.Pieces()[0].Tune(&config.Target{}))
 	if got := tree.Sys().Text("class/scsi_host/host1/device/target0/0:0:0:1/block/sd1/queue/nr_requests"); got != "16" {
 		t.Errorf("the disk takes %s requests", got)
 	}
@@ -159,7 +160,7 @@ func TestAMirrorsMembers(t *testing.T) {
 			t.Errorf("slot %d gives %v, %v", slot, place, err)
 		}
 	}
-	facts, badArray := h.SettleArray()
+	facts, badArray := h.SettleArray(2)
 	begun, badFill := h.FillBegun(2)
 	must(t, badArray, badFill, h.RemoveMember(3), h.RemoveMember(2))
 	state := tree.Sys().Text("block/" + tree.ArrayOf("safe").String() + "/md/dev-dm-2/state")
@@ -177,7 +178,7 @@ func TestAnotherStalledSwapTakesNoPages(t *testing.T) {
 	h := open(t, tree, "a")
 	for state, fits := range map[string]bool{machine.StatusActive: true, machine.StatusStalled: false, machine.StatusDraining: false} {
 		tree.SaveRecord("b", area.Record{State: state})
-		if err := h.CheckFit(true); (err == nil) != fits {
+		if err := h.CheckFit(true, 0, 0); (err == nil) != fits {
 			t.Errorf("beside one that is %s: %v", state, err)
 		}
 	}
@@ -247,11 +248,11 @@ func TestALoginThatCannotLeaveThisHost(t *testing.T) {
 	target := tree.Declare(clienttest.Target("a", 1)).Targets[0]
 	h := open(t, tree, "a")
 	must(t, h.CheckRoute(&target))
-	if _, err := h.LogIn(0, &target, 1); err == nil || !strings.Contains(err.Error(), "does not offer this port yet") {
+	if _, err := h.LogIn(0, &target, config.Way{}, 1); err == nil || !strings.Contains(err.Error(), "does not offer this port yet") {
 		t.Errorf("got %v", err)
 	}
 	tree.Write("sys/class/infiniband/ibp1s0/ports/1", map[string]string{"state": "1: DOWN"})
-	if _, err := h.LogIn(0, &target, 1); !fault.Is(err, fault.PortDown) || len(h.Ports()) != 1 {
+	if _, err := h.LogIn(0, &target, config.Way{}, 1); !fault.Is(err, fault.PortDown) || len(h.Ports()) != 1 {
 		t.Errorf("got %v", err)
 	}
 }

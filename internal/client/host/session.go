@@ -144,6 +144,9 @@ func (s *session) Rescan() error {
 	if len(luns) > 0 {
 		err = errors.Join(err, s.login.Scan())
 	}
+	for try := 0; try < 40 && s.login.Arriving(s.login.Disks()); try++ {
+		time.Sleep(machine.Tick / 2)
+	}
 	return err
 }
 

@@ -54,7 +54,7 @@ func (s *State) considerDrain() {
 		l.slot, l.refusal, l.notBefore = asked.slot, s.refusal(), s.now+heartbeatInterval
 		s.beginLeaving(forDrain, CheckFit)
 	// Nobody has asked for this, and the host is without the swap for some seconds, so it waits for ample room.
-	case small != nil && s.survey.Roomy == Yes && !s.roster.changing:
+	case small != nil && s.survey.Roomy == Yes:
 		l.slot, l.size, l.notBefore = small.slot, small.size-small.layout.Hole, s.now+swapoffRetry
 		s.beginLeaving(forShrink, CheckFit)
 	}

@@ -37,10 +37,10 @@ func newBench(t *testing.T, byIP bool) *bench {
 	return b
 }
 
-func (b *bench) link() *LinkReading { return &b.readings.Slots[0].Link }
+func (b *bench) link() *LinkReading { return &b.readings.Slots[0].Links[0] }
 
 func (b *bench) answer(a Action) (Event, bool) {
-	e := Event{Op: a.Op, Slot: a.Site, Memory: b.memory, Config: &Config{}, Report: &Report{}}
+	e := Event{Op: a.Op, Site: a.Site, Memory: b.memory, Config: &Config{}, Report: &Report{}}
 	e.Report.Members[0].Target = "192.0.2.1:5555"
 	switch a.Op {
 	case SurveySwap:
@@ -216,17 +216,17 @@ func TestTheKernelsLongerPausesAreCutShort(t *testing.T) {
 	b.after(time.Minute, "reconnect")
 }
 
-func TestALocalMemberNeverStalls(t *testing.T) {
+func TestALocalDiskIsNeitherResetNorReconnected(t *testing.T) {
 	b := newBench(t, false)
-	b.slots[0].kind, b.silent, b.link().State = Local, true, LinkRemoved
-	b.after(time.Minute, "")
+	b.slots[0].local, b.silent = true, true
+	b.after(time.Minute, "ease pause")
 }
 
 func TestUnknownPermitsNothingThatDestroys(t *testing.T) {
 	s := New(Options{Name: "a"}, time.Hour)
 	s.slots[1].phase, s.slots[2].phase = Whole, Opening
-	for _, op := range []Op{FailQueue, RemoveMember, Format, MoveQueue, FailAllQueues, RemoveLayers, RemoveQueue, ReleaseKey, DeleteSession} {
-		if s.start(Action{Op: op, Slot: 1}) {
+	for _, op := range []Op{FailQueue, RemoveMember, Format, MoveQueue, LiftQueue, FailAllQueues, RemoveLayers, RemoveQueue, ReleaseKey, DeleteSession} {
+		if s.start(Action{Op: op, Site: 1}) {
 			t.Errorf("operation %d was started", op)
 		}
 	}

@@ -14,7 +14,7 @@ type settings struct {
 	config    *Config
 	badConfig *fault.Error
 	readAt    Time
-	// declared is the config that the swap is being brought up with, and inForce that of give_up_after and the profile.
+	// declared is the config that the swap is being brought up with, and inForce that which live swap follows.
 	declared, inForce *Config
 
 	// A config that is read after reloadAt is to be applied, and for a command even if it seems the same.
@@ -87,7 +87,10 @@ func (s *State) reload() {
 			c.retryAt = s.now + Tick
 		}
 	case !s.configReadSince(c.reloadAt):
-	case c.badConfig != nil || !c.forCommand && c.config.Settings == s.record.report.Settings:
+	case c.badConfig != nil:
+		s.reloaded()
+	case !c.forCommand && c.config.Settings == s.record.report.Settings:
+		c.inForce = c.config
 		s.reloaded()
 	default:
 		c.inForce = c.config

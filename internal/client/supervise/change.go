@@ -114,8 +114,9 @@ func releasePieces(session host.Session, kept machine.Layout) error {
 	key, err := uint64(session.Port()), session.Rescan()
 	for _, id := range mapped {
 		err = cmp.Or(err, withPiece(session, id, func(piece host.LoosePiece) error {
+			// A target that has mapped a piece anew takes it to be in use until its keys have changed.
 			keys, err := piece.Keys()
-			if err == nil && len(keys) > 0 {
+			if err == nil && (len(keys) > 0 || id.Generation.Next() == kept.Present.Generation) {
 				err = cmp.Or(piece.Register(key), piece.ClearKeys(key))
 			}
 			return cmp.Or(err, piece.Forget())

@@ -10,11 +10,13 @@ import (
 )
 
 // fence returns once no write of an earlier connection can land. A new login closes those of its own path, but a dead
-// path's may still arrive. So with claim, or once any path has reserved the disk, this one takes the reservation.
+// path's may still arrive. So this one reserves the disk if it is to claim that, or if another has left a key or a reservation.
 // The reset then ends the commands that the target had taken before.
 func fence(session host.Session, claim bool) error {
 	if err := eachPiece(session, func(piece host.Piece) error {
-		if reserved, err := piece.Reserved(); err != nil || !reserved && !claim {
+		reserved, badReservation := piece.Reserved()
+		keys, badKeys := piece.Keys()
+		if err := cmp.Or(badReservation, badKeys); err != nil || !claim && !reserved && len(keys) < 2 {
 			return err
 		}
 		return reserve(piece, uint64(session.Port()))

@@ -46,7 +46,7 @@ func (h *treeHost) OpenQueue(slot int) (host.Queue, machine.QueueFacts, error) {
 }
 
 func openTree(t *testing.T, tree clienttest.Tree) *treeHost {
-	h, err := host.Open(tree.Host, "a", systemd.NewJournal(io.Discard), func() error { return nil })
+	h, err := host.Open(tree.Host, "a", "a", systemd.NewJournal(io.Discard), func() error { return nil })
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -34,7 +34,7 @@ func TestSettleLeavesAFillAlone(t *testing.T) {
 		"in_sync,write_mostly": {"-writemostly", "frozen"},
 	} {
 		sys := testkit.Tree(t, map[string]string{dir + "sync_action": "recover", dir + "dev-dm-0/state": "in_sync", dir + "dev-dm-1/state": state})
-		settled, err := Named(sys, 42).Settle()
+		settled, err := Named(sys, 42).Settle(2, nil)
 		if got := [2]string{sys.Text(dir + "dev-dm-1/state"), sys.Text(dir + "sync_action")}; got != want || err != nil || settled != (want[1] == "frozen") {
 			t.Errorf("%s: got %q, %t, %v", state, got, settled, err)
 		}

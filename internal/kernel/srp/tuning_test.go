@@ -24,7 +24,7 @@ func TestTheDefaultsFollowTheHost(t *testing.T) {
 		{4, 256 * size.MiB, "ch_count=4,queue_size=127,sg_tablesize=128,tl_retry_count=6,max_cmd_per_lun=32", 8},
 	} {
 		tuning := Tuning{}.ForHost(c.cpus)
-		if options := strings.Join(tuning.options(), ","); options != c.options || tuning.requests(c.ram) != c.requests {
+		if options := strings.Join(tuning.options(6), ","); options != c.options || tuning.requests(c.ram) != c.requests {
 			t.Errorf("%+v gives %s and %d", c, options, tuning.requests(c.ram))
 		}
 	}
