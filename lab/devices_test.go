@@ -42,7 +42,7 @@ func (p pair) deviceReplaced(t *testing.T) {
 	same()
 
 	// Exporting again clears the client's key. With its cable out, it cannot put that back before a change would free the disk.
-	p.store.Run("ramswap-target set node1 --size 64MiB")
+	p.store.Run("ramswap-target set node1 --port " + p.port("node2"))
 	p.node.PullCable()
 	p.store.Run(removeDevice + "; " + addDevice)
 	const keys = "grep -c Key: /sys/kernel/config/target/core/*/ramswap-node1/pr/res_pr_registered_i_pts"
@@ -51,7 +51,7 @@ func (p pair) deviceReplaced(t *testing.T) {
 	p.node.PlugCable()
 	same()
 	p.awaitOutput(p.store, keys, "1")
-	expect(t, p.store, fmt.Sprintf("ramswap-target set node1 --size %dMiB; ramswap-target init --soft-roce eth1", usualLentMiB), 0)
+	expect(t, p.store, "ramswap-target set node1 --port "+p.port("node1")+"; ramswap-target init --soft-roce eth1", 0)
 	intact(t, witness)
 }
 

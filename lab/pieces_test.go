@@ -7,13 +7,15 @@ import (
 	"strings"
 	"testing"
 
+	"ramswap/internal/client"
 	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/address"
 )
 
-var piecesScenarios = byHandRoCE12.only(
+var piecesScenarios = append(byHandRoCE12.only(
 	event{"pieces: a client made of sg3-utils", pair.resizeUnderSG},
-	event{"pieces: a fresh disk of several, and lanes", pair.piecesAndLanes})
+	event{"pieces: a fresh disk of several, and lanes", pair.piecesAndLanes}),
+	previous12.only(event{"pieces: an older client", pair.resizeUnderAnOlderClient})...)
 
 // sgClient defines `pieces`, which lists those that are shown now as GENERATION.NUMBER=MIB, and `key PIECE HEX`.
 const sgClient = `pieces() {
@@ -26,7 +28,7 @@ const sgClient = `pieces() {
 		done | sort | xargs
 	}
 	key() { sg_turs -n 3 /run/piece-$1 >/dev/null 2>&1 || true; sg_persist -n --out --register-ignore --param-sark=$2 /run/piece-$1; }
-	closing() { sg_turs -n 3 /run/piece-$1 >/dev/null 2>&1 || true; sg_rtpg /run/piece-$1 | sed -n 's/.*Pref=//p'; }
+	closing() { sg_turs -n 3 /run/piece-$1 >/dev/null 2>&1 || true; sg_rtpg /run/piece-$1 | sed -n 's/.*Pref=\(.\).*/\1/p'; }
 	`
 
 func (p pair) sgKey(answer scsi.Answer) string {
@@ -120,4 +122,19 @@ func (p pair) piecesAndLanes(t *testing.T) {
 	expect(t, p.store, "ramswap-target status; ramswap-target drain --timeout 1s", 1, "node1 +in-use +150 MiB +connected", "has not yet")
 	expect(t, p.node, sgClient+"closing 0.1; closing 0.2; closing 0.3", 0, "^1\n1\n1$")
 	expect(t, p.store, "ramswap-target drain --force --timeout 1s; "+targetDisks, 0, "150 MiB of RAM came back$")
+}
+
+// resizeUnderAnOlderClient shows it further pieces, which it knows nothing of, across a reconnect.
+func (p pair) resizeUnderAnOlderClient(t *testing.T) {
+	witness, same := p.pagesInSwap(), p.sameSwap(t)
+	p.install(t, p.store)
+	for _, amount := range []string{"64MiB", "400MiB"} {
+		t.Log(expect(t, p.store, "timeout 6 ramswap-target set node1 --size "+amount, 124, "offered"))
+		p.pullBriefly()
+		same()
+	}
+	expect(t, p.store, "ramswap-target status", 0, "node1 +pending", "from 320 MiB to 400 MiB: offered", "up to version 0.2.0")
+	intact(t, witness)
+	p.node.Run("ramswap-client down; ramswap-client up")
+	p.node.AwaitSwap("store1", "grown", func(s client.Swap) bool { return s.State == "active" && s.SizeBytes > 390<<20 })
 }

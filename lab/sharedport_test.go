@@ -10,9 +10,9 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-var sharedPort12 = &hosts{name: "shared-port12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true, node: rig.Spec{Extras: []string{"fio"}}}
+var sharedPort13 = &hosts{name: "shared-port13", fabric: rig.SoftRoCE, client: rig.Debian13, unlent: true, node: rig.Spec{Extras: []string{"fio"}}}
 
-var sharedPortScenarios = sharedPort12.only(
+var sharedPortScenarios = sharedPort13.only(
 	event{"targetcli comes first", pair.targetcliComesFirst},
 	event{"ramswap comes first", pair.ramswapComesFirst})
 
@@ -64,7 +64,7 @@ func (p pair) useDrainAndPurge(t *testing.T, witness *rig.Witness) {
 	intact(t, witness)
 	p.logInToTheirs(1)
 	p.node.AwaitState("store1", "active")
-	expect(t, p.store, "dpkg --purge ramswap-target ramswap-client >/dev/null; cd /sys/kernel/config/target; ls -d srpt/0x*/*/lun core/*_*/*/; cat "+theirTPG+"/enable", 0,
+	expect(t, p.store, "dpkg --purge ramswap-client ramswap-target >/dev/null; cd /sys/kernel/config/target; ls -d srpt/0x*/*/lun core/*_*/*/; cat "+theirTPG+"/enable", 0,
 		`core/fileio_0/theirs/\nsrpt/0x\w+/tpgt_1/lun\n1$`)
 	p.logInToTheirs(2)
 	expect(t, p.store, targetDisks, 0, "^$")
@@ -93,8 +93,10 @@ func (p pair) ramswapComesFirst(t *testing.T) {
 	p.store.Run("echo 0 | tee " + theirTPG + "/enable")
 	p.awaitOutput(p.store, "ramswap-target status | grep -c 'shows as disabled, but takes logins' || true", "1")
 	p.awaitRead(t)
-	t.Log(p.store.Try("targetcli ls >/dev/null; targetcli saveconfig; " + startRtslib + "; systemctl restart rtslib-fb-targetctl"))
-	t.Log(p.store.Try("targetcli clearconfig confirm=True; rm /etc/rtslib-fb-target/saveconfig.json; ls /sys/kernel/config/target/srpt/0x*"))
+	// rtslib clears before it restores, and stops at our TPG.
+	p.store.Run("targetcli ls >/dev/null; targetcli saveconfig; " + startRtslib + "; systemctl restart rtslib-fb-targetctl || true")
+	expect(t, p.store, "ls /sys/kernel/config/target/srpt/0x*/*/lun -d", 0, `^\S+/ramswap/lun$`)
+	expect(t, p.store, "rm /etc/rtslib-fb-target/saveconfig.json; targetcli clearconfig confirm=True", 1, "Directory not empty")
 	p.exportTheirs()
 	same()
 	p.node.Run("dmesg --clear")

@@ -10,9 +10,9 @@ import (
 
 // neighbour is another tool's export on a target's port, under the port's GUID.
 type neighbour struct {
-	// neighbourOn is the device that it was made for, or 0 if there is none. It goes with the target's memory.
-	neighbourOn, neighbourBoot uint64
-	neighbourEnabled           bool
+	// neighbourOn is the device that it was made for, or 0 if there is none.
+	neighbourOn      uint64
+	neighbourEnabled bool
 	// shut says that the port refuses logins, whatever its TPGs show.
 	shut bool
 	// dieAtRemoval kills the process that next removes our TPG.
@@ -35,20 +35,14 @@ var neighbourFaults = [][2]string{
 	{"share-port T"}, {"share-port T", "clear-neighbour T"}, {"disable-neighbour T", "share-port T"}, {"withdraw T", "grow T"},
 }
 
-func (t *target) hasNeighbour() bool {
-	return t.neighbourOn != 0 && string(t.records[neighbourMark]) == serialText(t.neighbourBoot)
-}
-
-// neighbourMark lies among the records, so that a crash or a rollback takes the neighbour away.
-const neighbourMark = "neighbour"
+func (t *target) hasNeighbour() bool { return t.neighbourOn != 0 }
 
 // Lab: "devices: targetcli". targetcli enables the port whenever it runs.
 func (t *target) sharePort() {
 	if t.off || t.device == 0 {
 		return
 	}
-	t.neighbourOn, t.neighbourBoot, t.neighbourEnabled = t.device, t.w.serial(), true
-	t.records[neighbourMark] = []byte(serialText(t.neighbourBoot))
+	t.neighbourOn, t.neighbourEnabled = t.device, true
 	t.shut, t.disturbances = false, t.disturbances+1
 }
 

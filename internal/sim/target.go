@@ -54,6 +54,7 @@ type memory struct {
 	// boundTo is the device that the port's directory was made for.
 	boundTo uint64
 	records map[string][]byte
+	neighbour
 }
 
 type target struct {
@@ -61,7 +62,6 @@ type target struct {
 	name string
 	port address.GUID
 	memory
-	neighbour
 	snapshot *memory
 	hazards  hazards
 
