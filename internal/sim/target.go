@@ -34,6 +34,7 @@ type memory struct {
 	// boundTo is the device that the port's directory was made for.
 	boundTo uint64
 	records map[string][]byte
+	neighbour
 }
 
 type target struct {
@@ -41,7 +42,6 @@ type target struct {
 	name string
 	port address.GUID
 	memory
-	neighbour
 	snapshot *memory
 	hazards  hazards
 
