@@ -17,8 +17,6 @@ type array struct {
 	// filling is the spare that is being copied to.
 	filling *member
 	frozen  bool
-	// madeAt is when it was made.
-	madeAt time.Duration
 }
 
 type member struct {
@@ -110,8 +108,7 @@ func (a *array) read(page int, done func(data content, good bool)) {
 			from = m
 		}
 	}
-	if from.queue.session.target.local && a.frozen && !a.c.impaired() && slices.ContainsFunc(a.members, func(m *member) bool { return m.inSync && !m.queue.session.target.local && !m.writeMostly }) &&
-		a.c.w.now-a.madeAt > 5*time.Second {
+	if from.queue.session.target.local && slices.ContainsFunc(a.members, func(m *member) bool { return m.inSync && !m.queue.session.target.local && !m.writeMostly }) {
 		a.c.w.violate("a page was read from the local disk beside a whole remote copy")
 	}
 	from.queue.submit(&request{page: page, done: func(r *request, good bool) {

@@ -164,12 +164,12 @@ func (h *clientHost) RaiseLayers(declared config.Area, members [machine.Slots]bo
 	if h.array != nil || h.hasHead {
 		return errBusy
 	}
-	a := &array{c: h.client, copies: len(declared.Targets), size: length, frozen: true, madeAt: h.w.now}
+	a := &array{c: h.client, copies: len(declared.Targets), size: length, frozen: true}
 	for slot, initial := range members {
 		if q := h.queue(slot); initial && (q == nil || q.size < length) {
 			return errNotFound
 		} else if initial {
-			a.members = append(a.members, &member{queue: q, placed: true, inSync: true})
+			a.members = append(a.members, &member{queue: q, placed: true, inSync: true, writeMostly: q.session.target.local})
 		}
 	}
 	if h.swap.parts = []*part{{to: pagesIn(length)}}; declared.Mirrored() {

@@ -223,6 +223,9 @@ func (h *clientHost) RemoveQueue(slot int) error {
 	if err != nil || q == nil {
 		return err
 	}
+	if h.claimed(q) {
+		return errBusy
+	}
 	h.fail(q)
 	if err := h.call(); err != nil || h.claimed(q) || q.inFlight > 0 {
 		return errBusy
@@ -262,7 +265,7 @@ func (h *clientHost) MendPort() error { return h.call() }
 
 func (h *clientHost) member(slot int) (*member, error) {
 	err := h.call()
-	if h.queue(slot) == nil || h.array == nil {
+	if h.queue(slot) == nil {
 		return nil, errNotFound
 	}
 	return h.array.find(h.queues[slot]), err
@@ -298,7 +301,7 @@ func (h *clientHost) AddSpare(slot int, _ size.Bytes) error {
 	switch {
 	case err != nil:
 		return err
-	case m != nil || h.queues[slot].size < h.array.size:
+	case m != nil || h.array == nil || h.queues[slot].size < h.array.size:
 		return errBusy
 	}
 	h.w.checkOurs(h.queues[slot])

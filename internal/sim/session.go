@@ -286,11 +286,11 @@ func (s *session) send(r *request) {
 }
 
 // stray keeps a write that has met a pulled cable. The model assumes the worst: a card sends it again once the cable
-// is back, whatever has become of its session here, unless a new login has closed that connection at the target.
+// is back, for as long as its session exists here, unless a new login has closed that connection at the target.
 func (s *session) stray(lun uint64, index int, data content) {
 	t, epoch := s.target, s.epoch
 	t.strays[s.cable] = append(t.strays[s.cable], func() {
-		if d := s.mapped(lun); d != nil && t.epoch == epoch && d.takesWritesFrom(s.cable) {
+		if d := s.mapped(lun); d != nil && slices.Contains(s.c.sessions[:], s) && t.epoch == epoch && d.takesWritesFrom(s.cable) {
 			d.pages[index] = data
 		}
 	})
@@ -320,7 +320,7 @@ func (s *session) command(p *process, lun uint64, run func(*disk)) error {
 		return err
 	}
 	t := p.w.running
-	t.until(func() bool { return !s.connecting && s.state != machine.LinkBlocked })
+	t.until(func() bool { return !s.connecting && s.state != machine.LinkBlocked || s.state == machine.LinkRemoved })
 	connection := s.connection
 	passes := func() bool {
 		t.until(func() bool {

@@ -28,7 +28,7 @@ func (o *openSession) lay(q *queue, layout machine.Layout) error {
 func (o *openSession) CreateQueue(_ string, layout machine.Layout) error {
 	if err := o.h.call(); err != nil {
 		return err
-	} else if o.h.queues[o.slot] != nil {
+	} else if o.h.queues[o.slot] != nil || slices.ContainsFunc(o.h.queues[:], func(q *queue) bool { return q != nil && q.serial == o.disks[0].lending }) {
 		return errBusy
 	}
 	q := &queue{serial: o.disks[0].lending, instance: o.h.w.serial()}
@@ -93,7 +93,7 @@ func (o *openSession) LiftQueue() error {
 	h.w.checkResume(q)
 	second := h.scaffold
 	second.damagedAt, second.unstampedAt = q.damagedAt, q.unstampedAt
-	h.array = &array{c: h.client, copies: 1, size: second.size, frozen: true, madeAt: h.w.now, members: []*member{{queue: second, placed: true, inSync: true}}}
+	h.array = &array{c: h.client, copies: 1, size: second.size, frozen: true, members: []*member{{queue: second, placed: true, inSync: true}}}
 	h.queues[o.slot], h.scaffold, h.hasHead, q.bridged = second, nil, true, true
 	q.set(false, false)
 	return h.call()

@@ -96,7 +96,7 @@ var clientVerbs = map[string]func(*client){
 			c.stamps = [machine.Slots][]byte{}
 		}
 	},
-	"fail-calls":  func(c *client) { c.hazards.failOneIn, c.forgetful = 6, true },
+	"fail-calls":  func(c *client) { c.hazards.failOneIn, c.forgetful, c.misapplied = 6, true, true },
 	"slow-client": func(c *client) { c.hazards.slow, c.forgetful = true, true },
 	"mend-client": (*client).mend,
 
@@ -275,7 +275,7 @@ func (w *World) followAdvice() {
 		c.down(true)
 		return
 	}
-	// A config that was broken when it was applied is not in force.
+	// A config that could not be read when it was applied is not in force.
 	if c.misapplied && !c.marks.Wake {
 		c.misapplied = false
 		c.apply()

@@ -47,9 +47,11 @@ type Copy struct {
 	// DiskTimeout is the one that ib_srp chose at the last login, in seconds.
 	DiskTimeout int64 `json:"disk_timeout,omitzero"`
 	// Drained is set from when the target asks for its memory until the copy is back.
-	Drained bool                         `json:"drained"`
-	Local   bool                         `json:"local,omitzero"`
-	Paths   [config.MostPaths]PathRecord `json:"paths,omitzero"`
+	Drained bool `json:"drained"`
+	// Login is the target's section, as config.Target.Section has it.
+	Login string                       `json:"login,omitzero"`
+	Local bool                         `json:"local,omitzero"`
+	Paths [config.MostPaths]PathRecord `json:"paths,omitzero"`
 }
 
 // PathRecord is one session of a copy's. One that the copy does not have has no State.
@@ -74,7 +76,7 @@ func (r *Record) Report() *machine.Report {
 	for i, c := range r.Slots {
 		taken.Members[i] = machine.MemberReport{
 			Name: c.Name, Status: c.State, Why: whyOf(c.Why), Target: c.Target, Fingerprint: c.Fingerprint,
-			Service: c.Service, DiskTimeout: c.DiskTimeout, Drained: c.Drained, Local: c.Local,
+			Service: c.Service, DiskTimeout: c.DiskTimeout, Drained: c.Drained, Local: c.Local, Login: config.ParseSection(c.Login),
 		}
 		for j, path := range c.Paths {
 			taken.Members[i].Paths[j] = machine.PathReport{Status: path.State, Target: path.Target, LocalPort: path.LocalPort}
@@ -101,7 +103,10 @@ func (r *Record) Update(name string, from *machine.Report) {
 	r.State, r.Why, r.Target, r.Fingerprint, r.Settings = from.Status, words(from.Why), from.Target, from.Fingerprint, from.Settings
 	r.GiveUpAfter, r.StalledAt, r.Drained = from.GiveUpAfter, runstate.Moment(from.StalledAt), from.Drained
 	for i, m := range from.Members {
-		r.Slots[i] = Copy{m.Name, m.Status, words(m.Why), m.Target, m.Fingerprint, m.Service, m.DiskTimeout, m.Drained, m.Local, [config.MostPaths]PathRecord{}}
+		r.Slots[i] = Copy{m.Name, m.Status, words(m.Why), m.Target, m.Fingerprint, m.Service, m.DiskTimeout, m.Drained, "", m.Local, [config.MostPaths]PathRecord{}}
+		if m.Login != nil && !m.Local {
+			r.Slots[i].Login = m.Login.Section()
+		}
 		for j, path := range m.Paths {
 			r.Slots[i].Paths[j] = PathRecord{path.Status, path.Target, path.LocalPort, words(path.Why)}
 		}

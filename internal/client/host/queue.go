@@ -10,6 +10,7 @@ import (
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/dm"
+	"ramswap/internal/plumbing/fault"
 )
 
 func (h *Linux) queueName(slot int) string { return area.QueueName(h.name, h.id, slot) }
@@ -109,6 +110,10 @@ func (h *Linux) RemoveQueue(slot int) error {
 		return err
 	case !found:
 		return cmp.Or(dm.RemoveUnfinished(h.roots.Sys(), h.queueName(slot)), dm.RemoveUnfinished(h.roots.Sys(), h.secondQueueName(slot)))
+	}
+	// The caller's own look may have missed the queue.
+	if claimed, err := queue.Claimed(); claimed || err != nil {
+		return cmp.Or(err, error(fault.New(fault.DiskInUse, "%s stays, as something holds it", queue.Path).WithFix("`lsblk` and `swapon --show` say what")))
 	}
 	if err := h.failQueue(queue.Map); err != nil {
 		return err

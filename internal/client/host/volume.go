@@ -13,6 +13,7 @@ import (
 	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/dm"
 	"ramswap/internal/kernel/kmod"
+	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/fault"
 )
 
@@ -117,6 +118,11 @@ func (s *queueing) CreateQueue(serial string, layout machine.Layout) error {
 	stack, err := h.stack()
 	if err != nil {
 		return err
+	}
+	for _, other := range stack.Queues {
+		if scsi.SameLending(other.Serial, serial) {
+			return fault.New(fault.DiskInUse, "the disk is that of another copy, %s", other.Path).WithFix("list each target once")
+		}
 	}
 	second := stack.Bridge.Node != "" || stack.HasArray && s.slot() == 0
 	if second {

@@ -37,7 +37,7 @@ func (s *State) isMember(m *Member) bool { return slices.Contains(s.members(), m
 func (s *State) hurryMembers() {
 	for slot := range s.slots {
 		m := &s.slots[slot]
-		m.backOff.nextTry, m.search = 0, search{}
+		m.backOff.nextTry, m.search = 0, search{askedAt: s.now}
 		for i := range m.paths {
 			m.paths[i].backOff = backOff{}
 		}
@@ -56,7 +56,7 @@ func (s *State) runConnectStep(m *Member) {
 		s.awaitTwin(m)
 		return
 	case CheckRoute, LogIn:
-		a.Target, a.Number = m.target, int64(len(s.settings.config.Host.Targets))
+		a.Target, a.Number = m.target, s.sessions()
 		if m.hasSpares() { // they have the other ways
 			a.Way = p.way
 		}
@@ -231,7 +231,7 @@ func (s *State) claimed(m *Member) {
 	m.steps.next(None, s.now)
 	r := s.reportOf(m)
 	r.Target, r.Fingerprint, r.Service = m.path().destination, m.fingerprint, m.target.Service
-	r.Drained, r.Why, r.Local = false, Why{Err: errLoggingIn}, m.local
+	r.Drained, r.Why, r.Local, r.Login = false, Why{Err: errLoggingIn}, m.local, m.target
 }
 
 // awaitTwin comes before a disk is taken that still has our key, under stamps that we do not know. Either this host
@@ -282,4 +282,12 @@ func vagueness(cause fault.Cause) int {
 		}
 	}
 	return -1
+}
+
+// sessions is how many the host's cards must have room for.
+func (s *State) sessions() int64 {
+	if c := s.settings.config; c != nil {
+		return int64(len(c.Host.Targets))
+	}
+	return int64(s.count)
 }

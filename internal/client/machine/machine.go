@@ -234,7 +234,7 @@ func (s *State) noteResult(e *Event, began Time) {
 	}
 	switch e.Op {
 	case FindPaths:
-		s.noteWays(m, e)
+		s.noteWays(m, e, began)
 	case SurveySwap:
 		s.noteSurvey(e, began)
 	case ReadMarks, SetMark, AskStopping:

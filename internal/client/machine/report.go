@@ -61,6 +61,7 @@ type MemberReport struct {
 	// These are of the last login. DiskTimeout is the one that ib_srp chose, in seconds.
 	Target, Fingerprint string
 	Service             address.GUID
+	Login               *config.Target
 	DiskTimeout         int64
 	// Drained is set from when the target asks for its memory until the member is back.
 	Drained bool

@@ -78,6 +78,9 @@ func (s *State) membersNamed() bool {
 	for _, m := range s.members() {
 		report := s.reportOf(m)
 		report.Name, report.Service, report.Local = s.nameOf(m), cmp.Or(report.Service, m.service), report.Local || m.local
+		if m.target == nil && m.watched() {
+			m.target, m.fingerprint = report.Login, report.Fingerprint
+		}
 	}
 	r.named = true
 	if c.inForce != nil && c.inForce.Declared {
@@ -116,6 +119,13 @@ func (s *State) renameMembers(area *config.Area) {
 			}
 		}
 	}
+	// Nothing tells of one whose session has gone. Mostly the members are in the config's order, and if not, its next
+	// login finds another disk.
+	for i, m := range s.members() {
+		if r := s.reportOf(m); len(area.Targets) == s.count && r.Service == 0 && !m.local && r.Name == m.id && s.memberNamed(area.Targets[i].Name) == nil {
+			r.Name = area.Targets[i].Name
+		}
+	}
 }
 
 func (s *State) tendRoster() {
@@ -135,7 +145,7 @@ func (s *State) tendRoster() {
 	allWhole := true
 	for i := range c.Area.Targets {
 		m := s.memberNamed(c.Area.Targets[i].Name)
-		if allWhole = allWhole && m != nil && m.whole(); m == nil && (!c.Area.Encrypt || s.shape.Encrypted || s.count < s.shape.Members) {
+		if allWhole = allWhole && m != nil && m.whole(); m == nil && s.watch.health == Sound && (!c.Area.Encrypt || s.shape.Encrypted || s.count < s.shape.Members) {
 			s.enlist(c.Area.Targets[i].Name)
 		}
 	}
@@ -192,11 +202,11 @@ func (s *State) followTarget(m *Member, c *Config) {
 			continue
 		}
 		if m.target != t {
-			m.target, m.fingerprint, m.search = t, fingerprint, search{}
+			m.target, m.fingerprint, m.search = t, fingerprint, search{askedAt: s.now}
 		}
 		switch {
 		case m.local || t.Allows(p.way):
-			if r.Fingerprint != "" {
+			if r.Login = t; r.Fingerprint != "" {
 				r.Fingerprint = fingerprint
 			}
 		case p.way.IsSet() && s.watch.health == Sound && s.standby(m, 0) >= 0 && !m.move.wanted() && s.change.steps.op == None:

@@ -17,6 +17,7 @@ const (
 	standbyFor = heartbeatInterval + 6*Tick
 	// These space out the searches for ways: in a stall, while a path that has worked is missing, and otherwise.
 	searchInStall, searchForMissing, searchForMore = time.Second, 4 * time.Second, 30 * time.Second
+	longestRefusedPause                            = 10 * time.Minute
 )
 
 // spare is what a path has while no queue lies on it.
@@ -26,14 +27,16 @@ type spare struct {
 	// layout is the one that the session was opened with.
 	layout Layout
 	// err is why the path is missing, and worked says that it has been there.
-	err    *fault.Error
-	worked bool
+	err          *fault.Error
+	worked       bool
+	refusedPause time.Duration
 }
 
 // search is the last one for a member's ways.
 type search struct {
 	Ways
-	endedAt Time
+	// One that had begun by askedAt may have had an older config.
+	askedAt, endedAt Time
 }
 
 func (m *Member) hasSpares() bool {
@@ -168,11 +171,11 @@ func (s *State) recallWay(m *Member) bool {
 }
 
 // noteWays gives each new way a path, if one is free.
-func (s *State) noteWays(m *Member, e *Event) {
-	s.complain(e)
-	if m.search = (search{e.Ways, s.now}); e.Err != nil {
-		m.search.Pairs = MostPaths // so that it is tried again
+func (s *State) noteWays(m *Member, e *Event, began Time) {
+	if began <= m.search.askedAt {
+		return
 	}
+	m.search = search{Ways: e.Ways, endedAt: s.now}
 	for _, way := range e.Ways.Usable {
 		known, free := !way.IsSet() || !s.wantsSpares(m), (*Path)(nil)
 		for i := range m.paths {
@@ -210,7 +213,7 @@ func (s *State) runSpareStep(m *Member, site int) {
 	case op == None, op == OpenSession && p.retired != nil:
 		return
 	case op == LogIn:
-		a.Number = int64(len(s.settings.config.Host.Targets))
+		a.Number = s.sessions()
 	case op == Heartbeat && p.phase == PathTakingOver && m.path().deliberate:
 		a.Former = m.path().session
 	case p.phase == PathLeaving && s.marks.shuttingDown && s.passed(p.steps.since+deletionTimeoutAtShutdown):
@@ -228,12 +231,11 @@ func (s *State) spareFailed(m *Member, p *Path, err *fault.Error) {
 	s.backOff(&p.backOff, err.Cause)
 	// The target logs each refusal, and a pair of ports that it has never admitted is most likely not meant to be used.
 	if !p.worked && (err.Cause == fault.ACLMismatch || err.Cause == fault.PathsDiffer) {
-		p.backOff.nextTry = s.now + refusedPause
+		p.refusedPause = min(max(2*p.refusedPause, time.Second), longestRefusedPause)
+		p.backOff.nextTry = s.now + p.refusedPause
 	}
 	s.dismiss(p)
 }
-
-const refusedPause = 10 * time.Minute
 
 // noteSpare takes the results of the jobs that were under way when a path became a spare.
 func (s *State) noteSpare(m *Member, e *Event) {

@@ -19,7 +19,11 @@ func fence(session host.Session, claim bool) error {
 		if err := cmp.Or(badReservation, badKeys); err != nil || !claim && !reserved && len(keys) < 2 {
 			return err
 		}
-		return reserve(piece, uint64(session.Port()))
+		// This fails unless the reservation is this path's already, and needs no write to the target's root.
+if reserved && len(keys) == 1 && piece.Reserve(keys[0]) == nil {
+return nil
+}
+return reserve(piece, uint64(session.Port()))
 	}); err != nil {
 		return fmt.Errorf("reserving the disk for this path: %w", err)
 	}
