@@ -102,13 +102,13 @@ func (p pair) changesWithKills(t *testing.T) {
 	p.lend(48, true)
 	store2 := p.lendFromStore2(40, "")
 	witness, same := p.filled(thrashing), p.neverOff(t)
-	files := p.node.Run("cat /etc/ramswap/client.d/*")
+	files := p.node.Run("cat /etc/ramswap/client.d/[^_]*")
 	t.Log(expect(t, p.node, "ramswap-client move store1 - "+store2, 2, "the disk on store2 has 40 MiB"))
 	t.Log(expect(t, p.node, "ramswap-client move store1 - "+regexp.MustCompile(`initiator_ext.*`).ReplaceAllString(store2, ""), 2, "store2 has no disk for this host"))
 	both := regexp.MustCompile(`(?m)^(port|address) = (.*)$`)
 	second := both.FindStringSubmatch(store2)[2]
 	t.Log(expect(t, p.node, "ramswap-client add - <<END\n"+both.ReplaceAllString(files, "$1 = [$2, "+second+"]")+"\nEND", 2, "lead to different disks"))
-	if now := p.node.Run("cat /etc/ramswap/client.d/*"); now != files {
+	if now := p.node.Run("cat /etc/ramswap/client.d/[^_]*"); now != files {
 		t.Fatalf("the config has become\n%s", now)
 	}
 

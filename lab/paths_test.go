@@ -32,7 +32,7 @@ networkctl reload; %[2]s init --soft-roce eth1; %[2]s init --soft-roce eth2`, g.
 // lendOnEveryPort types no more than for one cable.
 func (p pair) lendOnEveryPort(mib int, flags string) {
 	p.store.Run(fmt.Sprintf("ssh node1 ramswap-client id | ramswap-target add node1 - %dMiB", mib))
-	p.T.Logf("%s", p.store.Run("ramswap-target client-config " + flags + " node1 | tee /dev/stderr | ssh node1 ramswap-client add --timeout 3min -"))
+	p.T.Logf("%s", p.store.Run("ramswap-target client-config "+flags+" node1 | tee /dev/stderr | ssh node1 ramswap-client add --timeout 3min -"))
 }
 
 // awaitPaths takes their states in alphabetical order, and returns the active one.
@@ -53,7 +53,7 @@ func (p pair) awaitPaths(states string) (active client.Path) {
 
 // cableOf says which of the two a path takes at the target.
 func (p pair) cableOf(path client.Path) int {
-	if strings.HasPrefix(path.Target, p.store.SecondAddress()) || p.onInfiniBand() && strings.HasSuffix(path.Target, ":2") {
+	if strings.HasPrefix(path.Target, p.store.SecondAddress()) || p.onInfiniBand() && path.Target == p.store.Ports[1].GUID {
 		return 1
 	}
 	return 0

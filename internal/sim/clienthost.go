@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	device  = "/dev/dm-0"
 	reserve = 32 * size.MiB
 )
 
@@ -122,7 +121,7 @@ func (h *clientHost) Survey(known string) (machine.Survey, error) {
 	if err := h.call(); err != nil {
 		return machine.Survey{}, err
 	}
-	survey := machine.Survey{On: machine.No, Claimed: machine.No}
+	survey, device := machine.Survey{On: machine.No, Claimed: machine.No}, h.swap.device()
 	if h.swap.on && (known == device || !h.mapsHidden) {
 		survey = machine.Survey{
 			On: machine.Yes, Device: device, Used: size.Bytes(h.swap.used()) * 4 * size.KiB, Priority: h.swap.priority, Areas: 1,
@@ -146,7 +145,7 @@ func (h *clientHost) Survey(known string) (machine.Survey, error) {
 			survey.Start, survey.Size = size.Bytes(in.from)*pageSize, size.Bytes(in.to)*pageSize
 		}
 		if in.on {
-			survey.End = size.Bytes(in.to) * pageSize
+			survey.End, survey.Gap = size.Bytes(in.to)*pageSize, slices.ContainsFunc(h.swap.parts[:i], func(in *part) bool { return !in.on })
 		}
 	}
 	if h.array != nil {
@@ -203,7 +202,7 @@ func (h *clientHost) SwapOn(priority int) (string, error) {
 	h.w.checkSwapOn()
 	h.swapons++
 	h.swap.on, h.swap.parts[0].on, h.swap.priority, h.swap.instance = true, true, priority, h.w.serial()
-	return device, h.call()
+	return h.swap.device(), h.call()
 }
 
 func (h *clientHost) CheckFit(_ bool, below, extra size.Bytes) error {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"ramswap/internal/plumbing/size"
@@ -159,4 +160,14 @@ func (c *client) fitsBeside(below int, extra size.Bytes) bool {
 		}
 	}
 	return c.fits() || c.swap.used() <= room
+}
+
+// device is that of the first part that is on.
+func (s *swap) device() string {
+	for _, in := range s.parts {
+		if in.on {
+			return "/dev/dm-" + strconv.Itoa(in.from)
+		}
+	}
+	return ""
 }

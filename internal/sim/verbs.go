@@ -104,7 +104,8 @@ var clientVerbs = map[string]func(*client){
 	"down-by-force": func(c *client) { c.down(true) },
 	"up":            (*client).up,
 	"apply":         (*client).apply,
-	"swapoff":       (*client).swapOffByHand,
+	"swapoff":       func(c *client) { c.swapOffByHand(pages) },
+	"swapoff-first": func(c *client) { c.swapOffByHand(1) },
 	"stray-mark":    func(c *client) { c.setMarks(func(m *machine.Marks) { m.Shutdown = true }) },
 	"break-config":  func(c *client) { c.configBroken, c.misapplied = true, true },
 	"delete-record": func(c *client) { c.record, c.forgetful = nil, true; c.marksVersion++ },
@@ -212,7 +213,7 @@ func (c *client) down(force bool) {
 	}
 }
 
-func (c *client) swapOffByHand() {
+func (c *client) swapOffByHand(below int) {
 	s := c.swap
 	if !s.on || !c.fits() {
 		return
@@ -222,7 +223,7 @@ func (c *client) swapOffByHand() {
 	instance := s.instance
 	var goOn func()
 	goOn = func() {
-		if c.swap != s || s.instance != instance || c.swapOff(pages) {
+		if c.swap != s || s.instance != instance || c.swapOff(below) {
 			s.leaving--
 		} else {
 			c.w.after(machine.Tick, goOn)

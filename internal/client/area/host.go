@@ -33,7 +33,7 @@ func (h Host) State() runstate.Dir { return runstate.Dir(h.Root.Sub(string(runst
 // Swaps lists all the host's swap areas, ours or not.
 func (h Host) Swaps() ([]swap.Area, error) { return swap.ListIn(h.Proc(), h.Sys()) }
 
-// An area's files are its name, or for the record, the lock and the stamps its stack's, and one of the suffixes.
+// An area's files are its name, or for the record, the lock, the heir and the stamps its stack's, and one of the suffixes.
 // No name starts with an underscore.
 const (
 	RecordSuffix = ".json"
@@ -42,6 +42,8 @@ const (
 	ForceSuffix  = ".force"
 	WakeSuffix   = ".wake"
 	StampSuffix  = ".stamp"
+	// HeirSuffix is held by an owner that waits for the lock of a renamed swap.
+	HeirSuffix   = ".heir"
 	ShutdownMark = "_shutdown"
 )
 

@@ -25,10 +25,13 @@ func (h Host) StackOf(name string) (string, error) {
 	return cmp.Or(table[name], name), err
 }
 
-// HasOtherStack is false if the record has gone, since the running owners then know better.
-func (h Host) HasOtherStack(name, stack string) bool {
+// NameOf returns the swap that has a stack, or "" if there is no record of that: the running owners then know better.
+func (h Host) NameOf(stack string) string {
 	table, _ := h.stacks()
-	return table[name] != "" && table[name] != stack
+	if table[stack] == "" {
+		return ""
+	}
+	return table.swapOn(stack)
 }
 
 // Renamed lists the swaps that have ever exchanged their stacks.

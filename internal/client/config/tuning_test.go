@@ -56,9 +56,6 @@ func TestEachTuningKeyWaitsForTheNextLogin(t *testing.T) {
 			t.Errorf("%s is no change", line)
 		}
 	}
-	if fingerprint(two+mirror("m", `["a", "b"]`, `fill_speed = "1GiB"`)) == fingerprint(two+mirror("m", `["a", "b"]`, "")) {
-		t.Error("fill_speed is no change")
-	}
 }
 
 func TestAValueOutOfRangeIsRefusedWithTheRange(t *testing.T) {

@@ -209,5 +209,8 @@ func (o Owners) Rename(old, name string) error {
 	if err := o.RequestUp(name); err != nil {
 		return err
 	}
+	if o.AwaitWoken(name); o.State().Has(name + area.WakeSuffix) {
+		return fault.New(fault.NotRunning, "%s has not taken over from %s yet", Unit(name), Unit(old)).WithFix("it goes on by itself; then run `ramswap-client apply`")
+	}
 	return o.Forget(old)
 }

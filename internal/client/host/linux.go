@@ -8,6 +8,7 @@ import (
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/control"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/protect"
 	"ramswap/internal/client/rescue"
@@ -49,7 +50,7 @@ type Linux struct {
 	// fillSpeed is the one that the array was last given. An earlier owner's is taken to be the usual one.
 	fillSpeed size.Bytes
 	// lifting is held while an array is made or removed under a swap that has none.
-	lifting sync.Mutex
+	lifting, startingHeir sync.Mutex
 	// addresses makes the other members' logins wait while a port's address may be gone.
 	addresses sync.Mutex
 }
@@ -107,9 +108,24 @@ func (h *Linux) Marks() (machine.Marks, error) {
 		return err == nil
 	}
 	marks := machine.Marks{Down: has(h.name + area.DownSuffix), Wake: has(h.name + area.WakeSuffix), Shutdown: has(area.ShutdownMark)}
-	marks.NoRecord, marks.Renamed = !has(h.id+area.RecordSuffix), h.roots.HasOtherStack(h.name, h.id)
+	marks.NoRecord = !has(h.id + area.RecordSuffix)
+	if name := h.roots.NameOf(h.id); name != "" && name != h.name {
+		if marks.Renamed, marks.HeirWaits = true, state.Held(h.id+area.HeirSuffix); !marks.HeirWaits {
+			go h.startHeir(name)
+		}
+	}
 	marks.ForceHeld, marks.ShutdownHeld = state.Held(h.name+area.ForceSuffix), marks.Shutdown && state.Held(area.ShutdownMark)
 	return marks, errors.Join(errs...)
+}
+
+// startHeir is for a command that was killed as it renamed the swap.
+func (h *Linux) startHeir(name string) {
+	if h.startingHeir.TryLock() {
+		defer h.startingHeir.Unlock()
+		if err := systemd.Start(control.Unit(name)); err != nil {
+			h.journal.Printf("this service goes on looking after %s: %v", name, err)
+		}
+	}
 }
 
 // SetMark is part of Notes.

@@ -94,5 +94,5 @@ func (h *Linux) nameHead() error {
 	if name := strings.TrimPrefix(stack.Head.Path, dm.Path("")); stack.Head.Offset == 0 && !slices.Contains(h.roots.Renamed(), name) {
 		return nil
 	}
-	return withMap(stack.Head.Open, func(c dm.Control) error { return c.Rename(h.name) })
+	return stack.Head.Rename(h.name)
 }

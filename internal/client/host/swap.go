@@ -92,9 +92,12 @@ func shapeOf(stack area.Stack, areas []swap.Area) machine.Shape {
 	if stack.UnderArray() {
 		shape.Members, shape.Size = stack.Array.Copies(), stack.Array.Size()
 	}
+	anyOff := false
 	for _, head := range stack.Heads {
 		if _, on := swap.Among(areas, head.Number); on {
-			shape.End = head.Offset + head.Size
+			shape.End, shape.Gap = head.Offset+head.Size, anyOff
+		} else {
+			anyOff = true
 		}
 	}
 	return shape

@@ -135,7 +135,8 @@ type Shape struct {
 	Size    size.Bytes
 	// A swap that has changed its size is several areas. The first begins at Start, and the last that is on ends at End.
 	Start, End size.Bytes
-	Encrypted  bool
+	// Gap says that an area is off, and a later one is on.
+	Gap, Encrypted bool
 }
 
 // Ways are those that lead to a target now, and then zeros. Pairs also counts those that do not.
@@ -195,8 +196,8 @@ type Marks struct {
 	Down, Wake, Shutdown bool
 	// These allow a loss, and count only while the command that left them is running.
 	ForceHeld, ShutdownHeld bool
-	// Renamed says that the swap's name now stands for another stack.
-	Renamed bool
+	// Renamed says that the swap's name now stands for another stack, and HeirWaits that this one's new owner is ready.
+	Renamed, HeirWaits bool
 	// NoRecord says that the owner's own is not there.
 	NoRecord bool
 }

@@ -76,7 +76,11 @@ func (s *State) considerLeaving() {
 			s.leaving.begun = true
 		}
 	case s.watch.doom.IsSet():
+		// Someone has turned off one of its areas, and most likely takes that for the whole swap.
+	case s.shape.Gap && !s.markedDown() && s.keeper() == nil:
+		s.start(Action{Op: SetMark, Mark: DownMark, Yes: true})
 	case s.markedDown() && health == Sound:
+		s.shape.Gap = false
 		s.beginLeaving(forDown, CheckFit)
 	case s.markedDown():
 		// If it must go, the watch gives up, at shutdown after a last chance for the link.

@@ -59,7 +59,7 @@ func (s *State) followMarks() {
 	case m.stray:
 		s.start(Action{Op: SetMark, Mark: ShutdownMark})
 	// A lock on a mark comes and goes with no change to the version.
-	case s.passed(m.readAgainAt), (s.watch.health == Stalled || s.phase == On && s.markedDown()) && s.passed(m.readAt+Tick):
+	case s.passed(m.readAgainAt), (s.watch.health == Stalled || s.phase == On && s.markedDown() || m.Renamed) && s.passed(m.readAt+Tick):
 		s.start(Action{Op: ReadMarks})
 	}
 	// In a stall, services may hang on swap long before our teardown is reached.
@@ -90,8 +90,8 @@ func (s *State) noteMarks(e *Event, began Time) {
 	if e.Err != nil {
 		return
 	}
-	// The owner of the new name waits to take over.
-	if e.Marks.Renamed {
+	// Live swap is never left without an owner.
+	if e.Marks.Renamed && (e.Marks.HeirWaits || !s.hasPages && s.phase != Checking) {
 		s.exit()
 	}
 	// The version's clock is coarse, so a change may have a second one on its heels.

@@ -38,6 +38,7 @@ func (s *State) noteSurvey(e *Event, began Time) {
 	case s.phase == Checking && !asked:
 	case survey.On == Yes && s.phase == On:
 		s.noteFit()
+		s.shape.Gap = s.shape.Gap || survey.Gap && s.keeper() == nil
 		if asked {
 			s.swapoffFailed()
 		}

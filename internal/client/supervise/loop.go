@@ -18,6 +18,22 @@ type Loop struct {
 	Tap      func(*machine.Event)
 	readings machine.Readings
 	result   machine.Event
+	queues   [machine.Slots]typed[host.Queue]
+	places   [machine.Slots]typed[host.Place]
+	links    [machine.Sites]typed[host.Link]
+}
+
+// typed converts a handle only when it is new. The runtime caches conversions at random moments, and allocates for that.
+type typed[T any] struct {
+	handle machine.Handle
+	value  T
+}
+
+func (t *typed[T]) of(handle machine.Handle) T {
+	if handle != t.handle {
+		t.handle, t.value = handle, handle.(T)
+	}
+	return t.value
 }
 
 // NewLoop returns that of an owner which has just started.
@@ -61,15 +77,15 @@ func (l *Loop) read() {
 		reading := &l.readings.Slots[slot]
 		queue, place, sessions := l.state.Handles(slot)
 		if queue != nil {
-			reading.Queue = queue.(host.Queue).Read()
+			reading.Queue = l.queues[slot].of(queue).Read()
 		}
 		for path, session := range sessions {
 			if session != nil {
-				reading.Links[path] = session.(host.Link).Read()
+				reading.Links[path] = l.links[machine.SiteOf(slot, path)].of(session).Read()
 			}
 		}
 		if place != nil {
-			reading.Standing = place.(host.Place).Read()
+			reading.Standing = l.places[slot].of(place).Read()
 		}
 	}
 }
@@ -78,19 +94,19 @@ func (l *Loop) runFast(a *machine.Action) {
 	l.result = machine.Event{Op: a.Op, Site: a.Site}
 	switch e := &l.result; a.Op {
 	case machine.PauseQueue:
-		e.FastErr = a.Handle.(host.Queue).Pause()
+		e.FastErr = l.queues[machine.SlotOf(a.Site)].of(a.Handle).Pause()
 	case machine.ResumeQueue:
-		e.FastErr = a.Handle.(host.Queue).Resume()
+		e.FastErr = l.queues[machine.SlotOf(a.Site)].of(a.Handle).Resume()
 	case machine.FailQueue:
-		e.FastErr = a.Handle.(host.Queue).Fail()
+		e.FastErr = l.queues[machine.SlotOf(a.Site)].of(a.Handle).Fail()
 	case machine.StartReconnecting:
-		link := a.Handle.(host.Link)
+		link := l.links[a.Site].of(a.Handle)
 		if a.Yes {
 			e.FastErr = link.StopReconnecting() // cuts short the kernel's pause between two tries
 		}
 		e.FastErr = cmp.Or(link.StartReconnecting(), e.FastErr)
 	case machine.StopReconnecting:
-		e.FastErr = a.Handle.(host.Link).StopReconnecting()
+		e.FastErr = l.links[a.Site].of(a.Handle).StopReconnecting()
 	case machine.ReadMemory:
 		e.Memory, e.FastErr = l.host.Memory()
 	case machine.CheckReserve:

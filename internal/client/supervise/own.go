@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"ramswap/internal/client/area"
@@ -35,7 +36,14 @@ func Own(name string, untilDown bool) error {
 		return err
 	}
 	go startHeirs(name)
+	stopWaiting := func() {}
+	if slices.Contains(area.ThisHost.Renamed(), name) && !untilDown {
+		if stopWaiting, err = area.ThisHost.State().Hold(stack + area.HeirSuffix); err != nil {
+			return err
+		}
+	}
 	unlock, err := lock(stack + area.LockSuffix)
+	stopWaiting()
 	if errors.Is(err, runstate.ErrLocked) {
 		return nil
 	} else if err != nil {
@@ -56,8 +64,8 @@ func Own(name string, untilDown bool) error {
 	return nil
 }
 
-// startHeirs is for a command that was killed as it renamed a swap. The owner of the old name is then started again,
-// and no other would look after the pages.
+// startHeirs is for an owner that was killed while its swap was being renamed. systemd starts only that one again,
+// under a name that no longer has the pages.
 func startHeirs(name string) {
 	for _, other := range area.ThisHost.Renamed() {
 		if s, _ := area.ThisHost.Look(other); other != name && s.On && !s.Owned {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -252,8 +253,14 @@ func (c Control) Remove() error {
 	return c.request().send(c.file, unix.DM_DEV_REMOVE, "removing")
 }
 
-// Rename gives the map another of our names.
-func (c Control) Rename(name string) error {
+// Rename gives the map another of our names. The kernel takes only the old one here, and no UUID.
+func (m Map) Rename(name string) error {
+	c, err := Open("")
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	c.name = path.Base(m.Path)
 	r := c.request()
 	copy(r.payload[:], namePrefix+name)
 	return r.send(c.file, unix.DM_DEV_RENAME, "renaming")

@@ -1,6 +1,7 @@
 package md
 
 import (
+	"strings"
 	"testing"
 
 	"ramswap/internal/plumbing/size"
@@ -33,7 +34,7 @@ func TestSettleLeavesAFillAlone(t *testing.T) {
 		"write_mostly,spare":   {"write_mostly,spare", "recover"},
 		"in_sync,write_mostly": {"-writemostly", "frozen"},
 	} {
-		sys := testkit.Tree(t, map[string]string{dir + "sync_action": "recover", dir + "dev-dm-0/state": "in_sync", dir + "dev-dm-1/state": state})
+		sys := testkit.Tree(t, map[string]string{dir + "raid_disks": "2", dir + "sync_action": "recover", dir + "dev-dm-0/state": "in_sync", dir + "dev-dm-1/state": state})
 		settled, err := Named(sys, 42).Settle(2, nil)
 		if got := [2]string{sys.Text(dir + "dev-dm-1/state"), sys.Text(dir + "sync_action")}; got != want || err != nil || settled != (want[1] == "frozen") {
 			t.Errorf("%s: got %q, %t, %v", state, got, settled, err)
@@ -48,5 +49,16 @@ func TestAMemberThatCannotBeReadIsNotOutside(t *testing.T) {
 	}
 	if _, err := array.Member("dm-0").Watch(); err == nil {
 		t.Error("it is watched with no standing known")
+	}
+}
+
+func TestASlowMemberIsReadOnlyIfNoOtherIsWhole(t *testing.T) {
+	for _, c := range []struct{ slow, fast, want string }{
+		{"in_sync", "in_sync", "writemostly"}, {"in_sync,write_mostly", "write_mostly,spare", "-writemostly"}, {"in_sync", "faulty", "in_sync"},
+	} {
+		sys := testkit.Tree(t, map[string]string{dir + "raid_disks": "2", dir + "sync_action": "frozen", dir + "dev-dm-0/state": c.slow, dir + "dev-dm-1/state": c.fast})
+		if _, err := Named(sys, 42).Settle(2, []string{"dm-0"}); err != nil || !strings.HasPrefix(sys.Text(dir+"dev-dm-0/state"), c.want) {
+			t.Errorf("%+v: got %q, %v", c, sys.Text(dir+"dev-dm-0/state"), err)
+		}
 	}
 }
