@@ -134,9 +134,11 @@ func (p pair) twoPathsFromOnePort(t *testing.T) {
 
 // lateWriteOnADeadPath returns what a page holds that is written over the dead path, late, and then over the other.
 // A change of keys waits for the target's frozen root, and keeps the write behind it waiting too.
+// That carries its data, as the target could fetch none over the dead path.
 func (p pair) lateWriteOnADeadPath(t *testing.T) string {
 	p.lendOnEveryPort(mirrorMiB, "--encrypt=false")
-	active := p.awaitPaths("active standby")
+p.node.Run("ramswap-client down; echo 'immediate_data = true' >>/etc/ramswap/client.d/store1.toml; ramswap-client up")
+active := p.awaitPaths("active standby")
 	witness, dead, log := p.pagesInSwap(), swapDisk(p.node), logSince(p.node)
 	lastPage := func(disk string) string {
 		return fmt.Sprintf("dd of=/dev/%s bs=4096 seek=%d conv=sync oflag=direct status=none", disk, mirrorMiB<<8-1)
