@@ -14,30 +14,35 @@ import (
 func (p pair) relayout(t *testing.T) {
 	expect(t, p.node, "ramswap-client check; ramswap-client up", 0, "store1 and store2 are not mirrored.*doubles the risk")
 	witness, same := p.pagesInSwap(), p.sameMirror(t)
+	// Nothing can put a cipher under live swap.
 	const pending = "safe is to take the place of store1 and store2, whose swap is in use"
-	t.Log(expect(t, p.node, mirrorSection(false)+" | ramswap-client add -", 0, "pending: "+pending))
+	t.Log(expect(t, p.node, mirrorSection(true)+" | ramswap-client add -", 0, "pending: "+pending))
 	expect(t, p.node, "ramswap-client apply", 0, "^pending: "+pending)
 	expect(t, p.node, "ramswap-client up", 1, pending)
 	// This is what a new RDMA device sets off.
 	p.node.Run("systemctl restart ramswap-client")
 	p.awaitOutput(p.node, "journalctl -o cat -u ramswap@safe | grep -c '^waiting: safe is to take'", "1")
 	t.Log(expect(t, p.node, "ramswap-client status", 1, "safe .* waiting", "store1 .* active", pending))
-	expect(t, p.node, "ramswap-client remove store1", 2, "store1 holds a copy of the mirror safe")
 	expect(t, p.node, mirrorSection(false)+" | ramswap-client add --name store1 -", 2, "store1 is the name of a target")
 	same()
-	p.node.Run("ramswap-client down store1; ramswap-client down store2; ramswap-client up")
-	intact(t, witness)
-	p.awaitCopies("whole whole")
+
+	log := logSince(p.node)
+	t.Log(p.node.Run(mirrorSection(false) + " | ramswap-client add -"))
 	t.Log(expect(t, p.node, "ramswap-client status && ramswap-client doctor && lsblk", 0, "safe +mirror +active"))
+	expect(t, p.node, log+" | grep -E '^swap(on|off):' | wc -l; swapon --noheadings | wc -l", 0, "^1\n1$")
+	intact(t, witness)
 
 	witness, same = p.pagesInSwap(), p.sameMirror(t)
 	expect(t, p.node, mirrorSection(true)+" | ramswap-client add -", 0, "pending: safe is to be encrypted")
-	expect(t, p.node, "rm "+mirrorFile+"; ramswap-client apply", 0, "pending: store1 is to take the place of safe", "pending: store2 is")
 	same()
-	p.node.Run("ramswap-client apply --force")
-	p.node.Run("ramswap-client up")
+	expect(t, p.node, "rm "+mirrorFile+"; ramswap-client apply", 0, "store1: take over the live swap of safe")
+	p.node.AwaitState("store1", "active")
+	p.node.AwaitState("store2", "active")
+	expect(t, p.node, log+" | grep -c '^swapoff:'", 0, "^1$")
 	intact(t, witness)
-	expect(t, p.node, "ls /sys/block /dev/mapper | grep -E 'ramswap'", 0, "(^|\n)ramswap-store1\nramswap-store2$")
+	expect(t, p.node, "ramswap-client status && ls /dev/mapper", 0, "(?m)^ramswap-store1$", "(?m)^ramswap-store2$")
+	p.node.Run("ramswap-client down")
+	p.awaitOutput(p.node, layersLeft, "")
 }
 
 // marked counts the witness's pages that can be recognised on the raw disks.

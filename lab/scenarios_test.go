@@ -264,7 +264,7 @@ var faultSuite = slices.Concat(
 		event{"drains", pair.drainCopies},
 		event{"boot and shutdown", pair.bootMirror},
 		event{"unequal disks", pair.unequalDisks},
-		event{"a change of layout waits", pair.relayout}),
+		event{"changes of layout", pair.relayout}),
 	mirror13.meet(
 		event{"pulls under paging", pair.pullCopies},
 		event{"a second crash during the fill", pair.secondCrash},

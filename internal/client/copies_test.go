@@ -80,7 +80,14 @@ func TestEachStepOfAnEditLeavesAValidConfig(t *testing.T) {
 }
 
 func TestARenamedSwapKeepsItsDevicesAndItsRecord(t *testing.T) {
-	tree := useTree(t, func(tree clienttest.Tree, name string) { tree.Remove("run/ramswap/client/" + name + area.WakeSuffix) })
+	tree := useTree(t, func(tree clienttest.Tree, name string) {
+		s, _ := tree.Look(name)
+		s.PID++
+		tree.Write(fmt.Sprint("proc/", s.PID), map[string]string{"cmdline": "ramswap-client"})
+		if err := tree.State().Save(s.Stack.ID+area.RecordSuffix, s.Record); err != nil {
+			t.Error(err)
+		}
+	})
 	tree.AddMirror("safe")
 	tree.SaveRecord("safe", recordOf(tree.Declare(clienttest.Mirror), "safe", machine.StatusActive))
 	for _, names := range [][2]string{{"safe", "a"}, {"a", "b"}, {"b", "safe"}} {

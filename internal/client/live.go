@@ -44,8 +44,16 @@ func canBecome(live area.Snapshot, declared config.Area) bool {
 // makeWay takes down the other swaps that are on the declared one's targets. Their pages go to memory, or to the live one.
 func makeWay(c config.Config, declared config.Area, live area.Snapshot, options Options) error {
 	overlapping, err := owners.Overlapping(declared)
+	own, badOwn := owners.Look(declared.Name)
+	if err := cmp.Or(err, badOwn); err != nil {
+		return err
+	}
+	overlapping = slices.DeleteFunc(overlapping, func(other area.Snapshot) bool { return slices.Contains(c.Names(), other.Name) })
+	if own.Owned || !own.Stack.Empty() {
+		overlapping = append(overlapping, own)
+	}
 	for _, other := range overlapping {
-		if _, stays := c.Area(other.Name); stays || other.Name == live.Name {
+		if other.Name == live.Name {
 			continue
 		}
 		options.say(other.Name + ": " + stepTexts[remove])
@@ -56,21 +64,13 @@ func makeWay(c config.Config, declared config.Area, live area.Snapshot, options 
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // follow has the owner take up the config.
 func follow(declared config.Area, live area.Snapshot) error {
 	if live.Name == declared.Name {
 		return owners.RequestUp(declared.Name)
-	}
-	// Its own owner may be trying to log in.
-	if s, err := owners.Look(declared.Name); err != nil {
-		return err
-	} else if s.Owned || !s.Stack.Empty() {
-		if _, err := takeDown([]string{declared.Name}, Options{}); err != nil {
-			return err
-		}
 	}
 	return owners.Rename(live.Name, declared.Name)
 }

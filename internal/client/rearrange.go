@@ -105,13 +105,14 @@ func rearrange(options Options, plan func(conf.Tree) (rearrangement, error)) (Ch
 		release()
 		return changes, r.bringUp(c, declared, &changes, options)
 	}
-	if live.Name != declared.Name || live.Unsettled(declared) {
+	switch {
+	case live.Name != declared.Name || live.Unsettled(declared) && (live.Stack.Encrypted() || !declared.Encrypt):
 		err = follow(declared, live)
 		if release(); err == nil {
 			changes.Add(declared.Name + ": " + stepTexts[rearranged])
 			changes.Pending, err = awaitChange(declared, live, options)
 		}
-	} else {
+	case !live.Differs(declared):
 		release()
 		err = bringUp(c, []string{declared.Name}, options)
 	}

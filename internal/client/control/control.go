@@ -200,7 +200,11 @@ func (o Owners) keepLoss(name, stack string) error {
 
 // Rename gives live swap a name that has none. The new owner waits for the old one's lock, so one or the other always runs.
 func (o Owners) Rename(old, name string) error {
-	if err := o.Forget(name); err != nil {
+	before, err := o.Look(old)
+	if err == nil {
+		err = o.Forget(name)
+	}
+	if err != nil {
 		return err
 	}
 	if err := o.ExchangeStacks(old, name); err != nil {
@@ -209,8 +213,13 @@ func (o Owners) Rename(old, name string) error {
 	if err := o.RequestUp(name); err != nil {
 		return err
 	}
-	if o.AwaitWoken(name); o.State().Has(name + area.WakeSuffix) {
-		return fault.New(fault.NotRunning, "%s has not taken over from %s yet", Unit(name), Unit(old)).WithFix("it goes on by itself; then run `ramswap-client apply`")
+	const timeout = 2 * time.Minute // a host that thrashes is slow to start a program
+	for start := time.Now(); time.Since(start) < timeout; time.Sleep(o.PollInterval) {
+		if s, err := o.Look(name); err != nil {
+			return err
+		} else if s.Owned && s.PID != before.PID {
+			return o.Forget(old)
+		}
 	}
-	return o.Forget(old)
+	return fault.New(fault.NotRunning, "%s has not taken over from %s yet", Unit(name), Unit(old)).WithFix("it goes on by itself; then run `ramswap-client apply`")
 }
