@@ -135,6 +135,8 @@ func (p pair) resizeUnderAnOlderClient(t *testing.T) {
 	}
 	expect(t, p.store, "ramswap-target status", 0, "node1 +pending", "from 320 MiB to 400 MiB: offered", "up to version 0.2.0")
 	intact(t, witness)
-	p.node.Run("ramswap-client down; ramswap-client up")
+	p.node.Run("ramswap-client down")
+	p.awaitOutput(p.store, targetDisks, "ramswap-node1")
+	p.node.Run("ramswap-client up")
 	p.node.AwaitSwap("store1", "grown", func(s client.Swap) bool { return s.State == "active" && s.SizeBytes > 390<<20 })
 }

@@ -106,11 +106,11 @@ func (p *planner) isServed(client config.Client, disk lio.Disk, amount size.Byte
 		return false
 	}
 	if p.Budget.isPlain(whole[0]) {
-		return !disk.InUse() || len(untaken(whole[0])) == 0
+		return !disk.InUse() || takenUp(whole[0]) == amount
 	}
 	p.Uneven = append(p.Uneven, client.Name)
 	if disk.InUse() {
-		return len(untaken(whole[0])) == 0
+		return takenUp(whole[0]) == amount
 	}
 	return p.host.Connected(client.Name) || AdmitNow(client.Name, amount, p.available+Cost(disk.Size)) != nil
 }

@@ -93,7 +93,8 @@ func TestAPortWithANewMACIsNotOpenedAgain(t *testing.T) {
 		host := newHost()
 		host.Ports = host.Ports[1:]
 		apply(t, host, declare("a", "1G", 1))
-		host.Disks[0].Users, host.Ports[0].GID.GUID = host.Disks[0].Owners, onboard
+		host.Ports[0].GID.GUID = onboard
+		host.swapOn(0, host.Disks[0].Owners...)
 		host.ExportedAs = map[rdma.Port]address.GUID{host.Ports[0]: port2}
 		text := top + declare("a", "1G", 1) + declare("b", "1G", 2)
 		if planned := apply(t, host, text); len(host.Exports) != 1 || len(host.Exports[port2].ACLs) != 2 || len(planned.Warnings)+len(planned.Pending) > 0 {

@@ -53,6 +53,11 @@ func untaken(generation lio.Generation) (pieces lio.Generation) {
 	return pieces
 }
 
+// takenUp is the size of the pieces that have a key. A client up to version 0.2.0 takes any one, and no more.
+func takenUp(generation lio.Generation) size.Bytes {
+	return slices.DeleteFunc(slices.Clone(generation), func(piece lio.Piece) bool { return !piece.InUse() }).Size()
+}
+
 // surplus lists the pieces of a disk that are of no use for the amount that it is to have, in the order of their freeing.
 func surplus(disk lio.Disk, amount size.Bytes) []lio.Piece {
 	if left := scraps(disk); len(left) > 0 {

@@ -113,7 +113,7 @@ func (p *planner) resize(client config.Client, disk lio.Disk, amount size.Bytes)
 	case len(whole) > 1:
 		r.followOffer(whole[1])
 	case more == 0:
-		r.report(Offered, r.old.Size()-untaken(r.old).Size())
+		r.report(Offered, takenUp(r.old))
 		return
 	case p.host.Drain.Has(client.Name):
 		p.waitForUse(client.Name, "%s is to get a new disk of %s, but has pages on the old one", client.Name, amount)
@@ -121,7 +121,7 @@ func (p *planner) resize(client config.Client, disk lio.Disk, amount size.Bytes)
 	case more >= smallestDisk && len(r.old)+len(p.Budget.cut(more, scsi.FirstPiece, nil)) <= scsi.MostPieces:
 		if p.admitNow(client, more, 0) {
 			p.create(Step{Client: client.Name, Size: more, Owners: client.IDs(), Live: true}, scsi.Piece{Generation: r.old[0].Place.Generation, Number: uint8(len(r.old) + 1)})
-			r.report(Offered, r.old.Size()-untaken(r.old).Size())
+			r.report(Offered, takenUp(r.old))
 		}
 		return
 	case !r.replace():
@@ -207,7 +207,7 @@ func (r *resizer) report(phase Phase, from size.Bytes) {
 		change = fmt.Sprintf("%s is to give back %s, from %s to %s", name, from-r.Size, from, r.Size)
 	}
 	const watch = "wait; `ramswap-client status` there shows how far it is"
-	const older = "a client up to version 0.2.0 takes a new size only after `ramswap-client down` and `up`"
+	const older = "a client up to version 0.2.0 takes a new size only after `ramswap-client down`, and `up` some seconds later"
 	var why *fault.Error
 	switch phase {
 	case Waiting, Offered:

@@ -82,6 +82,9 @@ func TestGrowingNeedsOnlyTheDifference(t *testing.T) {
 	host := liveHost(t, "6G")
 	expectResize(t, host, declare("a", "8G", 1), Offered, "0.1=6 GiB 0.2=2 GiB")
 	expectResize(t, host, declare("a", "7G", 1), Offered, "0.1=6 GiB 0.2=1 GiB")
+	host.key(host.Disks[0].Pieces[1:], true, 0)
+	host.key(host.Disks[0].Pieces[:1], false, 0)
+	expectResize(t, host, declare("a", "7G", 1), Offered, "0.1=6 GiB 0.2=1 GiB")
 	host.clientGoesOn(true)
 	expectResize(t, host, declare("a", "7G", 1), "", "0.1=6 GiB 0.2=1 GiB")
 	if _, planned := makePlan(t, host, declare("a", "7G", 1), Force{All: true}); len(planned.Steps) > 0 {
