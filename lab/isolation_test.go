@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"ramswap/internal/client"
 	"ramswap/lab/internal/rig"
 )
 
@@ -40,10 +41,8 @@ func (p pair) secondClient(t *testing.T, other *rig.Guest) {
 		t.Errorf("node1 sees %v and node2 sees %v", first, second)
 	}
 
-	expect(t, p.store, "ramswap-target set node2 --size 32MiB", 0, "pending")
-	other.Run("ramswap-client down")
-	p.Await("the pending change", time.Minute, func() bool { return p.store.TargetClient("node2").SizeBytes == 32<<20 })
-	other.Run("ramswap-client up")
+	p.store.Run("ramswap-target set node2 --size 32MiB")
+	other.AwaitSwap("store1", "smaller", func(swap client.Swap) bool { return swap.State == "active" && swap.SizeBytes < 32<<20 })
 	p.store.Run("ramswap-target remove --force node2")
 	if swap := other.AwaitState("store1", "waiting"); swap.LastLoss == nil {
 		t.Errorf("node2 was not told of its loss: %+v", swap)
@@ -138,7 +137,10 @@ func (p pair) lookAlikes(t *testing.T, other *rig.Guest) {
 	expect(t, other, "sync; stat -c %b /var/tmp/disk[12]", 0, `^0\n0$`)
 
 	other.Run(`echo 'reserve = "256MiB"' >/etc/ramswap/target.toml`)
-	expect(t, other, "ramswap-target add node1 "+p.port("node1")+" 32MiB", 1, "carries someone else's export, .*/tpgt_1")
+	log := logSince(p.node)
+	other.Run("ramswap-target add node1 " + p.port("node1") + " 32MiB; ramswap-target remove node1")
+	expect(t, p.node, "dd if=/dev/$(grep -l "+service+" /sys/block/sd*/device/../../scsi_host/*/ioc_guid | cut -d/ -f4) of=/dev/null count=1 iflag=direct status=none; "+
+		log+" -k | grep -E 'DREQ|reconnect' || true", 0, "^$")
 	p.node.Run(`host=$(dirname $(grep -ls ` + service + ` /sys/class/scsi_host/*/ioc_guid)); echo 1 >/sys/class/srp_remote_ports/port-${host##*host}:1/delete`)
 }
 
@@ -159,7 +161,7 @@ func (p pair) secondTarget(t *testing.T, other *rig.Guest) {
 		other.Run(fmt.Sprintf("ramswap-target client-config node1 --via %s --via %s --priority 60 | ssh node1 ramswap-client add -", other.Ports[1].GUID, other.Ports[0].GUID))
 	} else {
 		expect(t, other, "ramswap-target client-config node1", 0, `address = "192.0.2.3:5555"`)
-		expect(t, other, "ip address add 198.51.100.3/24 dev late0; ramswap-target client-config node1", 2, "several ports.*--via")
+		expect(t, other, "ip address add 198.51.100.3/24 dev late0; ramswap-target client-config node1", 0, `address = \[.*192.0.2.3:5555`, "198.51.100.3:5555")
 		other.Run(`ramswap-target client-config node1 --via eth1 --priority 60 |
 			sed -E 's/^address = (.*)/address = ["192.0.2.4", \1]/' | ssh node1 ramswap-client add -`)
 	}

@@ -12,11 +12,6 @@ import (
 	"ramswap/internal/plumbing/address"
 )
 
-var piecesScenarios = append(byHandRoCE12.only(
-	event{"pieces: a client made of sg3-utils", pair.resizeUnderSG},
-	event{"pieces: a fresh disk of several, and lanes", pair.piecesAndLanes}),
-	previous12.only(event{"pieces: an older client", pair.resizeUnderAnOlderClient})...)
-
 // sgClient defines `pieces`, which lists those that are shown now as GENERATION.NUMBER=MIB, and `key PIECE HEX`.
 const sgClient = `pieces() {
 		echo 1 | tee /sys/class/scsi_device/*:*:*:???????*/device/delete >/dev/null 2>&1 || true

@@ -50,7 +50,7 @@ var (
 	byHandIB13   = &hosts{name: "by-hand-ib13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true}
 )
 
-// These are for paths, local copies and changes under load.
+// These are for paths, local copies, changes under load and a shared port.
 var (
 	twoPorts     = []rig.Card{{1, 2}}
 	cablesRoCE13 = &hosts{name: "cables-roce13", fabric: rig.SoftRoCE, client: rig.Debian13, unlent: true, prepare: pair.layTwoCables,
@@ -62,7 +62,8 @@ var (
 		node: rig.Spec{MemoryMiB: smallNodeMiB, PartitionsMiB: localPartitions}}
 	changes13 = &hosts{name: "changes13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true,
 		node: rig.Spec{MemoryMiB: smallNodeMiB}, store2: &rig.Spec{}, store3: &rig.Spec{}, prepare: pair.manageFromStore3}
-	changes12 = &hosts{name: "changes12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true, store2: &rig.Spec{}}
+	sharedPort13 = &hosts{name: "shared-port13", fabric: rig.SoftRoCE, client: rig.Debian13, unlent: true, node: rig.Spec{Extras: []string{"fio"}}}
+	changes12    = &hosts{name: "changes12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true, store2: &rig.Spec{}}
 )
 
 // The quick suite's images have no tools, so that a fresh machine builds as little as can be.
@@ -238,13 +239,20 @@ var faultSuite = slices.Concat(
 
 	backports.only(event{"the main job", pair.mainJobInBrief}),
 	byHandIB13.meet(event{"import, and both reboot", pair.importAndReboot}),
-	byHandRoCE12.only(event{"import of each kind", pair.importEachKind}),
+	byHandRoCE12.only(
+		event{"import of each kind", pair.importEachKind},
+		event{"pieces: a client made of sg3-utils", pair.resizeUnderSG},
+		event{"pieces: a fresh disk of several, and lanes", pair.piecesAndLanes}),
+	sharedPort13.only(
+		event{"targetcli comes first", pair.targetcliComesFirst},
+		event{"ramswap comes first", pair.ramswapComesFirst}),
 	networkManager13.only(
 		event{"outage: the cluster's daemons", pair.daemonsRunThroughOutage},
 		event{"shutdown: a large service", pair.shutDownLargeService}),
 	previous12.only(
 		event{"upgrade: the target first", pair.upgradeTargetFirst},
 		event{"upgrade: the client first", pair.upgradeClientFirst},
+		event{"pieces: an older client", pair.resizeUnderAnOlderClient},
 		event{"reinstall and removal", pair.reinstallAndRemove}),
 	previousMirror13.only(event{"upgrade: an encrypted mirror", pair.upgradeEncryptedMirror}),
 	cards12.only(

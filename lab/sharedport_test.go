@@ -10,12 +10,6 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-var sharedPort13 = &hosts{name: "shared-port13", fabric: rig.SoftRoCE, client: rig.Debian13, unlent: true, node: rig.Spec{Extras: []string{"fio"}}}
-
-var sharedPortScenarios = sharedPort13.only(
-	event{"targetcli comes first", pair.targetcliComesFirst},
-	event{"ramswap comes first", pair.ramswapComesFirst})
-
 const (
 	sharedMiB = 128
 	theirTPG  = "/sys/kernel/config/target/srpt/0x*/tpgt_1"
@@ -64,7 +58,7 @@ func (p pair) useDrainAndPurge(t *testing.T, witness *rig.Witness) {
 	intact(t, witness)
 	p.logInToTheirs(1)
 	p.node.AwaitState("store1", "active")
-	expect(t, p.store, "dpkg --purge ramswap-client ramswap-target >/dev/null; cd /sys/kernel/config/target; ls -d srpt/0x*/*/lun core/*_*/*/; cat "+theirTPG+"/enable", 0,
+	expect(t, p.store, "dpkg --purge ramswap-target >/dev/null; dpkg --purge ramswap-client >/dev/null; cd /sys/kernel/config/target; ls -d srpt/0x*/*/lun core/*_*/*/; cat "+theirTPG+"/enable", 0,
 		`core/fileio_0/theirs/\nsrpt/0x\w+/tpgt_1/lun\n1$`)
 	p.logInToTheirs(2)
 	expect(t, p.store, targetDisks, 0, "^$")

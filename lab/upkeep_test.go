@@ -49,8 +49,7 @@ func (p pair) downWithNoRoom(t *testing.T) {
 func (p pair) pendingChanges(t *testing.T) {
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	changeAll := func() {
-		expect(t, p.store, "ramswap-target set node1 --size 200MiB", 0, "pending: node1 is to get a new disk")
-		expect(t, p.store, "ramswap-target set node1 --size 320MiB --port "+p.port("node2"), 0, "pending: node1 is to get a new disk")
+		expect(t, p.store, "ramswap-target set node1 --port "+p.port("node2"), 0, "pending: node1 is to get a new disk")
 		expect(t, p.store, "ramswap-target remove node1", 0, "pending: node1 is no longer declared")
 	}
 	add := "ramswap-target add node1 --initiator-ext " + p.node1ACL()[:18] + " " + p.port("node1")
@@ -61,17 +60,18 @@ func (p pair) pendingChanges(t *testing.T) {
 	changeAll()
 	p.awaitOutput(p.store, "ramswap-target status | grep -c 'has been silent' || true", "1")
 	t.Log(expect(t, p.store, "ramswap-target status", 0, "node1 +pending", "has been silent for 1m", "`ramswap-target remove --force node1`"))
-	p.store.Run(add + " 200MiB")
+	p.store.Run(add + " 320MiB; ramswap-target set node1 --port " + p.port("node2"))
 	expect(t, p.store, "ramswap-target status", 0, "`ramswap-target set --force node1`")
 	p.node.PlugCable()
 	same()
 	intact(t, witness)
 
 	p.node.Run("ramswap-client down")
-	p.Await("the pending change", time.Minute, func() bool { return p.store.TargetClient("node1").SizeBytes == 200<<20 })
+	p.awaitAtTarget("ready")
+	p.store.Run("ramswap-target set node1 --port " + p.port("node1"))
 	p.node.Run("ramswap-client up")
 	witness = p.pagesInSwap()
-	p.store.Run("ramswap-target set node1 --size 320MiB; ramswap-target set --force node1")
+	p.store.Run("ramswap-target set --force node1 --size 200MiB")
 	p.awaitLoss(t, "active", witness)
 	lost(t, witness)
 }

@@ -10,6 +10,7 @@ import (
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/probe"
 	"ramswap/internal/client/supervise"
+	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/srp"
 	"ramswap/internal/kernel/systemd"
@@ -35,6 +36,8 @@ func Hook(link string, args []string) (string, error) {
 		return "", teardown()
 	case link == "bench" && len(args) == 2:
 		return measure(args[0], args[1])
+	case link == "release" && len(lio.SharedSoftRoCE(rdma.Ports(owners.Sys()))) > 0:
+		return "Soft-RoCE stays on until the next boot, since another tool exports on it\n", nil
 	case link == "release":
 		return "", rdma.RemoveSoftRoCE("ramswap-target")
 	case (link == "own" || link == "stand-in") && len(args) == 1:

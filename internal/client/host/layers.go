@@ -8,6 +8,7 @@ import (
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
+	"ramswap/internal/client/realtime"
 	"ramswap/internal/kernel/dm"
 	"ramswap/internal/kernel/kmod"
 	"ramswap/internal/kernel/md"
@@ -29,6 +30,14 @@ func Modules(areas ...config.Area) []string {
 
 // LoadModules loads them.
 func LoadModules(areas ...config.Area) error { return kmod.Load(Modules(areas...)...) }
+
+// loadUnderSwap is for a module that only a change under load needs.
+func loadUnderSwap(module string) error {
+	if kmod.Loaded(module) {
+		return nil
+	}
+	return realtime.Forking(func() error { return kmod.Load(module) })
+}
 
 func withMap(open func() (dm.Control, error), act func(dm.Control) error) error {
 	control, err := open()

@@ -6,7 +6,6 @@ import (
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/dm"
-	"ramswap/internal/kernel/kmod"
 	"ramswap/internal/kernel/md"
 )
 
@@ -15,7 +14,7 @@ import (
 // PrepareLift is part of Session.
 func (s *queueing) PrepareLift() error {
 	h := s.host
-	if err := kmod.Load("raid1"); err != nil {
+	if err := loadUnderSwap("raid1"); err != nil {
 		return err
 	}
 	h.lifting.Lock()

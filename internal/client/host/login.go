@@ -17,6 +17,7 @@ import (
 	"ramswap/internal/client/realtime"
 	"ramswap/internal/client/route"
 	"ramswap/internal/client/stamp"
+	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/memory"
 	"ramswap/internal/kernel/qp1"
 	"ramswap/internal/kernel/rdma"
@@ -149,7 +150,10 @@ func (h *Linux) logInBy(ctx context.Context, site int, r route.Route, further bo
 func (h *Linux) keepAddress(port rdma.Port) {
 	h.addresses.Lock()
 	defer h.addresses.Unlock()
-	if changed, err := port.KeepAddress(false, realtime.Output); err != nil {
+	if changed, err := port.KeepAddress(srp.AnyFrom(h.roots.Sys(), port.GID.GUID), realtime.Output); errors.Is(err, rdma.ErrPortInUse) {
+		h.journal.Printf("Soft-RoCE may not outlast a pulled cable: systemd-networkd cannot be told to keep the address of %s under another SRP session; "+
+			"set IgnoreCarrierLoss=yes for it", port.Netdev)
+	} else if err != nil {
 		h.journal.Printf("Soft-RoCE may not outlast a pulled cable: %v", err)
 	} else if changed {
 		h.journal.Printf("systemd-networkd now keeps the address of %s while its cable is out", port.Netdev)
@@ -221,7 +225,7 @@ func (h *Linux) AskNextHop(destination string, first bool) (answers bool, err er
 
 // MendPort is part of Devices.
 func (h *Linux) MendPort() error {
-	remade, err := qp1.Mend()
+	remade, err := qp1.Mend(lio.SharedSoftRoCE(rdma.Ports(h.roots.Sys())))
 	for _, name := range remade {
 		h.journal.Printf("the Soft-RoCE port on %s could no longer connect, and was made anew", name)
 	}

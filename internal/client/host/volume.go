@@ -12,7 +12,6 @@ import (
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/dm"
-	"ramswap/internal/kernel/kmod"
 	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/fault"
 )
@@ -87,7 +86,7 @@ func (s *queueing) deviceFor(layout machine.Layout) (dm.Stretch, error) {
 func (s *queueing) createVolume(layout machine.Layout, stretches []dm.Stretch) error {
 	h := s.host
 	if layout.Hole > 0 {
-		if err := kmod.Load("dm_zero"); err != nil {
+		if err := loadUnderSwap("dm_zero"); err != nil {
 			return err
 		}
 	}

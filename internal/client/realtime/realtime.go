@@ -137,18 +137,20 @@ func Output(command *exec.Cmd) (string, error) {
 	sabotage.Step("running " + command.Path)
 	var output, complaints strings.Builder
 	command.Stdout, command.Stderr = &output, &complaints
-	err := AsOrdinaryTask(func() error {
-		// A fork that is stuck on swap would hold up a collection, and so every goroutine.
-		defer pauseCollector()()
-		return command.Start()
-	})
-	if err != nil {
+	if err := Forking(command.Start); err != nil {
 		return "", err
 	}
 	if err := command.Wait(); err != nil {
 		return "", fmt.Errorf("%s: %w: %s", command, err, strings.TrimSpace(complaints.String()))
 	}
 	return output.String(), nil
+}
+
+// Forking is AsOrdinaryTask for work that starts a program. A fork that is stuck on swap would hold up a collection,
+// and so every goroutine. Nor may one begin before the thread is real-time again; see NewPace.
+func Forking(work func() error) error {
+	defer pauseCollector()()
+	return AsOrdinaryTask(work)
 }
 
 // collector counts the pauses, which may overlap: the last to end must put back what the first one found.

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/address"
 )
@@ -86,4 +87,11 @@ func openPort(tpg sysfs.Dir) error {
 		return err
 	}
 	return tpg.Write("enable", 1)
+}
+
+// SharedSoftRoCE lists the ports of that kind on which another tool exports, for a program that has no record of
+// what an export was called before its port's MAC changed.
+func SharedSoftRoCE(ports []rdma.Port) []rdma.Port {
+	exports := Survey()
+	return slices.DeleteFunc(slices.Clone(ports), func(port rdma.Port) bool { return !port.Software() || !exports[port.GID.GUID].Shared() })
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"ramswap/internal/kernel/rdma"
 	"ramswap/internal/kernel/sysfs"
+	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/runstate"
 )
 
@@ -22,7 +24,8 @@ const (
 
 // Mend makes each broken port anew under its old name, and lists their interfaces. It waits until an
 // interface has a carrier and an address, since the new port would break too.
-func Mend() (remade []string, err error) {
+// It leaves the shared ports, since a new device would end another tool's export for good.
+func Mend(shared []rdma.Port) (remade []string, err error) {
 	var errs []error
 	mend := func(iface string, work func() (bool, error)) {
 		done, err := paced(iface, work)
@@ -39,7 +42,11 @@ func Mend() (remade []string, err error) {
 			continue
 		}
 		broken, err := Broken(port)
-		if errs = append(errs, err); broken && len(port.Addresses()) > 0 {
+		switch errs = append(errs, err); {
+		case broken && slices.Contains(shared, port):
+			errs = append(errs, fault.New(fault.PortBroken, "the Soft-RoCE port of %s takes no logins, and is not made anew because it carries another tool's export", port.Netdev).
+				WithFix("delete that export, wait until the port has been made anew, and make the export again"))
+		case broken && len(port.Addresses()) > 0:
 			mend(port.Netdev, func() (bool, error) { return remake(port) })
 		}
 	}

@@ -41,6 +41,13 @@ func Tags(sys sysfs.Dir) (tags []Tag) {
 	return tags
 }
 
+// AnyFrom reports whether a local port has a session, whoever has made it.
+func AnyFrom(sys sysfs.Dir, port address.GUID) bool {
+	return slices.ContainsFunc(sys.Glob("class/scsi_host/host*"), func(host sysfs.Dir) bool {
+		return host.Text("proc_name") == "ib_srp" && Session{host: host}.LocalPort() == port
+	})
+}
+
 func (s Session) String() string { return s.remote.Name() }
 
 // Tag is 0 once the deletion has begun.

@@ -12,7 +12,6 @@ import (
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/conf"
-	"ramswap/internal/plumbing/fault"
 )
 
 // Glimpse is the part of a host that is cheap enough to poll.
@@ -58,16 +57,8 @@ func (Linux) LoadModule(service address.GUID) error {
 // StartSoftRoCE is part of Ports.
 func (Linux) StartSoftRoCE(ifaces []string) error { return rdma.EnsureSoftRoCE(ifaces...) }
 
-// MendSoftRoCE is part of Ports. A new device would end another tool's export for good.
-func (Linux) MendSoftRoCE() ([]string, error) {
-	for _, port := range SharedSoftRoCE() {
-		if broken, _ := qp1.Broken(port); broken { // a port that cannot be asked is taken at its word
-			return nil, fault.New(fault.PortBroken, "the Soft-RoCE port of %s takes no logins, and is not made anew because it carries another tool's export", port.Netdev).
-				WithFix("delete that export, wait until the port has been made anew, and make the export again")
-		}
-	}
-	return qp1.Mend()
-}
+// MendSoftRoCE is part of Ports.
+func (Linux) MendSoftRoCE() ([]string, error) { return qp1.Mend(SharedSoftRoCE()) }
 
 // SharedSoftRoCE lists the ports of that kind on which another tool exports.
 func SharedSoftRoCE() []rdma.Port {
