@@ -36,7 +36,7 @@ func Hook(link string, args []string) (string, error) {
 		return "", teardown()
 	case link == "bench" && len(args) == 2:
 		return measure(args[0], args[1])
-	case link == "release" && len(lio.SharedSoftRoCE(rdma.Ports(owners.Sys()))) > 0:
+	case link == "release" && len(lio.SharedSoftRoCE()) > 0:
 		return "Soft-RoCE stays on until the next boot, since another tool exports on it\n", nil
 	case link == "release":
 		return "", rdma.RemoveSoftRoCE("ramswap-target")

@@ -11,7 +11,6 @@ import (
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/target/config"
-	"ramswap/internal/target/host"
 	"ramswap/internal/target/lender"
 )
 
@@ -113,7 +112,7 @@ func release() error {
 		if _, err := this.Converge(config.Config{}, lender.Manner{Say: logLine}); err != nil {
 			return err
 		}
-		if len(host.SharedSoftRoCE()) > 0 {
+		if len(lio.SharedSoftRoCE()) > 0 {
 			logLine("Soft-RoCE stays on until the next boot, since another tool exports on it")
 			return lio.Tidy()
 		}

@@ -225,7 +225,7 @@ func (h *Linux) AskNextHop(destination string, first bool) (answers bool, err er
 
 // MendPort is part of Devices.
 func (h *Linux) MendPort() error {
-	remade, err := qp1.Mend(lio.SharedSoftRoCE(rdma.Ports(h.roots.Sys())))
+	remade, err := qp1.Mend(lio.SharedSoftRoCE())
 	for _, name := range remade {
 		h.journal.Printf("the Soft-RoCE port on %s could no longer connect, and was made anew", name)
 	}

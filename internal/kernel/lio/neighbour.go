@@ -89,9 +89,8 @@ func openPort(tpg sysfs.Dir) error {
 	return tpg.Write("enable", 1)
 }
 
-// SharedSoftRoCE lists the ports of that kind on which another tool exports, for a program that has no record of
-// what an export was called before its port's MAC changed.
-func SharedSoftRoCE(ports []rdma.Port) []rdma.Port {
+// SharedSoftRoCE lists the ports of that kind on which another tool exports.
+func SharedSoftRoCE() []rdma.Port {
 	exports := Survey()
-	return slices.DeleteFunc(slices.Clone(ports), func(port rdma.Port) bool { return !port.Software() || !exports[port.GID.GUID].Shared() })
+	return slices.DeleteFunc(rdma.Ports(sysfs.Sys), func(port rdma.Port) bool { return !port.Software() || !exports[port.GID.GUID].Shared() })
 }

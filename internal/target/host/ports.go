@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/qp1"
@@ -58,13 +57,7 @@ func (Linux) LoadModule(service address.GUID) error {
 func (Linux) StartSoftRoCE(ifaces []string) error { return rdma.EnsureSoftRoCE(ifaces...) }
 
 // MendSoftRoCE is part of Ports.
-func (Linux) MendSoftRoCE() ([]string, error) { return qp1.Mend(SharedSoftRoCE()) }
-
-// SharedSoftRoCE lists the ports of that kind on which another tool exports.
-func SharedSoftRoCE() []rdma.Port {
-	exports := lio.Survey()
-	return slices.DeleteFunc(rdma.Ports(sysfs.Sys), func(port rdma.Port) bool { return !port.Software() || !exports[port.GID.GUID].Shared() })
-}
+func (Linux) MendSoftRoCE() ([]string, error) { return qp1.Mend(lio.SharedSoftRoCE()) }
 
 // KeepAddress is part of Ports.
 func (Linux) KeepAddress(port rdma.Port, inUse bool) error {
