@@ -117,11 +117,16 @@ func (p pair) twoPathsFromOnePort(t *testing.T) {
 	}
 	configure("")
 	p.awaitPaths("active standby")
+	// The queue then lies on a volume, under an array.
+	p.store.Run(fmt.Sprintf("ramswap-target set node1 --size %dMiB", mirrorMiB+8))
+	p.awaitSize("store1", mirrorMiB+8)
+	p.awaitPaths("active standby")
 	p.failOver(t, witness, p.store, 1)
 	p.store.SetCable(1, true)
 	p.awaitPaths("active standby")
+	log := logSince(p.node)
 	p.node.Run("systemctl kill -s KILL ramswap@store1")
-	p.awaitOutput(p.node, "journalctl -o cat -u ramswap@store1 | grep -c 'stands by'", "3")
+	p.awaitOutput(p.node, log+" -u ramswap@store1 | grep -c 'stands by'", "1")
 	configure("--via " + p.store.Ports[1].GUID)
 	if active := p.awaitPaths("active"); p.cableOf(active) != 1 {
 		t.Errorf("the swap is on %+v", active)
@@ -137,8 +142,8 @@ func (p pair) twoPathsFromOnePort(t *testing.T) {
 // That carries its data, as the target could fetch none over the dead path.
 func (p pair) lateWriteOnADeadPath(t *testing.T) string {
 	p.lendOnEveryPort(mirrorMiB, "--encrypt=false")
-p.node.Run("ramswap-client down; echo 'immediate_data = true' >>/etc/ramswap/client.d/store1.toml; ramswap-client up")
-active := p.awaitPaths("active standby")
+	p.node.Run("ramswap-client down; echo 'immediate_data = true' >>/etc/ramswap/client.d/store1.toml; ramswap-client up")
+	active := p.awaitPaths("active standby")
 	witness, dead, log := p.pagesInSwap(), swapDisk(p.node), logSince(p.node)
 	lastPage := func(disk string) string {
 		return fmt.Sprintf("dd of=/dev/%s bs=4096 seek=%d conv=sync oflag=direct status=none", disk, mirrorMiB<<8-1)

@@ -91,6 +91,9 @@ func rearrange(options Options, plan func(conf.Tree) (rearrangement, error)) (Ch
 		if live, err = r.check(c, declared); err == nil && live.On {
 			err = makeWay(c, declared, live, options)
 		}
+		if err == nil && live.On && r.formerly != "" && !canBecome(live, declared) {
+			live, err = area.Snapshot{}, leaveForTheCipher(live.Name, options)
+		}
 	}
 	if err == nil && r.prepare != nil {
 		err = r.prepare()
@@ -140,13 +143,8 @@ func (r rearrangement) check(c config.Config, declared config.Area) (area.Snapsh
 	live, err := predecessor(c, declared)
 	if r.formerly != "" && err == nil {
 		live, err = owners.Look(r.formerly)
-		switch {
-		case err != nil || !live.On:
-		case !live.Serving() || !live.Owned:
+		if err == nil && live.On && (!live.Serving() || !live.Owned || live.MarkedDown) {
 			err = fault.New(fault.NotApplied, "%s is %s, and cannot be changed now", live.Name, cmp.Or(live.State, "not looked after")).WithFix("`ramswap-client status` says why")
-		case !canBecome(live, declared):
-			err = fault.Input("%s came on without encryption, and would have to be encrypted now", live.Name).
-				WithFix("use the output of `ramswap-target client-config --encrypt=false`, or run `ramswap-client down %s` first", live.Name)
 		}
 	}
 	if err != nil {
@@ -155,6 +153,18 @@ func (r rearrangement) check(c config.Config, declared config.Area) (area.Snapsh
 	vetted := declared
 	vetted.Targets = slices.DeleteFunc(slices.Clone(declared.Targets), func(t config.Target) bool { return t.Name == r.unlabelled })
 	return live, vet(vetted, live)
+}
+
+// leaveForTheCipher is the one move through memory that plain pages need before they may go anywhere encrypted.
+// Version 0.2.0 brought swap up without the cipher.
+func leaveForTheCipher(name string, options Options) error {
+	options.say(name + ": swap off once, since it came on without encryption")
+	_, err := takeDown([]string{name}, Options{Progress: options.Progress})
+	if fault.Is(err, fault.PagesDoNotFit) {
+		return fault.New(fault.PagesDoNotFit, "%s came on without encryption, and must go off once to get it; but %s", name, fault.From(err).Reason).
+			WithFix("stop some programs; or write encrypt = false for each of its targets, and the change is made under load")
+	}
+	return err
 }
 
 // bringUp is for swap that is off.

@@ -57,11 +57,11 @@ func (h *clientHost) FindWays(declared *config.Target) machine.Ways {
 
 func (h *clientHost) CheckRoute(declared *config.Target) error {
 	err := h.call()
-	if declared.IsLocal() {
-		return err
-	} else if h.portRemoved {
+	switch {
+	case declared.IsLocal():
+	case h.portRemoved:
 		return fault.New(fault.NoRDMAPort, "this host has no RDMA port")
-	} else if h.unplugged {
+	case h.unplugged:
 		return fault.New(fault.PortDown, "the port is down")
 	}
 	return err

@@ -109,7 +109,8 @@ func (w *World) checkDeletion(s *session) {
 
 // Lab: "outage: one unit at its limit". A unit would put all its pages into a paused queue, and be killed.
 func (w *World) checkPause(q *queue) {
-	if c := w.client; c.swap.on && !c.eased && !c.impaired() && q.intact() && q.shown() && !(q.session.target.local && (q.session.target.failing || q.session.state == machine.LinkRemoved)) {
+	diskFailed := q.session.target.local && (q.session.target.failing || q.session.state == machine.LinkRemoved)
+	if c := w.client; c.swap.on && !c.eased && !c.impaired() && q.intact() && q.shown() && !diskFailed {
 		w.violate("a queue was paused before the memory limits were eased")
 	}
 }

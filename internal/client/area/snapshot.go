@@ -51,7 +51,7 @@ func (h Host) Look(name string) (Snapshot, error) {
 		}
 	}
 	// The kernel outranks a record that nobody has kept up.
-	if s.Serving() && s.Stack.cutOff() && !(s.Owned && s.hasSpare()) {
+	if s.Serving() && s.Stack.cutOff() && (!s.Owned || !s.hasSpare()) {
 		s.State, s.Why = machine.StatusStalled, report.NoteOf("", machine.ErrLinkLost)
 	}
 	return s, err

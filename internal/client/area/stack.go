@@ -210,7 +210,7 @@ func (s Stack) Claimed() (bool, error) {
 // cutOff reports whether the kernel has no sound link to any copy.
 func (s Stack) cutOff() bool {
 	for _, queue := range s.Queues {
-		if path, found := s.PathUnder(queue); queue.Local || found && path.Session.Running() {
+		if path, found := s.PathUnder(queue); queue.Local && s.Attached(queue) || found && path.Session.Running() {
 			return false
 		}
 	}
@@ -233,6 +233,14 @@ func (s Stack) WholePaths() []Path {
 		}
 	}
 	return paths
+}
+
+// Attached reports whether a queue lies on the disks of its own session, or on a local disk that is still there.
+func (s Stack) Attached(queue Queue) bool {
+	_, remote := s.PathUnder(queue)
+	return remote || queue.Local && slices.ContainsFunc(s.Volumes, func(whole Volume) bool {
+		return whole.Device() == queue.Disk && whole.Below != "" && s.sys.Sub("class/block", whole.Below).Exists()
+	})
 }
 
 // SessionAt returns a site's.

@@ -30,9 +30,8 @@ func (h *Linux) queue(slot int) (dm.Map, error) {
 func (h *Linux) FindQueue(slot int) (machine.QueueFacts, bool, error) {
 	stack, err := h.stack()
 	queue, found := stack.Queues[slot]
-	_, attached := stack.PathUnder(queue)
 	return machine.QueueFacts{
-		Attached: attached || queue.Local, Path: machine.PathOf(queue.Site), Layout: queue.Layout, Local: queue.Local, UnderArray: stack.UnderArray(),
+		Attached: stack.Attached(queue), Path: machine.PathOf(queue.Site), Layout: queue.Layout, Local: queue.Local, UnderArray: stack.UnderArray(),
 		Serial: queue.Serial, Size: queue.Size, Instance: queue.Instance,
 	}, found, err
 }

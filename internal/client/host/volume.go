@@ -66,15 +66,19 @@ func (s *queueing) deviceFor(layout machine.Layout) (dm.Stretch, error) {
 	for _, stretch := range stretches {
 		length += stretch.Length
 	}
+	// An earlier session may have left one of the same layout, on disks that have gone.
+	suits := func(v area.Volume) bool {
+		below := h.roots.Sys().Sub("class/block", v.Below).Text("dev")
+		return v.Layout == layout && slices.ContainsFunc(stretches, func(stretch dm.Stretch) bool { return stretch.Number == below })
+	}
 	for made := false; ; made = true {
 		volumes, err := h.volumesAt(s.site)
-		// One whose disks have gone with an earlier session lies on nothing.
-		if i := slices.IndexFunc(volumes, func(v area.Volume) bool { return v.Layout == layout && v.Below != "" }); i >= 0 || err != nil {
-			if err != nil {
-				return dm.Stretch{}, err
-			}
+		switch i := slices.IndexFunc(volumes, suits); {
+		case err != nil:
+			return dm.Stretch{}, err
+		case i >= 0:
 			return dm.Stretch{Number: volumes[i].Number, Length: length}, nil
-		} else if made {
+		case made:
 			return dm.Stretch{}, errWentAway(h.queueName(s.slot()))
 		}
 		if err := s.createVolume(layout, stretches); err != nil {

@@ -43,7 +43,6 @@ func (s *State) hasLeftovers(slot int) bool {
 
 // openStepEnded takes up where the earlier owner has left a member.
 func (s *State) openStepEnded(m *Member, e *Event) {
-	p := m.path()
 	switch {
 	// A member that is not in the array was leaving, or its claim may be unfinished.
 	case e.Op == OpenPlace && e.Err == nil && e.Place == nil:
@@ -59,8 +58,8 @@ func (s *State) openStepEnded(m *Member, e *Event) {
 		if e.QueueFacts.Attached {
 			s.activate(m, e.QueueFacts.Path)
 		}
-		p, s.hole = m.path(), max(s.hole, m.layout.Hole)
-		p.foundPaused, p.foundFailing = e.QueueFacts.Paused, e.QueueFacts.Failing
+		s.hole = max(s.hole, m.layout.Hole)
+		m.path().foundPaused, m.path().foundFailing = e.QueueFacts.Paused, e.QueueFacts.Failing
 		if m.steps.next(OpenSession, s.now); m.detached == Yes {
 			s.openPlace(m)
 		}

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"math"
 	"time"
 
 	"ramswap/internal/plumbing/sabotage"
@@ -130,7 +131,8 @@ func (s *State) tookOver(m *Member, path int) {
 		former.err = errPathSilent
 	}
 	s.dismiss(former)
-	p.spare, p.stamped, p.stampedWrites, p.readAt, p.askAt = spare{}, former.stamped, 0, s.now, 0
+	p.spare, p.stamped, p.readAt, p.askAt = spare{}, former.stamped, s.now, 0
+	p.stampedWrites = math.MaxUint64 // the dead path's last writes may have no stamp behind them
 	p.stall, p.lull = stall{proofAt: p.beatAt, deliberate: true}, former.lull
 	m.active, m.search.endedAt, m.err, s.reportOf(m).Target = path, s.now, nil, p.destination
 	if r := &s.record.report; !s.mirrored() {

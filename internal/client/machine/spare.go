@@ -131,12 +131,12 @@ func (s *State) tendSpares(m *Member) {
 // mayAddPath waits for the rescue in a stall, since a login allocates.
 func (s *State) mayAddPath(m *Member, p *Path) bool {
 	for i := range m.paths {
-// An earlier owner's spare may have the same way.
-if m.paths[i].phase == PathLeaving && !m.paths[i].way.IsSet() {
-return false
-}
-}
-return slices.Contains(m.search.Usable[:], p.way) && p.way != m.path().way && s.passed(p.backOff.nextTry) && !m.move.wanted() &&
+		// An earlier owner's spare may have the same way.
+		if m.paths[i].phase == PathLeaving && !m.paths[i].way.IsSet() {
+			return false
+		}
+	}
+	return slices.Contains(m.search.Usable[:], p.way) && p.way != m.path().way && s.passed(p.backOff.nextTry) && !m.move.wanted() &&
 		(s.watch.health == Sound && s.mayLogIn() || s.watch.health == Stalled && s.readyToReconnect())
 }
 

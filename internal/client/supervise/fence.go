@@ -20,10 +20,10 @@ func fence(session host.Session, claim bool) error {
 			return err
 		}
 		// This fails unless the reservation is this path's already, and needs no write to the target's root.
-if reserved && len(keys) == 1 && piece.Reserve(keys[0]) == nil {
-return nil
-}
-return reserve(piece, uint64(session.Port()))
+		if reserved && len(keys) == 1 && piece.Reserve(keys[0]) == nil {
+			return nil
+		}
+		return reserve(piece, uint64(session.Port()))
 	}); err != nil {
 		return fmt.Errorf("reserving the disk for this path: %w", err)
 	}
