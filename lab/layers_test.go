@@ -29,7 +29,7 @@ func (p pair) relayout(t *testing.T) {
 	log := logSince(p.node)
 	t.Log(p.node.Run(mirrorSection(false) + " | ramswap-client add -"))
 	t.Log(expect(t, p.node, "ramswap-client status && ramswap-client doctor && lsblk", 0, "safe +mirror +active"))
-	expect(t, p.node, log+" | grep -E '^swap(on|off):' | wc -l; swapon --noheadings | wc -l", 0, "^1\n1$")
+	expect(t, p.node, log+" | grep -E '^swap(on|off):' | wc -l; grep -c ^/dev /proc/swaps", 0, "^1\n1$")
 	intact(t, witness)
 
 	witness, same = p.pagesInSwap(), p.sameMirror(t)

@@ -138,7 +138,7 @@ func (p pair) twoPathsFromOnePort(t *testing.T) {
 }
 
 // lateWriteOnADeadPath returns what a page holds that is written over the dead path, late, and then over the other.
-// A change of keys waits for the target's frozen root, and keeps the write behind it waiting too.
+// The target writes each change of keys to a file. One that finds a full pipe there waits, and so does the write behind it.
 // That carries its data, as the target could fetch none over the dead path.
 func (p pair) lateWriteOnADeadPath(t *testing.T) string {
 	p.lendOnEveryPort(mirrorMiB, "--encrypt=false")
@@ -149,16 +149,19 @@ func (p pair) lateWriteOnADeadPath(t *testing.T) string {
 		return fmt.Sprintf("dd of=/dev/%s bs=4096 seek=%d conv=sync oflag=direct status=none", disk, mirrorMiB<<8-1)
 	}
 	movedOn := func() bool { return p.node.Run(log+" -u ramswap@store1 | grep -c 'over another path' || true") != "0" }
-	p.store.Run("fsfreeze --freeze /")
+	p.store.Run(`cd $(cat /sys/kernel/config/target/dbroot)/pr; keys=$(echo aptpl_*); mkfifo /full; exec 3<>/full
+		head -c 64K /dev/zero >&3; setsid sleep 600 &>/dev/null & ln -f /full $keys
+		{ until grep -qs pipe_write /proc/*/wchan; do sleep .1; done; rm $keys; } &>/dev/null &`)
 	p.node.Run("sg_persist --no-inquiry --out --register-ignore --param-sark=" + hex(active.LocalPort) + " /dev/" + dead + " &>/dev/null &\n" +
 		"sleep 1; { echo old | " + lastPage(dead) + "; } &>/dev/null & sleep 1")
 	p.store.SetCable(p.cableOf(active), false)
+	
 	p.Sleep(failoverWithin)
 	early := movedOn()
 	if early {
 		p.node.Run("echo new | " + lastPage(swapDisk(p.node)))
 	}
-	p.store.Run("fsfreeze --unfreeze /")
+	p.store.Run("head -c 64K /full >/dev/null")
 	if !early {
 		p.Await("the failover", time.Minute, movedOn)
 		p.node.Run("echo new | " + lastPage(swapDisk(p.node)))

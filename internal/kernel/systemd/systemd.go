@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -48,12 +49,14 @@ func Start(unit string) error {
 // Stop stops a unit, and waits for that.
 func Stop(unit string) error {
 	return describe("stopping "+unit, call(func(ctx context.Context, conn *dbus.Conn) error {
-		if _, err := conn.StopUnitContext(ctx, unit, "replace", nil); err != nil {
+		id, err := conn.StopUnitContext(ctx, unit, "replace", nil)
+		if err != nil {
 			return err
 		}
+		// Even a unit that is not running gets a job, and cannot be started until that has ended.
 		for {
-			state, err := conn.GetUnitPropertyContext(ctx, unit, "ActiveState")
-			if err != nil || state.Value.Value() == "inactive" || state.Value.Value() == "failed" {
+			jobs, err := conn.ListJobsContext(ctx)
+			if err != nil || !slices.ContainsFunc(jobs, func(job dbus.JobStatus) bool { return int(job.Id) == id }) {
 				return err
 			}
 			time.Sleep(100 * time.Millisecond)
