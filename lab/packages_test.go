@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"fmt"
 	"testing"
 
 	"ramswap/internal/client"
@@ -39,6 +40,20 @@ func (p pair) upgrade(t *testing.T, order ...*rig.Guest) {
 	intact(t, witness)
 	p.node.Run("ramswap-client down; ramswap-client up")
 	p.node.AwaitSwap("store1", "encrypted", func(s client.Swap) bool { return s.State == "active" && s.Encrypted && s.Reason == "" })
+}
+
+// upgradeAndResize changes the swap and the disk that the last release made.
+func (p pair) upgradeAndResize(t *testing.T) {
+	witness := p.pagesInSwap()
+	p.install(t, p.store)
+	p.install(t, p.node)
+	same := p.neverOff(t)
+	for _, mib := range []int{336, 64} {
+		t.Log(p.store.Run(fmt.Sprintf("ramswap-target set node1 --size %dMiB", mib)))
+		p.node.AwaitSwap("store1", "resized", func(s client.Swap) bool { return s.State == "active" && (s.SizeBytes+1<<19)>>20 == int64(mib) })
+	}
+	same()
+	intact(t, witness)
 }
 
 // upgradeEncryptedMirror then has each copy carry the pages alone, the second after a fill from the first.

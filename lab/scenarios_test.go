@@ -252,6 +252,7 @@ var faultSuite = slices.Concat(
 	previous12.only(
 		event{"upgrade: the target first", pair.upgradeTargetFirst},
 		event{"upgrade: the client first", pair.upgradeClientFirst},
+		event{"upgrade: the old swap is resized", pair.upgradeAndResize},
 		event{"pieces: an older client", pair.resizeUnderAnOlderClient},
 		event{"reinstall and removal", pair.reinstallAndRemove}),
 	previousMirror13.only(event{"upgrade: an encrypted mirror", pair.upgradeEncryptedMirror}),
