@@ -106,6 +106,6 @@ func (p pair) localCopy(t *testing.T) {
 		t.Log(expect(t, p.node, "ramswap-client remove ssd; ramswap-client status", 0, "store1 +\\S+ +active"))
 		intact(t, witness)
 		p.node.Run("ramswap-client down")
-		p.awaitOutput(p.node, sessionsAndMaps+" | grep ramswap; ls /sys/block | grep md_ || true", "")
+		p.awaitOutput(p.node, "{ "+sessionsAndMaps+"; ls /sys/block | grep md_; } | grep -v name:vg- || true", "")
 	})
 }
