@@ -51,6 +51,12 @@ func reserve(piece host.Piece, port uint64) error {
 	if others, err = piece.Keys(); err != nil {
 		return err
 	}
+		// The target's kernel spins, and may never stop, if a key is preempted while a command of its holder is under way.
+	if slices.ContainsFunc(others, func(other uint64) bool { return other != key }) {
+		if err := piece.ResetLUN(); err != nil {
+			return err
+		}
+	}
 	slices.Sort(others)
 	for _, other := range slices.Compact(others) {
 		if other != key {
