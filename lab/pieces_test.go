@@ -109,7 +109,7 @@ func (p pair) piecesAndLanes(t *testing.T) {
 		ramswap-target client-config node1`, 0, "admit a further path", `address = \["192.0.2.1:5555", "198.51.100.1:5555"\]`)
 	p.logInAs(address.Extension(1).Lane(1))
 	key := p.sgKey(scsi.NoAnswer)
-	expect(t, p.node, sgClient+"pieces; key 0.3 "+key+"; sg_persist -n --out --reserve --prout-type=1 --param-rk="+key+" /run/piece-0.3", 0, "^0.1=50 0.2=50 0.3=50$")
+	expect(t, p.node, sgClient+"pieces; for piece in 0.{1,2,3}; do key $piece "+key+"; done; sg_persist -n --out --reserve --prout-type=1 --param-rk="+key+" /run/piece-0.3", 0, "^0.1=50 0.2=50 0.3=50$")
 	serials := remoteDisks(p.node)
 	if len(serials) != 3 || serials[0] == serials[1] || !scsi.SameLending(serials[0], serials[1]) || !scsi.SameLending(serials[0], serials[2]) {
 		t.Errorf("the serials are %v", serials)
