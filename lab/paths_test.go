@@ -141,7 +141,7 @@ func (p pair) twoPathsFromOnePort(t *testing.T) {
 // The target writes each change of keys to a file. One that finds a full pipe there waits, and so does the write behind it.
 // That carries its data, as the target could fetch none over the dead path.
 func (p pair) lateWriteOnADeadPath(t *testing.T) string {
-		p.node.Run("systemctl set-property --runtime user.slice MemorySwapMax=0") // this shell must not wait for the dead path
+	p.node.Run("systemctl set-property --runtime user.slice MemorySwapMax=0") // this shell must not wait for the dead path
 	p.lendOnEveryPort(mirrorMiB, "--encrypt=false")
 	p.node.Run("ramswap-client down; echo 'immediate_data = true' >>/etc/ramswap/client.d/store1.toml; ramswap-client up")
 	active := p.awaitPaths("active standby")
@@ -150,17 +150,18 @@ func (p pair) lateWriteOnADeadPath(t *testing.T) string {
 		return fmt.Sprintf("dd of=/dev/%s bs=4096 seek=%d conv=sync oflag=direct status=none", disk, mirrorMiB<<8-1)
 	}
 	movedOn := func() bool { return p.node.Run(log+" -u ramswap@store1 | grep -c 'over another path' || true") != "0" }
-		// The owner would otherwise reset the silent connection before the write is on it.
-	p.node.Run("systemctl kill -s STOP ramswap@store1")
+	// Nothing else may use the path, or reset it, until the write is on it.
+	p.node.Run("pkill -STOP -x witness; sync; echo 1 >/proc/sys/vm/drop_caches; sg_persist -V; dd --version; pgrep -x witness\n" +
+		"until grep -q ' 0 *0$' /sys/block/" + dead + "/inflight; do sleep .1; done; systemctl kill -s STOP ramswap@store1")
 	p.store.Run(`cd $(cat /sys/kernel/config/target/dbroot)/pr; keys=$(echo aptpl_*); mkfifo /full; exec 3<>/full
 		head -c 64K /dev/zero >&3; setsid sleep 600 &>/dev/null & ln -f /full $keys`)
 	p.node.Run("sg_persist --no-inquiry --out --register-ignore --param-sark=" + hex(active.LocalPort) + " /dev/" + dead + "  &>/dev/null &")
 	p.store.Run("until grep -qs pipe_write /proc/*/wchan; do sleep .1; done; rm $(cat /sys/kernel/config/target/dbroot)/pr/aptpl_*")
 	p.node.Run("{ echo old | " + lastPage(dead) + "; } &>/dev/null &\n" +
-		"while grep -q ' 0$' /sys/block/" + dead + "/inflight; do sleep .1; done; sleep 1")
+		"until grep -qs submit_bio_wait /proc/$(pgrep -x dd)/stack; do sleep .1; done; sleep 1")
 	p.store.SetCable(p.cableOf(active), false)
-	p.node.Run("systemctl kill -s CONT ramswap@store1")
-	
+	p.node.Run("systemctl kill -s CONT ramswap@store1; pkill -CONT -x witness")
+
 	p.Sleep(failoverWithin)
 	early := movedOn()
 	if early {

@@ -51,7 +51,7 @@ func reserve(piece host.Piece, port uint64) error {
 	if others, err = piece.Keys(); err != nil {
 		return err
 	}
-		// The target's kernel spins, and may never stop, if a key is preempted while a command of its holder is under way.
+	// The target's kernel spins, and may never stop, if a key is preempted while a command of its holder is under way.
 	if slices.ContainsFunc(others, func(other uint64) bool { return other != key }) {
 		if err := piece.ResetLUN(); err != nil {
 			return err
