@@ -22,6 +22,8 @@ func (p pair) manageSecondSubnet() {
 
 // secondPortAndCard has only the subnet between the target's port 2 and the client's second card.
 func (p pair) secondPortAndCard(t *testing.T) {
+	p.awaitOutput(p.store, "ramswap-target doctor | grep -c '^info.*also tries a path from port "+p.node.Ports[2].GUID+"'", "1")
+	oldSecret := p.node.Run("grep -o '0x[0-9a-f]*' /etc/ramswap/client.d/store1.toml")
 	p.unlend()
 	p.node.Ports[0].Pull()
 	p.awaitOutput(p.node, "cat /sys/class/infiniband/*/ports/*/state | xargs", "1: DOWN 1: DOWN 4: ACTIVE")
@@ -34,7 +36,11 @@ func (p pair) secondPortAndCard(t *testing.T) {
 	p.store.Ports[1].Plug()
 	same()
 	intact(t, witness)
-	clean(t, p.store)
+	for _, finding := range examine(t, p.store) {
+		if finding.Severity != report.Info && !strings.Contains(finding.Reason, oldSecret) {
+			t.Errorf("the target is healthy, and doctor finds %+v", finding)
+		}
+	}
 	clean(t, p.node)
 }
 

@@ -87,6 +87,24 @@ var quickSuite = slices.Concat(
 
 // faultSuite begins with Soft-RoCE, whose scenarios depend most on timing, and ends with short ones, so that the workers finish together.
 var faultSuite = slices.Concat(
+	cards12.only(
+		event{"the target's second port, from a second card", pair.secondPortAndCard},
+		event{"outage: five random pulls", pair.fivePulls}),
+	mirror12.meet(
+		event{"both cables", pair.bothCablesOfAMirror},
+		event{"each target crashes", pair.eachTargetOfAMirrorCrashes},
+		event{"each target reboots", pair.eachTargetOfAMirrorReboots},
+		event{"the only whole copy is lost", pair.lastCopyLostUnderLoad},
+		event{"drains", pair.drainCopies},
+		event{"boot and shutdown", pair.bootMirror},
+		event{"unequal disks", pair.unequalDisks},
+		event{"changes of layout", pair.relayout}),
+	mirror13.meet(
+		event{"pulls under paging", pair.pullCopies},
+		event{"a second crash during the fill", pair.secondCrash},
+		event{"restarts and upgrades", pair.upgradeMirror},
+		event{"the marker", pair.marker},
+		event{"mdadm", pair.besideMdadm}),
 	changes13.meet(event{"grow, mirror, move, unmirror and shrink", pair.growMirrorMoveShrink}),
 	localCopy12.meet(event{"a local copy", pair.localCopy}),
 	cablesRoCE13.meet(event{"each cable, then both", pair.eachCableThenBoth}),
@@ -256,30 +274,12 @@ var faultSuite = slices.Concat(
 		event{"pieces: an older client", pair.resizeUnderAnOlderClient},
 		event{"reinstall and removal", pair.reinstallAndRemove}),
 	previousMirror13.only(event{"upgrade: an encrypted mirror", pair.upgradeEncryptedMirror}),
-	cards12.only(
-		event{"the target's second port, from a second card", pair.secondPortAndCard},
-		event{"outage: five random pulls", pair.fivePulls}),
 	livedIn12.only(
 		event{"the main job", pair.mainJobLivedIn},
 		event{"outage: no free memory", pair.outageLivedIn},
 		event{"outage: the cluster's daemons", pair.daemonsRunThroughOutage},
 		event{"crash: the target stays away", pair.crashLivedIn},
 		event{"shutdown: a large service", pair.shutDownLargeService}),
-	mirror12.meet(
-		event{"both cables", pair.bothCablesOfAMirror},
-		event{"each target crashes", pair.eachTargetOfAMirrorCrashes},
-		event{"each target reboots", pair.eachTargetOfAMirrorReboots},
-		event{"the only whole copy is lost", pair.lastCopyLostUnderLoad},
-		event{"drains", pair.drainCopies},
-		event{"boot and shutdown", pair.bootMirror},
-		event{"unequal disks", pair.unequalDisks},
-		event{"changes of layout", pair.relayout}),
-	mirror13.meet(
-		event{"pulls under paging", pair.pullCopies},
-		event{"a second crash during the fill", pair.secondCrash},
-		event{"restarts and upgrades", pair.upgradeMirror},
-		event{"the marker", pair.marker},
-		event{"mdadm", pair.besideMdadm}),
 	ifupdown12.only(
 		event{"shutdown: a large service", pair.shutDownLargeService},
 		event{"shutdown: allow-hotplug", pair.shutDownHotplugged},

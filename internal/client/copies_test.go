@@ -12,6 +12,7 @@ import (
 	"ramswap/internal/client/machine"
 	"ramswap/internal/plumbing/conf"
 	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/size"
 )
 
 // dropIns is a config of one file for each section, as the commands write it.
@@ -115,5 +116,55 @@ func TestStatusHasAPathForEachOfTheConfigs(t *testing.T) {
 	status, err := Status()
 	if paths := status.Swaps[0].Paths; err != nil || !status.Healthy || len(paths) != 2 || paths[0].LocalPort != "5849:560e:5915:0301" || paths[1].State != "missing" || paths[1].Target != "5849:560e:53b7:0b02" {
 		t.Errorf("got %+v, %v", status, err)
+	}
+}
+
+func TestAMoveThatMakesNoSenseIsRefused(t *testing.T) {
+	c, err := config.Parse(dropIns(map[string]string{"a": clienttest.Target("a", 1), "b": clienttest.Target("b", 2), "c": clienttest.Target("c", 3),
+		"safe": "[[mirror]]\nname = 'safe'\n" + conf.Line("targets", "a", "b")}), config.Self{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range []struct{ from, kind, to, want string }{
+		{"safe", "target", "d", "safe is a mirror"},
+		{"e", "target", "d", `"e"`},
+		{"a", "mirror", "d", "this is a [[mirror]]"},
+		{"c", "target", "c", "called c too"},
+		{"a", "target", "b", "holds a copy of safe already"},
+		{"a", "target", "c", "<nil>"},
+		{"c", "target", "d", "<nil>"},
+	} {
+		err := checkMove(c, test.from, input{kind: test.kind, name: test.to})
+		if !strings.Contains(fmt.Sprint(err), test.want) || err != nil && !fault.Is(err, fault.BadInput) {
+			t.Errorf("%+v gives %v", test, err)
+		}
+	}
+}
+
+func TestALocalDiskNeedsRoomBesideItsLabel(t *testing.T) {
+	if err := checkDiskRoom("/dev/sda1", 248*size.MiB, "a", 240*size.MiB); err != nil {
+		t.Error(err)
+	}
+	if err := checkDiskRoom("/dev/sda1", 247*size.MiB, "a", 240*size.MiB); !fault.Is(err, fault.BadInput) || fault.From(err).Fix != "use one of at least 248 MiB" {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWhatAChangeStillLacks(t *testing.T) {
+	for want, copies := range map[string][]Copy{
+		"":                           {{Name: "a", State: machine.CopyWhole}},
+		"filling the copy on b, 25%": {{Name: "a", State: machine.CopyWhole}, {Name: "b", State: machine.CopyFilling, SizeBytes: 400, FilledBytes: 100}},
+		"b: logging in":              {{Name: "b", State: machine.CopyMissing, Reason: "logging in"}},
+	} {
+		if got := remaining(Swap{Mirror: &Mirror{Copies: copies}}, area.Snapshot{}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestOnlyAPathThatWasTriedIsWarnedOf(t *testing.T) {
+	tried, unreached := Path{Target: "b", LocalPort: "a"}, Path{Target: "b"}
+	if got := fmt.Sprintf("%s: %s; %s: %s", tried.severity(), tried.Describe(), unreached.severity(), unreached.Describe()); got != "warning: the path from a to b; info: the path to b" {
+		t.Error(got)
 	}
 }

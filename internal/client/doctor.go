@@ -68,7 +68,7 @@ func examineSwaps(c config.Config, ports []rdma.Port, log doctor.Log) doctor.Che
 			}
 			for _, path := range swap.Paths {
 				if path.State == machine.CopyMissing {
-					found.Add(report.Warning, path.Copy, &fault.Error{Cause: fault.Cause(path.Cause), Reason: path.Describe() + " is missing: " + path.Reason, Fix: path.Fix})
+					found.Add(path.severity(), path.Copy, &fault.Error{Cause: fault.Cause(path.Cause), Reason: path.Describe() + " is missing: " + path.Reason, Fix: path.Fix})
 				}
 			}
 			if swap.Cause == "" {

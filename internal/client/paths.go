@@ -9,6 +9,7 @@ import (
 	"ramswap/internal/kernel/srp"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/report"
 )
 
 // Path is one session to a copy's disk. State is active, standby, stalled or missing.
@@ -30,6 +31,14 @@ func (p Path) Describe() string {
 		return "the path to " + p.Target
 	}
 	return "the path from " + p.LocalPort + " to " + p.Target
+}
+
+// severity is that of a missing path. A target may well have a port on a subnet that this host is not meant to be on.
+func (p Path) severity() report.Severity {
+	if p.LocalPort == "" {
+		return report.Info
+	}
+	return report.Warning
 }
 
 // describePaths also lists each of the config's ports or addresses that no path leads to.

@@ -89,6 +89,9 @@ func TestRefusedLogins(t *testing.T) {
 	finds(t, host(t).Log(refused("0000:0000:0000:0007:"+node1.String())), "warning acl-mismatch.*client-config node1")
 	finds(t, host(t).Log(refused(store+":"+stranger)), "warning srp-daemon-running.*d ioc_guid=0c42a10300aa0010")
 	finds(t, host(t).Log(refused(zeros+node1.String())))
+	withSecret := host(t)
+	withSecret.Config.Clients[0].Extension = 7
+	finds(t, withSecret.Log(refused("0000:0000:0000:0007:"+stranger)), "info acl-mismatch.*node1 also tries a path.*set node1 --port -")
 	finds(t, host(t).Log(func() ([]klog.Case, error) { return nil, os.ErrPermission }), "info not-checked.*sudo")
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"ramswap/internal/diagnosis/doctor"
 	"ramswap/internal/diagnosis/klog"
+	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
 )
@@ -37,7 +38,11 @@ func (t Target) stranger(c klog.Case, name string, declared bool) report.Finding
 		finding.Severity = report.Warning
 	}
 	when := c.Age().Round(time.Second)
-	switch {
+	switch owner := t.ownerOf(c.Extension); {
+	case !declared && owner != "":
+		finding.Name, finding.Severity = owner, report.Info
+		finding.Reason = fmt.Sprintf("%s also tries a path from port %s, which is not declared", owner, c.Client)
+		finding.Fix = fmt.Sprintf("to have that path, run `ssh %s ramswap-client id | ramswap-target set %[1]s --port -`; or set local_port there", owner)
 	case c.BySRPDaemon():
 		finding.Cause = string(fault.SRPDaemon)
 		finding.Reason = fmt.Sprintf("srp_daemon on port %s knocks here and is refused, last %s ago", c.Client, when)
@@ -55,4 +60,14 @@ func (t Target) stranger(c klog.Case, name string, declared bool) report.Finding
 		finding.Fix = "if it is to have swap here, run " + c.Declare()
 	}
 	return finding
+}
+
+// ownerOf returns the name of the client whose secret an extension is, on any lane.
+func (t Target) ownerOf(extension address.Extension) string {
+	for _, client := range t.Config.Clients {
+		if client.Extension != 0 && slices.ContainsFunc(client.LaneIDs(address.MostLanes), func(id address.InitiatorID) bool { return id.Extension == extension }) {
+			return client.Name
+		}
+	}
+	return ""
 }
