@@ -35,7 +35,7 @@ func (p pair) relayout(t *testing.T) {
 	witness, same = p.pagesInSwap(), p.sameMirror(t)
 	expect(t, p.node, mirrorSection(true)+" | ramswap-client add -", 0, "pending: safe is to be encrypted")
 	same()
-	expect(t, p.node, "rm "+mirrorFile+"; ramswap-client apply", 0, "store1: take over the live swap of safe")
+	expect(t, p.node, "rm "+mirrorFile+"; ramswap-client apply", 0, "store1: take over the live swap of safe\nstore2: start logging in$")
 	p.node.AwaitState("store1", "active")
 	p.node.AwaitState("store2", "active")
 	expect(t, p.node, log+" | grep -c '^swapoff:'", 0, "^1$")

@@ -114,6 +114,9 @@ func changeUnderLoad(c config.Config, name string, options Options) error {
 	if err == nil {
 		err = makeWay(c, declared, live, options)
 	}
+	if err == nil && live.Name != name {
+		options.say(name + ": take over the live swap of " + live.Name)
+	}
 	if err == nil {
 		err = follow(declared, live)
 	}
@@ -145,15 +148,12 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 			return changes, err
 		}
 		a := decide(name, c, s)
-		if note, pending, err := relayoutOf(c, s); err != nil {
+		if note, pending, err := relayoutOf(c, s, settled...); err != nil {
 			return changes, err
 		} else if pending && !force && s.On {
 			a = keep(s, c)
 		} else if pending && !force {
-			// It comes up by itself once a swap that is changing has let its target go.
-			if changes.Pending = append(changes.Pending, note); len(settled) == 0 {
-				a = nothing
-			}
+			changes.Pending, a = append(changes.Pending, note), nothing
 		}
 		if a == relogin && !force {
 			declared, _ := c.Area(name)

@@ -19,11 +19,12 @@ func successor(c config.Config, s area.Snapshot) (config.Area, bool) {
 }
 
 // pendingRelayout says why an area must wait, if another's live swap has one of its targets.
-func pendingRelayout(declared config.Area) (note Note, pending bool, err error) {
+// It leaves out swaps that are changing under load, as those let the target go by themselves.
+func pendingRelayout(declared config.Area, changing ...string) (note Note, pending bool, err error) {
 	overlapping, err := owners.Overlapping(declared)
 	var names []string
 	for _, other := range overlapping {
-		if other.On {
+		if other.On && !slices.Contains(changing, other.Name) {
 			names = append(names, other.Name)
 		}
 	}
@@ -31,14 +32,14 @@ func pendingRelayout(declared config.Area) (note Note, pending bool, err error) 
 }
 
 // relayoutOf is pendingRelayout for either side: an area that waits, or live swap that is in its way.
-func relayoutOf(c config.Config, s area.Snapshot) (note Note, pending bool, err error) {
+func relayoutOf(c config.Config, s area.Snapshot, changing ...string) (note Note, pending bool, err error) {
 	waiting, found := c.Area(s.Name)
 	if found == s.On {
 		return Note{}, false, nil
 	} else if !found {
 		waiting, found = successor(c, s)
 	}
-	note, pending, err = pendingRelayout(waiting)
+	note, pending, err = pendingRelayout(waiting, changing...)
 	return note, found && pending, err
 }
 
