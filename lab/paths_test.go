@@ -125,8 +125,15 @@ func (p pair) twoPathsFromOnePort(t *testing.T) {
 	p.store.SetCable(1, true)
 	p.awaitPaths("active standby")
 	log := logSince(p.node)
-	p.node.Run("systemctl kill -s KILL ramswap@store1")
+	// An owner that is killed as it drains the queue leaves that suspended.
+	p.node.Run("systemctl kill -s STOP ramswap@store1; dmsetup suspend --noflush --nolockfs --noudevsync ramswap-store1+; systemctl kill -s KILL ramswap@store1")
 	p.awaitOutput(p.node, log+" -u ramswap@store1 | grep -c 'stands by'", "1")
+	for _, cable := range []int{1, 0, 1, 0} {
+		configure("--via " + p.store.Ports[cable].GUID)
+		p.awaitPaging(witness)
+	}
+	configure("")
+	p.awaitPaths("active standby")
 	configure("--via " + p.store.Ports[1].GUID)
 	if active := p.awaitPaths("active"); p.cableOf(active) != 1 {
 		t.Errorf("the swap is on %+v", active)

@@ -56,6 +56,11 @@ func (o *openSession) suspend() (*queue, error) {
 	return q, nil
 }
 
+func (o *openSession) DrainQueue() error {
+	_, err := o.suspend()
+	return err
+}
+
 // Lab: "port: removed and added". A new table forgets that the queue was paused or failing.
 func (o *openSession) MoveQueue(layout machine.Layout) error {
 	q, err := o.suspend()

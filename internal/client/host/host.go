@@ -171,6 +171,8 @@ type Session interface {
 	PrepareMove(machine.Layout) error
 	MoveQueue(machine.Layout) error
 	RemoveUnusedVolumes() error
+	// DrainQueue waits for all I/O that the paused queue has passed on, over whichever path.
+	DrainQueue() error
 	// PrepareLift makes a second queue, which is paused, and an array on that. LiftQueue has the first lead there.
 	PrepareLift() error
 	LiftQueue() error

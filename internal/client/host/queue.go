@@ -64,6 +64,11 @@ func (h *Linux) OpenQueue(slot int) (Queue, machine.QueueFacts, error) {
 	if err := cmp.Or(badQueue, badFacts); err != nil {
 		return nil, facts, err
 	}
+	if h.roots.Sys().Sub("block", queue.Device()).Text("dm/suspended") == "1" { // an owner was killed in DrainQueue
+		if err := withMap(queue.Open, dm.Control.EndDrain); err != nil {
+			return nil, facts, err
+		}
+	}
 	control, err := h.openSwitch(queue)
 	if err != nil {
 		return nil, facts, err

@@ -157,6 +157,14 @@ func (s *queueing) PrepareMove(layout machine.Layout) error {
 	})
 }
 
+func (s *queueing) DrainQueue() error {
+	queue, err := s.host.queue(s.slot())
+	if err != nil {
+		return err
+	}
+	return withMap(queue.Open, dm.Control.Drain)
+}
+
 func (s *queueing) MoveQueue(layout machine.Layout) error {
 	queue, err := s.host.queue(s.slot())
 	if err != nil {

@@ -141,6 +141,12 @@ func heartbeat(h host.Host, a *machine.Action, session host.Session, facts *mach
 		if former, _ := a.Former.(host.Session); !session.Idle() || former != nil && !former.AwaitIdle() {
 			return errWritesUnderWay
 		}
+		// A write that reached the former path after the fence would be refused, and no layer would try it again.
+		if beat.Claim {
+			if err := session.DrainQueue(); err != nil {
+				return err
+			}
+		}
 		if err := fence(session, beat.Claim); err != nil {
 			return err
 		}

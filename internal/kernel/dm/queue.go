@@ -58,6 +58,28 @@ func (c Control) Bridge(arrayNumber string, length size.Bytes) error {
 }
 
 func (c Control) reload(table segment) error {
+	if err := c.load(table); err != nil {
+		return err
+	}
+	if err := c.suspend(0, "changing the disk of"); err != nil {
+		return errors.Join(err, c.request().send(c.file, unix.DM_TABLE_CLEAR, "clearing the new table of"))
+	}
+	return nil
+}
+
+// Drain returns once a paused queue has no I/O below it. The disk's own counts miss what a task has yet to hand in.
+func (c Control) Drain() error {
+	if err := c.suspend(unix.DM_SUSPEND_FLAG, "draining"); err != nil {
+		return err
+	}
+	return c.EndDrain()
+}
+
+// EndDrain leaves the queue paused.
+func (c Control) EndDrain() error { return c.suspend(0, "ending the drain of") }
+
+// suspend also resumes, and takes up a loaded table, unless the flags have DM_SUSPEND_FLAG.
+func (c Control) suspend(flags uint32, action string) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var all, previous unix.Sigset_t
@@ -66,13 +88,10 @@ func (c Control) reload(table segment) error {
 		return err
 	}
 	defer unix.PthreadSigmask(unix.SIG_SETMASK, &previous, nil) //nolint:errcheck // the same call has just worked
-	if err := c.load(table); err != nil {
-		return err
-	}
 	change := c.request()
-	change.Flags = unix.DM_NOFLUSH_FLAG | unix.DM_SKIP_LOCKFS_FLAG // a flush would fail the waiting I/O
-	if err := change.send(c.file, unix.DM_DEV_SUSPEND, "changing the disk of"); err != nil {
-		return errors.Join(err, c.message("queue_if_no_path"), c.request().send(c.file, unix.DM_TABLE_CLEAR, "clearing the new table of"))
+	change.Flags = flags | unix.DM_NOFLUSH_FLAG | unix.DM_SKIP_LOCKFS_FLAG // a flush would fail the waiting I/O
+	if err := change.send(c.file, unix.DM_DEV_SUSPEND, action); err != nil {
+		return errors.Join(err, c.message("queue_if_no_path"))
 	}
 	return nil
 }
