@@ -47,6 +47,7 @@ func (p pair) upgradeAndResize(t *testing.T) {
 	witness := p.pagesInSwap()
 	p.install(t, p.store)
 	p.install(t, p.node)
+	p.node.Run("modprobe md_mod; echo 1 >/sys/module/md_mod/parameters/start_ro") // as with mdadm, and nothing writes to this swap
 	same := p.neverOff(t)
 	for _, mib := range []int{336, 64} {
 		t.Log(p.store.Run(fmt.Sprintf("ramswap-target set node1 --size %dMiB", mib)))

@@ -126,7 +126,8 @@ func (p pair) twoPathsFromOnePort(t *testing.T) {
 	p.awaitPaths("active standby")
 	log := logSince(p.node)
 	// An owner that is killed as it drains the queue leaves that suspended.
-	p.node.Run("systemctl kill -s STOP ramswap@store1; dmsetup suspend --noflush --nolockfs --noudevsync ramswap-store1+; systemctl kill -s KILL ramswap@store1")
+	p.node.Run("systemctl kill -s STOP ramswap@store1; dmsetup suspend --noflush --nolockfs --noudevsync " +
+		"$(dmsetup table | grep queue_if_no_path | cut -d: -f1); systemctl kill -s KILL ramswap@store1")
 	p.awaitOutput(p.node, log+" -u ramswap@store1 | grep -c 'stands by'", "1")
 	for _, cable := range []int{1, 0, 1, 0} {
 		configure("--via " + p.store.Ports[cable].GUID)

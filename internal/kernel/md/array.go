@@ -70,7 +70,9 @@ func (a Array) Create(copies int, length, fillSpeed size.Bytes, initial []Device
 	for slot, member := range initial {
 		settings = append(settings, setting{"new_dev", member.Number}, setting{"dev-" + member.Name + "/slot", slot})
 	}
-	for _, s := range append(settings, setting{"resync_start", "none"}, setting{"array_state", "active"},
+	// Twice, as Debian's mdadm has each array start read-only, and one that nobody has written to yet could not grow.
+	active := setting{"array_state", "active"}
+	for _, s := range append(settings, setting{"resync_start", "none"}, active, active,
 		setting{"sync_speed_min", slowestFill}, setting{"sync_speed_max", fastestFill}) {
 		if err := a.dir().Write(s.name, s.value); err != nil {
 			return err
