@@ -111,7 +111,7 @@ func (p pair) eachCableThenBoth(t *testing.T) {
 func (p pair) twoPathsFromOnePort(t *testing.T) {
 	p.awaitOutput(p.store, "cat /sys/class/infiniband/*/ports/*/state | xargs", "4: ACTIVE 4: ACTIVE")
 	p.lendOnEveryPort(mirrorMiB, "--via "+p.store.Ports[1].GUID)
-	witness, same := p.filled(thrashing), p.sameMirror(t)
+	witness, same := p.filled(thrashing), p.neverOff(t)
 	configure := func(flags string) {
 		t.Log(p.store.Run("ramswap-target client-config " + flags + " node1 | ssh node1 ramswap-client add -"))
 	}
