@@ -1,7 +1,9 @@
 package client
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"ramswap/internal/client/machine"
 	"ramswap/internal/plumbing/conf"
 	"ramswap/internal/plumbing/fault"
+	"ramswap/internal/plumbing/report"
 	"ramswap/internal/plumbing/size"
 )
 
@@ -166,5 +169,45 @@ func TestOnlyAPathThatWasTriedIsWarnedOf(t *testing.T) {
 	tried, unreached := Path{Target: "b", LocalPort: "a"}, Path{Target: "b"}
 	if got := fmt.Sprintf("%s: %s; %s: %s", tried.severity(), tried.Describe(), unreached.severity(), unreached.Describe()); got != "warning: the path from a to b; info: the path to b" {
 		t.Error(got)
+	}
+}
+
+func TestAnEditTellsOnlyWhatItHasChanged(t *testing.T) {
+	main := filepath.Join(t.TempDir(), "client.toml")
+	file := conf.File{Path: conf.Tree{Main: main}.DropIn("a"), Text: []byte(clienttest.Target("a", 1))}
+	for _, step := range []struct {
+		edit
+		want  string
+		files int
+	}{
+		{edit{save: []conf.File{file}}, "store " + file.Path, 1},
+		{edit{save: []conf.File{file}}, "", 1},
+		{edit{delete: []string{file.Path}}, "delete " + file.Path, 0},
+	} {
+		var changes Changes
+		said := ""
+		before, badBefore := conf.LoadTree(main)
+		err := step.write(before, &changes, Options{Progress: func(line string) { said += line }})
+		after, badAfter := conf.LoadTree(main)
+		if err := errors.Join(badBefore, err, badAfter); err != nil || said != step.want || changes.Changed != (said != "") || len(after.Files) != step.files {
+			t.Errorf("said %q for %q, and left %d files: %v", said, step.want, len(after.Files), err)
+		}
+	}
+}
+
+func TestAnErrorInTheInputNamesThatAndNotItsDropIn(t *testing.T) {
+	tree := dropIns(nil)
+	text := []byte(clienttest.Target("a", 1) + "prioritty = 3\n")
+	r := rearrangement{edit: edit{save: []conf.File{{Path: tree.DropIn("a"), Text: text}}}, input: conf.File{Path: "pasted.toml", Text: text}}
+	if _, err := r.parse(tree); err == nil || !strings.HasPrefix(fault.From(err).Where, "pasted.toml:") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAChangeUnderWayIsNoErrorToDoctor(t *testing.T) {
+	for cause, want := range map[fault.Cause]report.Severity{fault.Changing: report.Warning, fault.LinkLost: report.Error} {
+		if got := severityOf(Swap{Cause: string(cause)}); got != want {
+			t.Errorf("%s gives %s", cause, got)
+		}
 	}
 }
