@@ -129,6 +129,9 @@ func (p pair) twoPathsFromOnePort(t *testing.T) {
 	p.node.Run("systemctl kill -s STOP ramswap@store1; dmsetup suspend --noflush --nolockfs --noudevsync " +
 		"$(dmsetup table | grep queue_if_no_path | cut -d: -f1); systemctl kill -s KILL ramswap@store1")
 	p.awaitOutput(p.node, log+" -u ramswap@store1 | grep -c 'stands by'", "1")
+	// One that is killed in a move leaves a table loaded, which must never come into use.
+	p.node.Run(`queue=$(dmsetup table | grep queue_if_no_path | cut -d: -f1)
+		dmsetup load $queue --table "$(dmsetup table $queue | sed 's/3 queue_if_no_path/2/')"`)
 	for _, cable := range []int{1, 0, 1, 0} {
 		configure("--via " + p.store.Ports[cable].GUID)
 		p.awaitPaging(witness)

@@ -62,13 +62,21 @@ func (c Control) reload(table segment) error {
 		return err
 	}
 	if err := c.suspend(0, "changing the disk of"); err != nil {
-		return errors.Join(err, c.request().send(c.file, unix.DM_TABLE_CLEAR, "clearing the new table of"))
+		return errors.Join(err, c.clearNewTable())
 	}
 	return nil
 }
 
+func (c Control) clearNewTable() error {
+	return c.request().send(c.file, unix.DM_TABLE_CLEAR, "clearing the new table of")
+}
+
 // Drain returns once a paused queue has no I/O below it. The disk's own counts miss what a task has yet to hand in.
 func (c Control) Drain() error {
+	// A Move that was killed may have left a table, which the resume would take up, and so end the pause.
+	if err := c.clearNewTable(); err != nil {
+		return err
+	}
 	if err := c.suspend(unix.DM_SUSPEND_FLAG, "draining"); err != nil {
 		return err
 	}
