@@ -27,7 +27,7 @@ var faults = [][2]string{
 	{"both-paths"}, {"second-path", "both-paths"}, {"first-path"}, {"enlarge T"}, {"enlarge T", "grow T"}, {"shrink T"},
 	{"add-copy"}, {"add-copy", "remove-copy T"}, {"remove-copy T"}, {"move T"}, {"add-disk"}, {"add-disk", "remove-disk"},
 	{"fail-disk", "mend-disk"}, {"pull-disk", "mend-disk"},
-	{"fill-memory", "free-memory"}, {"fill-memory", "free-memory"}, {"idle", "page"},
+	{"fill-memory", "free-memory"}, {"fill-memory", "free-memory"}, {"idle", "page"}, {"preempt-tasks", "mend-client"},
 }
 
 var workerNames = slices.Sorted(maps.Keys(workers))

@@ -23,6 +23,8 @@ type hazards struct {
 	// failOneIn makes some of them fail, and slow makes each take seconds.
 	failOneIn int
 	slow      bool
+	// preempting has some of the client's I/O wait between a queue and its disk.
+	preempting bool
 }
 
 // task is a goroutine of a process. It runs only in its turn, so that a seed decides the order of everything.

@@ -59,7 +59,7 @@ func (q *queue) route(r *request) {
 		q.session.c.w.after(0, func() { q.end(r, true) })
 	case !q.paused:
 		r.lun, r.index = q.locate(r.page)
-		q.session.submit(r)
+		q.session.pass(r)
 	case q.failing:
 		q.session.c.w.after(0, func() { q.end(r, false) })
 	default:

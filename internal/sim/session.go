@@ -47,6 +47,8 @@ type session struct {
 	// below has the I/O that the disk has and has not ended.
 	below             []*request
 	completed, writes uint64
+	// stragglers counts the I/O that a queue has passed on, and that the disk has not got yet.
+	stragglers int
 }
 
 func (s *session) reachable() bool { return s.c.reaches(s.target, s.cable) }
@@ -217,6 +219,21 @@ func (s *session) remove() {
 	s.handBack(len(s.below))
 }
 
+// pass is how a queue hands I/O down. On a busy host, it can wait in the plug of a task that was preempted.
+// Lab: "two paths from one port". The disk's counters do not show such a request, but a suspend of the queue waits for it.
+func (s *session) pass(r *request) {
+	w := s.c.w
+	if !s.c.hazards.preempting || w.oneIn(2) {
+		s.submit(r)
+		return
+	}
+	s.stragglers++
+	w.after(w.between(0, time.Second), func() {
+		s.stragglers--
+		s.submit(r)
+	})
+}
+
 func (s *session) submit(r *request) {
 	if s.state == machine.LinkFailingFast || s.state == machine.LinkRemoved || s.target.failing {
 		r.queue.bounce(r)
@@ -285,12 +302,12 @@ func (s *session) send(r *request) {
 	})
 }
 
-// stray keeps a write that has met a pulled cable. The model assumes the worst: a card sends it again once the cable
-// is back, for as long as its session exists here, unless a new login has closed that connection at the target.
+// stray keeps a write that has met a pulled cable, and lands it once the cable is back.
+// Lab: "a write on the dead path comes late". Neither a reset nor the end of its session here stops it. A new login over that cable does.
 func (s *session) stray(lun uint64, index int, data content) {
 	t, epoch := s.target, s.epoch
 	t.strays[s.cable] = append(t.strays[s.cable], func() {
-		if d := s.mapped(lun); d != nil && slices.Contains(s.c.sessions[:], s) && t.epoch == epoch && d.takesWritesFrom(s.cable) {
+		if d := s.mapped(lun); d != nil && t.epoch == epoch && d.takesWritesFrom(s.cable) {
 			d.pages[index] = data
 		}
 	})

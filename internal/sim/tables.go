@@ -51,7 +51,7 @@ func (o *openSession) suspend() (*queue, error) {
 	if err != nil || q == nil || o.s.state != machine.LinkRunning {
 		return nil, errNotFound
 	}
-	o.h.w.running.until(func() bool { return len(q.session.below) == 0 })
+	o.h.w.running.until(func() bool { return len(q.session.below)+q.session.stragglers == 0 })
 	o.h.tables++
 	return q, nil
 }

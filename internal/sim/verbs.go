@@ -96,9 +96,10 @@ var clientVerbs = map[string]func(*client){
 			c.stamps = [machine.Slots][]byte{}
 		}
 	},
-	"fail-calls":  func(c *client) { c.hazards.failOneIn, c.forgetful, c.misapplied = 6, true, true },
-	"slow-client": func(c *client) { c.hazards.slow, c.forgetful = true, true },
-	"mend-client": (*client).mend,
+	"fail-calls":    func(c *client) { c.hazards.failOneIn, c.forgetful, c.misapplied = 6, true, true },
+	"slow-client":   func(c *client) { c.hazards.slow, c.forgetful = true, true },
+	"preempt-tasks": func(c *client) { c.hazards.preempting = true },
+	"mend-client":   (*client).mend,
 
 	"down":          func(c *client) { c.down(false) },
 	"down-by-force": func(c *client) { c.down(true) },
