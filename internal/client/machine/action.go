@@ -213,7 +213,9 @@ type Beat struct {
 	Claim bool
 	// Fence resets the LUN, which ends the commands of earlier connections.
 	Fence bool
-	Proof Proof
+	// ProveFirst reads the stamps before a new one may overwrite the only one that shows a rollback.
+	ProveFirst bool
+	Proof      Proof
 	// Probe sends a command down each channel, and does not wait.
 	Probe bool
 }

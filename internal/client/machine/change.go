@@ -201,7 +201,8 @@ func (s *State) changeStepEnded(e *Event) {
 		}
 	case e.Op == MeasureSwap:
 		s.measured(e)
-	case !m.whole():
+		// The target has taken its offer back meanwhile.
+	case !m.whole(), offered && (c.layout.Next != m.offer.Next || e.Op == CheckFit && m.resize.size == 0):
 		next(None)
 	case e.Op == ScanPieces && e.Err != nil && e.Err.Cause == fault.NoDisk && s.retry(&c.steps, Tick, diskTimeout):
 	case e.Op == CheckFit && offered && e.Err != nil && e.Err.Cause == fault.PagesDoNotFit:

@@ -134,7 +134,10 @@ func (s *State) tookOver(m *Member, path int) {
 	p.spare, p.stamped, p.readAt, p.askAt = spare{}, former.stamped, s.now, 0
 	p.stampedWrites = math.MaxUint64 // the dead path's last writes may have no stamp behind them
 	p.stall, p.lull = stall{proofAt: p.beatAt, deliberate: true}, former.lull
-	m.active, m.search.endedAt, m.err, s.reportOf(m).Target = path, s.now, nil, p.destination
+	m.active, m.err, s.reportOf(m).Target = path, nil, p.destination
+	if m.search.endedAt != 0 { // otherwise the config has changed, and a search is due
+		m.search.endedAt = s.now
+	}
 	if r := &s.record.report; !s.mirrored() {
 		r.Target = p.destination
 	}

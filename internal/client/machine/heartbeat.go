@@ -38,6 +38,8 @@ func (s *State) sendHeartbeat(m *Member) {
 		}
 	default:
 		a.Beat = Beat{Ask: ask, Proof: proofWhileLive(m), Probe: p.completed != p.probed || m.reading.Busy != No}
+		// A local disk has no connection that a rollback of this host would break.
+		a.Beat.ProveFirst = m.local && a.Beat.Proof == RaiseStamp
 		stamp := a.Beat.Proof == BeginStamps || a.Beat.Proof == RaiseStamp
 		if !ask && (!stamp || !s.due(p.beatAt+Tick)) {
 			return

@@ -83,8 +83,8 @@ func (s *State) considerLeaving() {
 		s.shape.Gap = false
 		s.beginLeaving(forDown, CheckFit)
 	case s.markedDown():
-		// If it must go, the watch gives up, at shutdown after a last chance for the link.
-		if !s.mustGo() && s.marks.Down && s.now-s.marks.readAt <= heldFor {
+		// If it must go, the watch gives up, at shutdown after a last chance for the link. A brief stall is waited out.
+		if !s.mustGo() && !s.watch.brief && s.marks.Down && s.now-s.marks.readAt <= heldFor {
 			s.refuse(Why{Err: s.stallReason(), Wording: staysOnInStall})
 		}
 	case health == Sound:

@@ -85,6 +85,7 @@ type tenure struct {
 	// unwanted is why the member is to be dropped, or has been, and ruin why its pages are known to be gone.
 	unwanted Why
 	ruin     *fault.Error
+	ruinedAt Time
 	// askedAt is when the target asked for its memory, and staying why it cannot have it.
 	askedAt Time
 	staying stay

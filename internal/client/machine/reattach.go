@@ -93,7 +93,7 @@ func (s *State) foundAnotherDisk(m *Member) {
 
 // ruined notes that a member's pages are gone. The watch then drops it, or gives the swap up.
 func (s *State) ruined(m *Member, why *fault.Error) {
-	m.ruin = why
+	m.ruin, m.ruinedAt = why, s.now
 	m.steps.next(None, s.now)
 	m.path().phase = PathStalled
 }

@@ -164,7 +164,10 @@ func (s *State) build() {
 
 // watchFirstMembers comes before the layers are raised, since opening one may read from it.
 func (s *State) watchFirstMembers() {
-	length, usual, remote := s.shrinkTo, size.Bytes(0), false
+	length, usual, remote := size.Bytes(0), size.Bytes(0), false
+	if s.hasArray() { // the config may have lost the small disk, and with it the mirror
+		length = s.shrinkTo
+	}
 	for _, m := range s.members() {
 		if m.phase == Claimed {
 			s.beginWatch(m, Whole)

@@ -147,6 +147,9 @@ func (s *State) dropIfDue(m *Member) {
 	case m.ruin != nil && s.isLast(m):
 		s.lose(Why{Err: m.ruin})
 		return
+		// This host may have been rolled back without its local disk, which would get the reads next.
+	case m.ruin == ErrOverwritten && m.whole() && s.localCopyUnprovenSince(m.ruinedAt):
+		return
 	case m.ruin != nil:
 		s.drop(m, Why{Err: m.ruin, Wording: joinsAgain})
 		return
@@ -164,6 +167,16 @@ func (s *State) dropIfDue(m *Member) {
 	if !m.whole() || s.hasStandIn(m, since) || s.mirrored() && sabotage.Without(sabotage.LastCopyRule) {
 		s.drop(m, why)
 	}
+}
+
+// localCopyUnprovenSince is false of one that is stalled, as that is proven before it resumes.
+func (s *State) localCopyUnprovenSince(since Time) bool {
+	for _, m := range s.members() {
+		if m.local && m.whole() && !m.stalled() && m.path().provenAt < since {
+			return true
+		}
+	}
+	return false
 }
 
 // drop fails a member's queue. Losing a member interrupts a fill, and md may skip the copying when it takes that

@@ -151,7 +151,10 @@ func heartbeat(h host.Host, a *machine.Action, session host.Session, facts *mach
 			return err
 		}
 	}
-	if beat.Proof != machine.NoProof {
+	if beat.ProveFirst {
+		err = prove(h, machine.SlotOf(a.Site), session.Pieces()[0], machine.ProveStamps, facts)
+	}
+	if beat.Proof != machine.NoProof && err == nil {
 		err = prove(h, machine.SlotOf(a.Site), session.Pieces()[0], beat.Proof, facts)
 	}
 	if beat.Probe {
