@@ -64,6 +64,8 @@ type boot struct {
 	unproven *session
 	// forgetful says that the record may have missed a loss.
 	forgetful bool
+	// recordDeleted may leave an owner with no way to learn a session's IP address, which the kernel does not show.
+	recordDeleted bool
 }
 
 func newClient(w *World, l layout) *client {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 
@@ -268,7 +269,8 @@ func (w *World) hasItsSizeAndPaths() bool {
 		if !c.has(t) && ways == 0 {
 			continue
 		}
-		if ways != c.ways || !c.has(t) || t.lent() != t.declared {
+		guessed := c.byIP && c.recordDeleted && bits.OnesCount8(ways) == bits.OnesCount8(c.ways)
+		if ways != c.ways && !guessed || !c.has(t) || t.lent() != t.declared {
 			return false
 		}
 		smallest = min(smallest, t.declared)

@@ -265,7 +265,7 @@ func (s *session) send(r *request) {
 		d, lun, index, data := s.mapped(r.lun), r.lun, r.index, r.data
 		if !arrives() {
 			if r.tag == tag && r.write && t.cut[s.cable] && s.connection == connection {
-				s.stray(lun, index, data)
+				s.stray(r.queue, lun, index, data)
 			}
 			return
 		}
@@ -303,11 +303,13 @@ func (s *session) send(r *request) {
 }
 
 // stray keeps a write that has met a pulled cable, and lands it once the cable is back.
-// Lab: "a write on the dead path comes late". Neither a reset nor the end of its session here stops it. A new login over that cable does.
-func (s *session) stray(lun uint64, index int, data content) {
+// Lab: "a write on the dead path comes late". No reset stops it, but a new login over that cable does.
+// A card can send it again only while its session exists. To try the fence harder, it also lasts as long as its queue.
+func (s *session) stray(q *queue, lun uint64, index int, data content) {
 	t, epoch := s.target, s.epoch
 	t.strays[s.cable] = append(t.strays[s.cable], func() {
-		if d := s.mapped(lun); d != nil && t.epoch == epoch && d.takesWritesFrom(s.cable) {
+		lasts := slices.Contains(s.c.sessions[:], s) || slices.Contains(s.c.queues[:], q)
+		if d := s.mapped(lun); d != nil && lasts && t.epoch == epoch && d.takesWritesFrom(s.cable) {
 			d.pages[index] = data
 		}
 	})

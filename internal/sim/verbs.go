@@ -109,7 +109,7 @@ var clientVerbs = map[string]func(*client){
 	"swapoff-first": func(c *client) { c.swapOffByHand(1) },
 	"stray-mark":    func(c *client) { c.setMarks(func(m *machine.Marks) { m.Shutdown = true }) },
 	"break-config":  func(c *client) { c.configBroken, c.misapplied = true, true },
-	"delete-record": func(c *client) { c.record, c.forgetful = nil, true; c.marksVersion++ },
+	"delete-record": func(c *client) { c.record, c.forgetful, c.recordDeleted = nil, true, true; c.marksVersion++ },
 	"hide-maps":     func(c *client) { c.mapsHidden, c.forgetful = true, true },
 	"set-sysctls":   func(c *client) { c.drifted = true },
 

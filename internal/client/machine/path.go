@@ -264,6 +264,10 @@ func (s *State) notePath(m *Member, e *Event, began Time) {
 		p.fastRetryAt, p.proofAt = s.now+Tick, 0
 		return
 	}
+	// The swap can be found off in the very step that has switched its queue.
+	if !m.watched() && e.Op.Lane(e.Site) == Fast {
+		return
+	}
 	switch e.Op {
 	case PauseQueue:
 		p.paused = true

@@ -174,8 +174,11 @@ func (s *State) inherit(old *Report) {
 	if r.Settings == "" {
 		r.Settings, r.GiveUpAfter = old.Settings, old.GiveUpAfter
 	}
-	if s.settings.declared == nil {
-		r.Members = old.Members
+	for i, member := range old.Members {
+		// A record that comes late may be empty, or older than a change of the members.
+		if s.settings.declared == nil && (!s.roster.named || member.Name != "" && s.mayBeNamed(i, member.Name)) {
+			r.Members[i] = member
+		}
 	}
 }
 

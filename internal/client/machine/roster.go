@@ -89,6 +89,12 @@ func (s *State) membersNamed() bool {
 	return true
 }
 
+// mayBeNamed reports whether the member at a place of the record has that name, or none yet.
+func (s *State) mayBeNamed(place int, name string) bool {
+	now := s.record.report.Members[place].Name
+	return now == name || s.memberNamed(name) == nil && slices.ContainsFunc(s.members(), func(m *Member) bool { return m.id == now })
+}
+
 func (s *State) memberNamed(name string) *Member {
 	for _, m := range s.members() {
 		if s.reportOf(m).Name == name {

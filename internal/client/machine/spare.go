@@ -309,7 +309,10 @@ func (s *State) spareLeaves(p *Path, e *Event) {
 	case e.Op == CheckSessionGone && !e.Yes:
 		s.retry(&p.steps, Tick, 0)
 	default:
-		p.phase = PathClosed
+		// Its counters must not be taken for those of the next session.
+		closed := *p
+		p.reset()
+		p.way, p.spare, p.destination, p.localPort = closed.way, closed.spare, closed.destination, closed.localPort
 		p.steps.next(None, s.now)
 	}
 }
