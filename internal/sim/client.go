@@ -64,8 +64,8 @@ type boot struct {
 	unproven *session
 	// forgetful says that the record may have missed a loss.
 	forgetful bool
-	// recordDeleted may leave an owner with no way to learn a session's IP address, which the kernel does not show.
-	recordDeleted bool
+	// The kernel does not show a session's IP address. With both of these, an owner may take the config's for it.
+	recordDeleted, wayDropped bool
 }
 
 func newClient(w *World, l layout) *client {

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"math/bits"
 	"slices"
 	"time"
 
@@ -256,7 +255,8 @@ func (w *World) healthy() bool {
 			claimed := q.every(func(d *disk) bool {
 				return d.shown && !d.closing && (s.target.local || d.keys[s.cable] == uint64(clientPort))
 			})
-			return q.paused || !s.alive() || s.mayReconnect || s.deadChannel || !claimed || !c.has(s.target) || !c.stamped(q)
+			return q.paused || !s.alive() || s.mayReconnect || s.deadChannel || !claimed || !c.has(s.target) || !c.stamped(q) ||
+				!s.target.local && q.size-q.layout.Hole != s.target.lent()
 		})
 }
 
@@ -269,7 +269,7 @@ func (w *World) hasItsSizeAndPaths() bool {
 		if !c.has(t) && ways == 0 {
 			continue
 		}
-		guessed := c.byIP && c.recordDeleted && bits.OnesCount8(ways) == bits.OnesCount8(c.ways)
+		guessed := c.byIP && c.recordDeleted && c.wayDropped && ways != 0
 		if ways != c.ways && !guessed || !c.has(t) || t.lent() != t.declared {
 			return false
 		}

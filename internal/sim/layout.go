@@ -123,3 +123,8 @@ func (t *target) setCable(cable int, out bool) {
 	}
 	t.w.client.plugged()
 }
+
+func (c *client) keepOnlyWay(cable int) {
+	c.wayDropped = true
+	c.rearrange(func(l *layout) { l.ways = 1 << cable })
+}

@@ -68,8 +68,8 @@ var targetVerbs = map[string]func(*target){
 
 var clientVerbs = map[string]func(*client){
 	"both-paths":       func(c *client) { c.rearrange(func(l *layout) { l.ways = 3 }) },
-	"first-path":       func(c *client) { c.rearrange(func(l *layout) { l.ways = 1 }) },
-	"second-path":      func(c *client) { c.rearrange(func(l *layout) { l.ways = 2 }) },
+	"first-path":       func(c *client) { c.keepOnlyWay(0) },
+	"second-path":      func(c *client) { c.keepOnlyWay(1) },
 	"add-copy":         func(c *client) { c.rearrange(func(l *layout) { l.copies |= c.w.spareTarget() }) },
 	"add-disk":         func(c *client) { c.rearrange(func(l *layout) { l.hasDisk = true }) },
 	"remove-disk":      func(c *client) { c.rearrange(func(l *layout) { l.hasDisk = false }) },
@@ -277,6 +277,9 @@ func (w *World) followAdvice() {
 		c.down(true)
 		return
 	}
+	if c.forgetful && c.state() == machine.StatusStalled && slices.ContainsFunc(c.carriers(), func(q *queue) bool { return !c.has(q.session.target) }) {
+		c.putConfigBack()
+	}
 	// A config that could not be read when it was applied is not in force.
 	if c.misapplied && !c.marks.Wake {
 		c.misapplied = false
@@ -286,6 +289,18 @@ func (w *World) followAdvice() {
 	if c.askedDown && c.marks.Down || c.record != nil && c.suspectsAClone() {
 		c.up()
 	}
+}
+
+// putConfigBack declares the targets that the queues lie on.
+func (c *client) putConfigBack() {
+	c.rearrange(func(l *layout) {
+		l.copies = 0
+		for _, q := range c.queues {
+			if q != nil && !q.session.target.local {
+				l.copies |= bitOf(q.session.target)
+			}
+		}
+	})
 }
 
 func (c *client) suspectsAClone() bool {

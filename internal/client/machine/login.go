@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"ramswap/internal/client/config"
 	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/sabotage"
@@ -108,9 +109,16 @@ func (s *State) takeTarget(m *Member, name string) {
 	if c := s.settings.config; c != nil {
 		for i := range c.Holders {
 			if c.Holders[i].Name == name {
-				m.target, m.fingerprint = &c.Holders[i], c.Fingerprints[i]
+				s.retarget(m, &c.Holders[i], c.Fingerprints[i])
 			}
 		}
+	}
+}
+
+// retarget forgets the ways that were found under an older config.
+func (s *State) retarget(m *Member, t *config.Target, fingerprint string) {
+	if m.target != t {
+		m.target, m.fingerprint, m.search = t, fingerprint, search{askedAt: s.now}
 	}
 }
 

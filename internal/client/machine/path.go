@@ -283,6 +283,11 @@ func (s *State) notePath(m *Member, e *Event, began Time) {
 		if p.brokenAt != 0 {
 			p.brokenAt = s.now
 		}
+		// Nothing else may ever end the I/O of a channel that is dead.
+		if e.Err != nil && p.aborted {
+			p.aborted = false
+			s.wantSweep(p)
+		}
 	default:
 		s.noteReconnect(m, e, began)
 	}

@@ -128,7 +128,9 @@ func (s *State) renameMembers(area *config.Area) {
 	// Nothing tells of one whose session has gone. Mostly the members are in the config's order, and if not, its next
 	// login finds another disk.
 	for i, m := range s.members() {
-		if r := s.reportOf(m); len(area.Targets) == s.count && r.Service == 0 && !m.local && r.Name == m.id && s.memberNamed(area.Targets[i].Name) == nil {
+		r := s.reportOf(m)
+		unnamed := r.Name == m.id || m.watched() && !declares(area, r.Name) // an earlier guess goes with its config
+		if len(area.Targets) == s.count && r.Service == 0 && !m.local && unnamed && s.memberNamed(area.Targets[i].Name) == nil {
 			r.Name = area.Targets[i].Name
 		}
 	}
@@ -207,9 +209,7 @@ func (s *State) followTarget(m *Member, c *Config) {
 		if t.Name != r.Name || !m.whole() || r.Fingerprint != "" && !config.DifferOnlyInPaths(r.Fingerprint, fingerprint) {
 			continue
 		}
-		if m.target != t {
-			m.target, m.fingerprint, m.search = t, fingerprint, search{askedAt: s.now}
-		}
+		s.retarget(m, t, fingerprint)
 		switch {
 		case m.local || t.Allows(p.way):
 			if r.Login = t; r.Fingerprint != "" {

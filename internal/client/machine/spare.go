@@ -162,7 +162,7 @@ func (s *State) searchIfDue(m *Member) {
 	}
 }
 
-// recallWay takes the address of an earlier owner's login from its record, or from a config that has only one.
+// recallWay takes the address of an earlier owner's login from its record or, failing that, from a config that has only one.
 func (s *State) recallWay(m *Member) bool {
 	p, r := m.path(), s.reportOf(m)
 	text := cmp.Or(r.Paths[m.active].Target, r.Target)
@@ -170,7 +170,7 @@ func (s *State) recallWay(m *Member) bool {
 		p.destination = text
 		p.way.Address, _ = netip.ParseAddrPort(text) // a record that makes no sense leaves it unknown
 	}
-	if !p.way.IsSet() && len(m.target.Addresses) == 1 {
+	if !p.way.IsSet() && s.record.read && len(m.target.Addresses) == 1 {
 		p.way.Address = m.target.Addresses[0]
 	}
 	return p.way.IsSet() || s.record.read

@@ -140,6 +140,10 @@ func (s *State) hasStandIn(m *Member, since Time) bool {
 // together, and one be noticed first.
 func (s *State) dropIfDue(m *Member) {
 	p := m.path()
+	// The copy that was to take over from it has gone first. One that is unwanted would follow no further change.
+	if s.isLast(m) {
+		m.unwanted = Why{}
+	}
 	why, since := m.unwanted, Time(1)
 	switch {
 	case !m.watched() || m.phase == Dropped:
