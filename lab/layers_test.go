@@ -45,6 +45,23 @@ func (p pair) relayout(t *testing.T) {
 	p.awaitOutput(p.node, layersLeft, "")
 }
 
+// reuseLeftDisk has the swap of store2 end up on store1, while its bridge keeps the serial of store2's disk.
+func (p pair) reuseLeftDisk(t *testing.T) {
+	p.node.Run("ramswap-client up; ramswap-client down store1")
+	witness := p.pagesInSwap()
+	same := p.neverOff(t)
+	expect(t, p.node, mirrorSection(false)+" | ramswap-client add -", 0, "filling the copy on store1")
+	section := p.node.Run("cat /etc/ramswap/client.d/store2.toml")
+	p.node.Run("ramswap-client remove store2")
+	same()
+	expect(t, p.node, "ramswap-client add - <<END\n"+section+"\nEND", 0, "store2: swap is on")
+	expect(t, p.node, "cat /sys/block/dm-*/dm/uuid", 0, "(?m)~$")
+	t.Log(expect(t, p.node, "ramswap-client status && ramswap-client doctor && lsblk", 0, "store1 .* active", "store2 .* active"))
+	intact(t, witness)
+	p.node.Run("ramswap-client down")
+	p.awaitOutput(p.node, layersLeft, "")
+}
+
 // marked counts the witness's pages that can be recognised on the raw disks.
 func (p pair) marked(witness *rig.Witness, area string) int {
 	count, err := strconv.Atoi(p.node.Run(fmt.Sprintf(`for disk in /dev/disk/by-id/ramswap-%s*; do dd if=$disk bs=1M iflag=direct status=none; done |

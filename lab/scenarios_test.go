@@ -98,7 +98,8 @@ var faultSuite = slices.Concat(
 		event{"drains", pair.drainCopies},
 		event{"boot and shutdown", pair.bootMirror},
 		event{"unequal disks", pair.unequalDisks},
-		event{"changes of layout", pair.relayout}),
+		event{"changes of layout", pair.relayout},
+		event{"a disk that a swap has left is used again", pair.reuseLeftDisk}),
 	mirror13.meet(
 		event{"pulls under paging", pair.pullCopies},
 		event{"a second crash during the fill", pair.secondCrash},

@@ -118,13 +118,15 @@ func (s *queueing) createVolume(layout machine.Layout, stretches []dm.Stretch) e
 // CreateQueue leaves it to the kernel to refuse a disk that is in use.
 func (s *queueing) CreateQueue(serial string, layout machine.Layout) error {
 	h, name := s.host, s.host.queueName(s.slot())
-	stack, err := h.stack()
+	stack, badStack := h.stack()
+	all, badMaps := dm.Maps(h.roots.Sys())
+	err := cmp.Or(badStack, badMaps)
 	if err != nil {
 		return err
 	}
-	for _, other := range stack.Queues {
-		if scsi.SameLending(other.Serial, serial) {
-			return fault.New(fault.DiskInUse, "the disk is that of another copy, %s", other.Path).WithFix("list each target once")
+	for _, other := range all {
+		if scsi.SameLending(other.Serial, serial) && !other.IsBridge() {
+			return fault.New(fault.DiskInUse, "the disk is that of another swap or copy, %s", other.Path).WithFix("list each target once")
 		}
 	}
 	second := stack.Bridge.Node != "" || stack.HasArray && s.slot() == 0

@@ -117,6 +117,7 @@ func readMap(dir sysfs.Dir) (Map, error) {
 	default:
 		var text string
 		m.Serial, text, m.Second = strings.Cut(id, "+")
+		m.Serial = strings.TrimRight(m.Serial, "~")
 		if instance, _ := strconv.ParseUint(text, 10, 64); instance != 0 {
 			m.Instance = instance
 		}

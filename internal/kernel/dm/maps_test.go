@@ -21,3 +21,28 @@ func TestMapsAreFoundUnderAnyNameOrNotAtAll(t *testing.T) {
 		t.Errorf("a map that cannot be read was left out of %+v", maps)
 	}
 }
+
+func TestADiskGetsOneQueueBesideItsBridges(t *testing.T) {
+	files := map[string]string{}
+	add := func(node, id, below string) {
+		dir := "block/" + node
+		files[dir+"/dm/uuid"], files[dir+"/dm/name"], files[dir+"/dev"], files[dir+"/slaves/"+below] = privateMark+uuidPrefix+id, node, "254:0", ""
+	}
+	require := func(want string, wantFree bool) {
+		t.Helper()
+		maps, err := Maps(testkit.Tree(t, files))
+		if id, free := queueID(maps, "12-ramswap"); err != nil || id != want || free != wantFree {
+			t.Errorf("got %q, %t, %v", id, free, err)
+		}
+	}
+	add("dm-0", "34-ramswap", "sda")
+	require("12-ramswap", true)
+	add("dm-1", "12-ramswap", "md_ramswap1")
+	require("12-ramswap~", true)
+	add("dm-2", "12-ramswap~", "md_ramswap2")
+	require("12-ramswap~~", true)
+	for _, id := range []string{"12-ramswap~~", "12-ramswap+7"} {
+		add("dm-3", id, "sdb")
+		require("12-ramswap~~", false)
+	}
+}

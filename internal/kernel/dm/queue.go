@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -20,11 +21,25 @@ func (c Control) CreateQueue(serial, diskNumber string, length size.Bytes) error
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(maps, func(m Map) bool { return m.Serial == serial }) {
+	id, free := queueID(maps, serial)
+	if !free {
 		return fmt.Errorf("creating %s: %w", c.name, unix.EBUSY)
 	}
-	return c.create(serial, segment{Queue, length, queueTable(diskNumber)})
+	return c.create(id, segment{Queue, length, queueTable(diskNumber)})
 }
+
+// queueID adds a ~ for each bridge in the way, since a bridge keeps the UUID of a disk that it no longer lies on.
+// Two queues that are made at once get the same, so the kernel still refuses one of them.
+func queueID(maps []Map, serial string) (id string, free bool) {
+	taken := func(m Map) bool { its, _ := idOf(m.uuid); return its == id && m.IsBridge() }
+	for id = serial; slices.ContainsFunc(maps, taken); {
+		id += "~"
+	}
+	return id, !slices.ContainsFunc(maps, func(m Map) bool { return m.Serial == serial && !m.IsBridge() })
+}
+
+// IsBridge reports whether a queue lies on an array.
+func (m Map) IsBridge() bool { return m.Kind == Queue && strings.HasPrefix(m.Below, "md_") }
 
 // CreateSecondQueue is for a swap whose first queue has become a bridge, or is about to, and keeps its serial.
 // A queue that takes over from that one also takes its instance, and any other has 0.
