@@ -167,9 +167,12 @@ func (p pair) lateWriteOnADeadPath(t *testing.T) string {
 	p.store.Run(`cd $(cat /sys/kernel/config/target/dbroot)/pr; keys=$(echo aptpl_*); mkfifo /full; exec 3<>/full
 		head -c 64K /dev/zero >&3; setsid sleep 600 &>/dev/null & ln -f /full $keys`)
 	p.node.Run("sg_persist --no-inquiry --out --register-ignore --param-sark=" + hex(active.LocalPort) + " /dev/" + dead + "  &>/dev/null &")
-	p.store.Run("until grep -qs pipe_write /proc/*/wchan; do sleep .1; done; rm $(cat /sys/kernel/config/target/dbroot)/pr/aptpl_*")
+	const blocked = "grep -s pipe_write $(grep -ls core_scsi3 /proc/[0-9]*/stack) /dev/null"
+	p.store.Run("until " + blocked + "; do sleep .1; done; rm $(cat /sys/kernel/config/target/dbroot)/pr/aptpl_*")
 	p.node.Run("{ echo old | " + lastPage(dead) + "; } &>/dev/null &\n" +
 		"until grep -qs submit_bio_wait /proc/$(pgrep -x dd)/stack; do sleep .1; done; sleep 1")
+	// An answer that comes over the same cable shows that the write has arrived, and it must still be waiting.
+	t.Log(p.node.Run(fmt.Sprintf("sminfo -P %d; pgrep -x dd; cat /sys/block/%s/inflight", p.cableOf(active)+1, dead)))
 	p.store.SetCable(p.cableOf(active), false)
 	p.node.Run("systemctl kill -s CONT ramswap@store1; pkill -CONT -x witness")
 
@@ -178,7 +181,7 @@ func (p pair) lateWriteOnADeadPath(t *testing.T) string {
 	if early {
 		p.node.Run("echo new | " + lastPage(swapDisk(p.node)))
 	}
-	p.store.Run("head -c 64K /full >/dev/null")
+	p.store.Run(blocked + "; head -c 64K /full >/dev/null")
 	if !early {
 		p.Await("the failover", time.Minute, movedOn)
 		p.node.Run("echo new | " + lastPage(swapDisk(p.node)))
