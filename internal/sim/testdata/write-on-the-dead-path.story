@@ -1,5 +1,5 @@
 # A write that met a pulled cable arrives long after the failover, and the reservation refuses it.
-seed 2
+seed 6
 targets 1 plain infiniband
 both-paths
 expect paths active standby
