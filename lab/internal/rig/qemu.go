@@ -97,10 +97,9 @@ func (g *Guest) networkArguments() []string {
 		args = append(args, "-device", device, "-netdev",
 			fmt.Sprintf("dgram,id=to-%s,local.type=unix,local.path=%[2]s.nic,remote.type=unix,remote.path=%[2]s.switch", name, g.file(name)))
 	}
-	// Frames of half a page halve the packets, and still need no allocation of more than a page.
-	add("eth1", g.mac(), 2200)
+	add("eth1", g.mac(), g.lab.MTU)
 	if g.SecondEthernet {
-		add("eth2", g.secondMAC(), 2200)
+		add("eth2", g.secondMAC(), g.lab.MTU)
 	}
 	for _, p := range g.Ports {
 		add(p.Wire, p.mac, 4400)

@@ -46,6 +46,12 @@ const (
 // InfiniBandLayer is the extra that every guest with a card gets.
 const InfiniBandLayer = "infiniband"
 
+// Frames of half a page halve the packets, and still need no allocation of more than a page.
+const halfPageMTU = 2200
+
+// PageMTU carries a page in one RoCE packet.
+const PageMTU = 4200
+
 // Set makes Fabric a flag.
 func (f *Fabric) Set(name string) error {
 	if *f = Fabric(name); *f != SoftRoCE && *f != InfiniBand {
@@ -62,6 +68,8 @@ type Lab struct {
 	// T may be pointed at a subtest for as long as that runs.
 	T      T
 	Fabric Fabric
+	// MTU is that of the Ethernet, for the guests that boot from then on.
+	MTU int
 	// CoarseTimers saves much CPU time in the guests that boot from then on. It would distort a benchmark.
 	CoarseTimers             bool
 	Guests                   []*Guest
@@ -85,7 +93,7 @@ type Lab struct {
 
 // New makes a lab with no guests yet.
 func New(t T, fabric Fabric) *Lab {
-	l := &Lab{T: t, Fabric: fabric, began: time.Now(), ethernet: newEthernet(), secondEthernet: newEthernet()}
+	l := &Lab{T: t, Fabric: fabric, MTU: halfPageMTU, began: time.Now(), ethernet: newEthernet(), secondEthernet: newEthernet()}
 	l.subnets = map[int]*subnet{1: {state: ibswitch.New(0x505400fffe0000f1)}, 2: {state: ibswitch.New(0x505400fffe0000f2)}}
 	l.source = filepath.Dir(l.host(nil, "go", "env", "GOMOD"))
 	var err error
