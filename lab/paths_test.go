@@ -91,6 +91,10 @@ func (p pair) eachCableThenBoth(t *testing.T) {
 		p.awaitPaths("active standby")
 	}
 
+	if swap := p.node.ClientStatus().Swaps[0]; swap.Failovers != 2 || swap.Stalls != 0 {
+		t.Errorf("two failovers must be counted, and no stall: %+v", swap)
+	}
+
 	// Only the spare's cable comes back, so that needs a new login with no memory free.
 	p.store.SetCable(0, false)
 	p.store.SetCable(1, false)

@@ -66,6 +66,13 @@ var (
 	changes12    = &hosts{name: "changes12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true, store2: &rig.Spec{}}
 )
 
+// These have LXC.
+var (
+	withLXC      = rig.Spec{Extras: append(slices.Clone(tools), "containers")}
+	containers12 = &hosts{name: "containers12", fabric: rig.InfiniBand, client: rig.Debian12, node: withLXC}
+	containers13 = &hosts{name: "containers13", fabric: rig.SoftRoCE, client: rig.Debian13, encrypt: true, node: withLXC}
+)
+
 // The quick suite's images have no tools, so that a fresh machine builds as little as can be.
 var (
 	bareRoCE12 = &hosts{name: "bare-roce12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true,
@@ -97,6 +104,7 @@ var faultSuite = slices.Concat(
 		event{"the only whole copy is lost", pair.lastCopyLostUnderLoad},
 		event{"drains", pair.drainCopies},
 		event{"boot and shutdown", pair.bootMirror},
+		event{"offload: pauses", pair.offloadOnAMirror},
 		event{"unequal disks", pair.unequalDisks},
 		event{"changes of layout", pair.relayout},
 		event{"a disk that a swap has left is used again", pair.reuseLeftDisk}),
@@ -115,6 +123,20 @@ var faultSuite = slices.Concat(
 		event{"control: with no fence it lands", pair.lateWriteWithoutFence}),
 	oneSwitch13.only(event{"two paths from one port", pair.twoPathsFromOnePort}),
 	changes12.meet(event{"changes with kills, and bad input", pair.changesWithKills}),
+	containers13.meet(
+		event{"offload: a service and a container", pair.offloadServiceAndContainer},
+		event{"offload: backs off", pair.offloadBacksOff},
+		event{"top", pair.whoIsInSwap},
+		event{"only and never", pair.onlyAndNever},
+		event{"compress: under a limit", pair.compressUnderALimit},
+		event{"compress: an outage", pair.compressInAnOutage}),
+	containers12.meet(
+		event{"offload: a service and a container", pair.offloadServiceAndContainer},
+		event{"offload: backs off", pair.offloadBacksOff},
+		event{"top", pair.whoIsInSwap},
+		event{"only and never", pair.onlyAndNever},
+		event{"compress: under a limit", pair.compressUnderALimit},
+		event{"compress: an outage", pair.compressInAnOutage}),
 	roce13.meet(
 		event{"shutdown: tmpfs pages on a lost target", pair.shutDownWithTmpfsOnALostTarget},
 		event{"outage: no free memory", pair.outageWithNoFreeMemory},
@@ -157,6 +179,7 @@ var faultSuite = slices.Concat(
 		event{"lending: a second Soft-RoCE interface", pair.secondSoftRoCE},
 		event{"port: bounced with no memory free", pair.bounceUnderPressure},
 		event{"doctor: healthy", pair.healthyPair},
+		event{"doctor: speed", pair.doctorOnSpeed},
 		event{"doctor: no listener", planted(pair.noListener)},
 		event{"doctor: cables", planted(pair.cableOut)},
 		event{"doctor: srp_daemon", pair.srpDaemonOnRoCE},

@@ -93,7 +93,8 @@ func (p pair) smallCgroup(t *testing.T) {
 func (p pair) bench(t *testing.T) {
 	witness, same := p.pagesInSwap(), p.sameSwap(t)
 	start := p.Now()
-	t.Log(expect(t, p.node, "ramswap-client bench", 0, `read +[\d.]+ [KM]iB/s, \d+% of the port's rate`, `write +[\d.]+ [KM]iB/s`, `fault +median \d+ µs, p99 \d+ µs`, "likely limit +cpu"),
+	t.Log(expect(t, p.node, "ramswap-client bench", 0, `read +[\d.]+ [KM]iB/s, \d+% of the port's rate`, `write +[\d.]+ [KM]iB/s`, `fault +median \d+ µs, p99 \d+ µs`,
+		`sparse fault +median \d+ µs`, `cipher +[\d.]+ µs to write a page .* would add \d+%`, "likely limit +cpu"),
 		"\nin", p.Since(start))
 	expect(t, p.node, zramOn+"; ramswap-client bench --json", 0, `"fault_seconds_median": null`, `"read_bytes_per_second": \d`, "its pages would go to /dev/zram0")
 	p.node.Run(zramOff)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,10 +33,25 @@ func printSpeeds(speeds client.Speeds) {
 		rows := [][]string{{"  read", read}, {"  read of one page", micro(s.PageReadSecondsMedian)}}
 		if s.WriteBytesPerSecond != nil {
 			rows = append(rows, []string{"  write", rate(*s.WriteBytesPerSecond)},
-				[]string{"  fault", fmt.Sprintf("median %s, p99 %s", micro(*s.FaultSecondsMedian), micro(*s.FaultSecondsP99))})
+				[]string{"  fault", fmt.Sprintf("median %s, p99 %s", micro(*s.FaultSecondsMedian), micro(*s.FaultSecondsP99))},
+				[]string{"  sparse fault", fmt.Sprintf("median %s, p99 %s", micro(*s.SparseFaultSecondsMedian), micro(*s.SparseFaultSecondsP99))})
 		}
+		rows = append(rows, []string{"  cipher", describeCipher(s)})
 		cli.Line("%s:", s.Name)
 		cli.Table(append(rows, []string{"  likely limit", s.Limit.Kind + ": " + s.Limit.Reason}, []string{"  fix", s.Limit.Fix}))
 		cli.Why(s.Name, s.Reason, s.Fix)
 	}
+}
+
+func describeCipher(s client.Speed) string {
+	if s.Cipher.Reason != "" {
+		return "not measured: " + s.Cipher.Reason
+	}
+	encrypt, decrypt := *s.Cipher.EncryptPageSeconds, *s.Cipher.DecryptPageSeconds
+	effect := "is %.0f%% of a read of one page"
+	if !s.Cipher.InUse {
+		effect = "would add %.0f%% to a read of one page"
+	}
+	return fmt.Sprintf("%.1f µs to write a page and %.1f µs to read one, which "+effect+"; one CPU encrypts %s/s",
+		encrypt*1e6, decrypt*1e6, 100*decrypt/s.PageReadSecondsMedian, size.Bytes(float64(os.Getpagesize())/encrypt))
 }

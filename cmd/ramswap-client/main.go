@@ -23,7 +23,7 @@ func main() {
 			"or /etc/ramswap/client.d. The keys are described in /usr/share/doc/ramswap-client/config.md.",
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, client.InitSoftRoCE), checkCommand(), addCommand(),
-		addDiskCommand(), moveCommand(), removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), discoverCommand(), benchCommand(), hookCommand())
+		addDiskCommand(), moveCommand(), removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), discoverCommand(), benchCommand(), topCommand(), hookCommand())
 	root.AddCommand(watchCommands()...)
 	root.AddCommand(doctorCommands()...)
 	os.Exit(cli.Main(root))
@@ -71,7 +71,7 @@ func removeCommand() *cobra.Command {
 
 func planCommand() *cobra.Command {
 	return cli.Reporter(&cobra.Command{Use: "plan", Short: "Show the changes that the config calls for", Args: cobra.NoArgs},
-		func([]string) (client.Changes, error) { return client.Plan() }, cli.Planned)
+		func([]string) (client.Planned, error) { return client.Plan() }, printPlan)
 }
 
 func applyCommand() *cobra.Command {

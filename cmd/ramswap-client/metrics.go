@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"ramswap/internal/client"
+	"ramswap/internal/client/top"
 	"ramswap/internal/plumbing/cli"
 )
 
@@ -14,7 +15,40 @@ var (
 )
 
 // fillMetrics has names that dashboards rely on, so they are only ever added to.
-func fillMetrics(page *cli.Page, status client.Report) {
+func fillMetrics(page *cli.Page, metrics client.Metrics) {
+	fillStatus(page, metrics.Report)
+	fillUnits(page, metrics.Units)
+}
+
+// mostUnits bounds the series that a host with many containers makes.
+const mostUnits = 20
+
+func fillUnits(page *cli.Page, sample top.Sample) {
+	swapped := page.Gauge("unit_swap_bytes", "The unit's pages in swap, for those that have most.", "unit")
+	memory := page.Gauge("unit_memory_bytes", "What the unit has in RAM.", "unit")
+	faults := page.Counter("unit_faults_total", "The unit's faults that waited for a disk.", "unit")
+	waited := page.Counter("unit_stalled_seconds_total", "How long some task of the unit waited, for memory or for I/O.", "unit", "for")
+	fits := page.Gauge("unit_fits", "1 if the unit's pages would fit in memory if the target left now.", "unit")
+	for _, unit := range sample.Units[:min(len(sample.Units), mostUnits)] {
+		if unit.SwapBytes == 0 {
+			break
+		}
+		swapped.Set(unit.SwapBytes, unit.Name)
+		memory.Set(unit.MemoryBytes, unit.Name)
+		faults.Set(unit.Activity.Faults, unit.Name)
+		fits.SetBool(unit.Fits, unit.Name)
+		if unit.Activity.Unknown == nil {
+			waited.SetSeconds(unit.Activity.MemoryWait.Seconds(), unit.Name, "memory")
+			waited.SetSeconds(unit.Activity.IOWait.Seconds(), unit.Name, "io")
+		}
+	}
+	if offload := sample.Offload; offload != nil {
+		page.Gauge("offload_freed_bytes", "RAM that the offloader has freed.").Set(offload.FreedBytes)
+		page.Gauge("offload_paused", "1 while the offloader moves nothing at all.").SetBool(offload.Cause != "")
+	}
+}
+
+func fillStatus(page *cli.Page, status client.Report) {
 	page.Gauge("healthy", "1 if every swap is active and looked after.").SetBool(status.Healthy)
 	page.Gauge("reserve_bytes", "Memory kept free for a reconnect.").Set(status.ReserveBytes)
 	page.Gauge("reserve_released", "1 while a reconnect may spend the reserve.").SetBool(status.ReserveReleased)
@@ -37,7 +71,20 @@ func fillMetrics(page *cli.Page, status client.Report) {
 	copyState := page.Gauge("copy_state", "1 for the state of a mirror's copy, and 0 for the others.", "swap", "copy", "state")
 	filled := page.Gauge("copy_filled_bytes", "How much of the mirror the copy holds.", "swap", "copy")
 	paths := page.Gauge("swap_paths", "How many of the swap's paths are in a state.", "swap", "state")
+	reads := page.Counter("swap_reads_total", "Reads from the swap's device.", "swap")
+	readTime := page.Counter("swap_read_seconds_total", "The time that those reads took.", "swap")
+	faultTime := page.Gauge("swap_fault_seconds_mean", "The mean time of a read from the swap, since the last fresh login.", "swap")
+	stalls := page.Counter("swap_stalls_total", "Times that the swap has stalled.", "swap")
+	failovers := page.Counter("swap_failovers_total", "Times that a spare path has taken over from a dead one.", "swap")
+	restartedFills := page.Counter("swap_restarted_fills_total", "Fills of a copy that had to begin again.", "swap")
 	for _, swap := range status.Swaps {
+		reads.Set(swap.Reads, swap.Name)
+		if readTime.SetSeconds(swap.ReadSeconds, swap.Name); swap.Reads > 0 {
+			faultTime.SetSeconds(swap.ReadSeconds/float64(swap.Reads), swap.Name)
+		}
+		stalls.Set(swap.Stalls, swap.Name)
+		failovers.Set(swap.Failovers, swap.Name)
+		restartedFills.Set(swap.RestartedFills, swap.Name)
 		for _, wanted := range pathStates {
 			paths.Set(int64(len(slices.DeleteFunc(slices.Clone(swap.Paths), func(p client.Path) bool { return p.State != wanted }))), swap.Name, wanted)
 		}

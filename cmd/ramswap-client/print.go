@@ -30,8 +30,27 @@ func printMeaning(meaning client.Meaning) {
 			cli.Line("  %s", login)
 		}
 	}
+	if len(meaning.Only) > 0 {
+		cli.Line("only these may swap: %s", strings.Join(meaning.Only, ", "))
+	}
+	if len(meaning.Never) > 0 {
+		cli.Line("these never swap: %s", strings.Join(meaning.Never, ", "))
+	}
+	for _, offload := range meaning.Offloads {
+		cli.Line("offload %s, which may wait %g%% of the time", strings.Join(offload.Units, ", "), offload.StallPercent)
+	}
 	for _, warning := range meaning.Warnings {
 		cli.Why("warning", warning.Reason, warning.Fix)
+	}
+}
+
+func printPlan(planned client.Planned) {
+	if cli.Planned(planned.Changes); planned.Offload == nil {
+		return
+	}
+	cli.Lines(offloadNotes(planned.Offload))
+	for _, unit := range planned.Offload.Units {
+		cli.Line("  %s: %s", unit.Name, describeOffload(unit))
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 func watchCommands() []*cobra.Command {
 	return []*cobra.Command{
-		cli.Watchable(statusCommand(), client.Status, frameOf), cli.MetricsCommand(program, client.Status, fillMetrics),
+		cli.Watchable(statusCommand(), client.Status, frameOf), cli.MetricsCommand(program, client.Measure, fillMetrics),
 	}
 }
 

@@ -20,6 +20,7 @@ func fillMetrics(page *cli.Page, status target.Report) {
 	state := page.Gauge("client_state", "1 for the client's state, and 0 for the others.", "client", "state")
 	problem := page.Gauge("client_problem", "1 for the cause that status gives for the client.", "client", "cause")
 	total := page.Gauge("client_size_bytes", "Size of the client's disk, or 0 if it has none.", "client")
+	used := page.Gauge("client_used_bytes", "What the client says that it has on its disk, to a hundredth of the size.", "client")
 	connected := page.Gauge("client_connected", "1 if the client has a session.", "client")
 	heardAt := page.Gauge("client_last_heard_timestamp_seconds", "When the client last sent a command, in Unix time.", "client")
 	read := page.Counter("client_read_bytes_total", "Read from the client's disk, in steps of 1 MiB.", "client")
@@ -32,6 +33,9 @@ func fillMetrics(page *cli.Page, status target.Report) {
 		written.Set(client.WrittenBytes, client.Name)
 		if client.Cause != "" {
 			problem.Set(1, client.Name, client.Cause)
+		}
+		if client.UsedBytes != nil {
+			used.Set(*client.UsedBytes, client.Name)
 		}
 		if client.LastHeard != nil {
 			heardAt.Set(client.LastHeard.Unix(), client.Name)

@@ -27,7 +27,7 @@ func printMeaning(meaning target.Meaning) {
 }
 
 func printStatus(status target.Report) {
-	rows := [][]string{{"CLIENT", "STATE", "SIZE", "SESSION", "HEARD", "READ", "WRITTEN"}}
+	rows := [][]string{{"CLIENT", "STATE", "SIZE", "SESSION", "HEARD", "READ", "WRITTEN", "USED"}}
 	for _, client := range status.Clients {
 		session := "none"
 		if client.Connected {
@@ -35,13 +35,20 @@ func printStatus(status target.Report) {
 		}
 		rows = append(rows, []string{
 			client.Name, client.State, size.Bytes(client.SizeBytes).String(), session,
-			heard(client), size.Bytes(client.ReadBytes).String(), size.Bytes(client.WrittenBytes).String(),
+			heard(client), size.Bytes(client.ReadBytes).String(), size.Bytes(client.WrittenBytes).String(), used(client),
 		})
 	}
 	if len(status.Clients) > 0 {
 		cli.Table(rows)
 	}
 	cli.Lines(statusNotes(status))
+}
+
+func used(client target.ClientReport) string {
+	if client.UsedBytes == nil {
+		return "-"
+	}
+	return size.Bytes(*client.UsedBytes).String()
 }
 
 func heard(client target.ClientReport) string {

@@ -26,14 +26,17 @@ func statusCommand() *cobra.Command {
 		}, printStatus)
 }
 
-// frameOf shows each disk's share of the lendable RAM, since only its client knows how full it is.
 func frameOf(status target.Report) cli.Frame {
-	frame := cli.Frame{Columns: []string{"CLIENT", "STATE", "SIZE", "HEARD"}, Share: "OF LENDABLE", Notes: statusNotes(status)}
+	frame := cli.Frame{Columns: []string{"CLIENT", "STATE", "SIZE", "HEARD"}, Share: "FULL", Notes: statusNotes(status)}
 	for _, client := range status.Clients {
-		frame.Rows = append(frame.Rows, cli.Row{
+		row := cli.Row{
 			Cells: []string{client.Name, client.State, size.Bytes(client.SizeBytes).String(), heard(client)}, Tone: toneOf(client),
-			Part: client.SizeBytes, Whole: status.LendableBytes, Read: client.ReadBytes, Written: client.WrittenBytes,
-		})
+			Read: client.ReadBytes, Written: client.WrittenBytes,
+		}
+		if client.UsedBytes != nil {
+			row.Part, row.Whole = *client.UsedBytes, client.SizeBytes
+		}
+		frame.Rows = append(frame.Rows, row)
 	}
 	return frame
 }

@@ -1,13 +1,16 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/offload"
 	"ramswap/internal/client/profile"
+	"ramswap/internal/client/top"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
 )
@@ -59,7 +62,7 @@ func keep(s area.Snapshot, c config.Config) action {
 
 var stepTexts = map[action]string{
 	start:      "start logging in",
-	reload:     "apply give_up_after, essential and profile",
+	reload:     "apply the settings for the whole host",
 	rearranged: "change its copies and paths under load",
 	relogin:    "swap off, and log in as the config now says",
 	remove:     "swap off and log out",
@@ -188,20 +191,36 @@ func converge(c config.Config, force bool, act func(name string, a action) error
 	return changes, errors.Join(errs...)
 }
 
+// Planned is what Apply would do, and what the offloader is doing. Offload is nil unless a section is in force.
+type Planned struct {
+	Changes
+	Offload *top.Offload `json:"offload"`
+}
+
 // Plan lists the changes that the config calls for. It needs no root.
-func Plan() (Changes, error) {
+func Plan() (planned Planned, err error) {
 	_, c, err := config.Load()
-	if err != nil {
-		return report.NoChanges(), err
+	if err == nil {
+		err = c.CheckOffloads()
 	}
-	return converge(c, false, nil)
+	if err == nil {
+		planned.Changes, err = converge(c, false, nil)
+	}
+	if err != nil {
+		return planned, err
+	}
+	progress, unread := offload.Read(owners.Host)
+	if planned.Offload = top.OffloadOf(progress, owners.Cgroups()); unread != nil {
+		planned.Warnings = append(planned.Warnings, report.NoteOf("", unread))
+	}
+	return planned, nil
 }
 
 // Apply makes the changes that the config calls for. It does not wait for swap to come on.
 func Apply(options Options) (Changes, error) {
 	_, c, err := config.Load()
 	if err == nil {
-		err = fault.RequireRoot()
+		err = cmp.Or(c.CheckOffloads(), fault.RequireRoot())
 	}
 	if err == nil && (len(c.Targets) > 0 || len(c.SoftRoCE) > 0) {
 		err = requireHost(c)

@@ -30,6 +30,10 @@ type Speed struct {
 	FaultSecondsP99     *float64 `json:"fault_seconds_p99"`
 	ReadBytesPerSecond  float64  `json:"read_bytes_per_second"`
 	WriteBytesPerSecond *float64 `json:"write_bytes_per_second"`
+	// A sparse fault comes after a pause that lets the CPUs fall idle.
+	SparseFaultSecondsMedian *float64 `json:"sparse_fault_seconds_median"`
+	SparseFaultSecondsP99    *float64 `json:"sparse_fault_seconds_p99"`
+	Cipher                   Cipher   `json:"cipher"`
 	// PageReadSecondsMedian is a fault without the kernel's own work.
 	PageReadSecondsMedian float64 `json:"page_read_seconds_median"`
 	// PortShare is the reads' share of the port's rate, or nil if the port gives none.
@@ -38,6 +42,14 @@ type Speed struct {
 	Cause     string   `json:"cause"`
 	Reason    string   `json:"reason"`
 	Fix       string   `json:"fix"`
+}
+
+// Cipher is what encryption costs one CPU of this host, whether or not the swap has it. The figures are nil if Reason says why.
+type Cipher struct {
+	InUse              bool     `json:"in_use"`
+	EncryptPageSeconds *float64 `json:"encrypt_page_seconds"`
+	DecryptPageSeconds *float64 `json:"decrypt_page_seconds"`
+	Reason             string   `json:"reason"`
 }
 
 // Limit is the likely reason that a swap is no faster. Kind is link, link-width, pcie, cpu, settings or target.
@@ -50,7 +62,7 @@ type Limit struct {
 const (
 	benchLimit = 55 * time.Second
 	// longestWindow is for each part of a measurement. Many swaps share allWindows.
-	longestWindow, allWindows = 3 * time.Second, 12 * time.Second
+	longestWindow, allWindows = 3 * time.Second, 6 * time.Second
 )
 
 // Bench measures the named swap, or each for "", within a minute. It writes nothing to a disk but pages of its own.
@@ -175,6 +187,10 @@ func describeSpeed(name string, result measured) (Speed, error) {
 	}
 	if paging := result.Paging; paging != nil {
 		speed.FaultSecondsMedian, speed.FaultSecondsP99, speed.WriteBytesPerSecond = &paging.FaultMedian, &paging.FaultP99, &paging.Write
+		speed.SparseFaultSecondsMedian, speed.SparseFaultSecondsP99 = &paging.SparseMedian, &paging.SparseP99
+	}
+	if speed.Cipher = (Cipher{InUse: s.Stack.Encrypted(), Reason: result.NoCipher}); result.Cipher != nil {
+		speed.Cipher.EncryptPageSeconds, speed.Cipher.DecryptPageSeconds = &result.Cipher.Encrypt, &result.Cipher.Decrypt
 	}
 	if route.Wire.BytesPerSecond > 0 {
 		share := result.Read / route.Wire.BytesPerSecond

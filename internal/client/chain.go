@@ -2,12 +2,15 @@ package client
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"strings"
 	"time"
 
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/host"
 	"ramswap/internal/client/machine"
+	"ramswap/internal/client/offload"
 	"ramswap/internal/client/probe"
 	"ramswap/internal/client/supervise"
 	"ramswap/internal/kernel/lio"
@@ -34,6 +37,8 @@ func Hook(link string, args []string) (string, error) {
 		return identify(args[0]), nil
 	case link == "teardown":
 		return "", teardown()
+	case link == "offload":
+		offload.New(owners.Host, func(line string) { fmt.Fprintln(os.Stderr, line) }).Run()
 	case link == "bench" && len(args) == 2:
 		return measure(args[0], args[1])
 	case link == "release" && len(lio.SharedSoftRoCE()) > 0:

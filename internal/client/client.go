@@ -46,6 +46,10 @@ func ParseTimeout(text string) (time.Duration, error) { return conf.ParseTimeout
 type Meaning struct {
 	Targets []TargetMeaning `json:"targets"`
 	Mirrors []MirrorMeaning `json:"mirrors"`
+	// Only, Never and Offloads have their units as they will be matched.
+	Only     []string         `json:"only"`
+	Never    []string         `json:"never"`
+	Offloads []config.Offload `json:"offloads"`
 	// Warnings are about a config that works, but perhaps not as well as it could.
 	Warnings []Note `json:"warnings"`
 }
@@ -70,12 +74,15 @@ type MirrorMeaning struct {
 
 // Check validates the config at path, or this host's if that is "". It needs no root and no hardware.
 func Check(path string) (Meaning, error) {
-	meaning := Meaning{[]TargetMeaning{}, []MirrorMeaning{}, []Note{}}
+	meaning := Meaning{Targets: []TargetMeaning{}, Mirrors: []MirrorMeaning{}}
 	tree, err := conf.LoadTreeOr(path, config.Path)
 	if err != nil {
 		return meaning, err
 	}
 	c, err := config.Parse(tree, config.ThisHost())
+	if err == nil {
+		err = c.CheckOffloads()
+	}
 	for _, target := range c.Targets {
 		var logins []string
 		for _, login := range target.Logins(runtime.NumCPU()) {
@@ -91,6 +98,7 @@ func Check(path string) (Meaning, error) {
 	for _, mirror := range c.Areas[:len(c.Mirrors)] {
 		meaning.Mirrors = append(meaning.Mirrors, MirrorMeaning{mirror.Name, mirror.TargetNames(), mirror.Priority, mirror.Encrypt})
 	}
+	meaning.Only, meaning.Never, meaning.Offloads = append([]string{}, c.Only...), append([]string{}, c.Never...), append([]config.Offload{}, c.Offloads...)
 	if meaning.Warnings = risks(c); path == "" {
 		meaning.Warnings = append(meaning.Warnings, idleSettings(c, true)...)
 	}

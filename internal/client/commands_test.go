@@ -62,7 +62,7 @@ func TestStatusAndPlanAgree(t *testing.T) {
 				tree.Write("sys/class", map[string]string{"srp_remote_ports/port-1:1/state": "blocked", "infiniband/ibp1s0/ports/1/state": "1: DOWN"})
 			}, "a stalled port-down;", "",
 		},
-		"a new setting": {func(tree clienttest.Tree) { tree.Declare("give_up_after = '1min'\n" + plainA) }, "a active ;", "a: apply give_up_after"},
+		"a new setting": {func(tree clienttest.Tree) { tree.Declare("give_up_after = '1min'\n" + plainA) }, "a active ;", "a: apply the settings"},
 		"a new login":   {func(tree clienttest.Tree) { tree.Declare(plainA + "priority = 7") }, "a active disk-in-use;", "pending disk-in-use"},
 		"the cipher": {
 			func(tree clienttest.Tree) { tree.Declare(strings.Replace(plainA, "false", "true", 1)) }, "a active not-encrypted;", "pending not-encrypted",

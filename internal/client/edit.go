@@ -79,7 +79,7 @@ func store(tree conf.Tree, in input) (rearrangement, error) {
 	// A broken file may be replaced, but not one that holds anything else.
 	if was, err := config.ParsePart(conf.Tree{Files: []conf.File{old}}, config.Self{}); exists && err == nil {
 		switch sections, same := len(was.Holders())+len(was.Mirrors), was.Section(in.name); {
-		case len(was.Top.Keys()) > 0 || sections > 1 || sections == 1 && same == nil:
+		case len(was.Top.Keys())+len(was.Offloads) > 0 || sections > 1 || sections == 1 && same == nil:
 			return r, fault.Input("this file holds more than the %s %s", in.kind, in.name).WithFix("edit it, then run apply").At(path)
 		case same != nil && same.Name != in.kind && in.kind == "disk":
 			return r, fault.Input("%s is the name of a %s", in.name, same.Name).WithFix("give the disk another").At(same.Where)

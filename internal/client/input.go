@@ -85,6 +85,8 @@ func onlySection(file conf.File) (string, *conf.Table, error) {
 		return "", nil, err
 	case len(c.Disks) > 0:
 		return "", nil, fault.Input("add takes no [[disk]]").WithFix("use `ramswap-client add-disk`").At(c.Disks[0].Table.Where)
+	case len(c.Offloads) > 0:
+		return "", nil, fault.Input("add takes no [[offload]]").WithFix("put it in %s, and run apply", config.Path).At(file.Path)
 	case len(c.Mirrors) > 0 && len(c.Targets)+len(c.Mirrors) > 1:
 		return "", nil, fault.Input("there are %d sections, and add takes one", len(c.Targets)+len(c.Mirrors)).
 			WithFix("add each target and then the mirror, or save the file as %s and run apply", config.Path).At(file.Path)

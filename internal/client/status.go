@@ -52,6 +52,9 @@ func status(self config.Self) (Report, error) {
 		r.Healthy, r.Problems = false, append(r.Problems, report.NoteOf("", badConfig))
 	} else {
 		r.Problems = append(r.Problems, idleSettings(c, false)...)
+		if refused := c.CheckOffloads(); refused != nil {
+			r.Problems = append(r.Problems, report.NoteOf("", refused))
+		}
 	}
 	for _, name := range allAreas(c) {
 		s, err := owners.Look(name)

@@ -30,12 +30,16 @@ type Swap struct {
 	// The counters start at 0 with each fresh login.
 	ReadBytes    int64 `json:"read_bytes"`
 	WrittenBytes int64 `json:"written_bytes"`
-	Encrypted    bool  `json:"encrypted"`
+	// ReadSeconds sums the time that each of the Reads took.
+	Reads       int64   `json:"reads"`
+	ReadSeconds float64 `json:"read_seconds"`
+	Encrypted   bool    `json:"encrypted"`
 	// Mirror is nil for swap on one target.
 	Mirror *Mirror `json:"mirror"`
 	Paths  []Path  `json:"paths"`
 	// MovingBytes is what a shrink has yet to move.
 	MovingBytes int64 `json:"moving_bytes"`
+	machine.Counts
 }
 
 // sessionOf returns the one under a copy's queue.
@@ -62,12 +66,13 @@ func blameOwnPort(why report.Note, s area.Snapshot, name string) report.Note {
 }
 
 func describe(name string, c config.Config, configRead bool, s area.Snapshot, hasPort bool) Swap {
-	swap := Swap{Name: name, Target: s.Target, State: s.State, LastLoss: lossOf(s.LastLoss), MovingBytes: int64(s.Moving)}
+	swap := Swap{Name: name, Target: s.Target, State: s.State, LastLoss: lossOf(s.LastLoss), MovingBytes: int64(s.Moving), Counts: s.Counts}
 	wanted, declared := c.Area(name)
 	if s.On {
 		swap.Device, swap.SizeBytes, swap.UsedBytes = s.Stack.Head.Path, int64(s.Swap.Size), int64(s.Swap.Used)
-		read, written := s.Stack.Traffic()
-		swap.ReadBytes, swap.WrittenBytes, swap.Encrypted = int64(read), int64(written), s.Stack.Encrypted()
+		traffic := s.Stack.Traffic()
+		swap.ReadBytes, swap.WrittenBytes, swap.Encrypted = int64(traffic.Read), int64(traffic.Written), s.Stack.Encrypted()
+		swap.Reads, swap.ReadSeconds = traffic.Reads, traffic.ReadTime.Seconds()
 	} else if declared {
 		swap.Target, swap.Encrypted = wanted.Targets[0].Destination(), wanted.Encrypt
 	}

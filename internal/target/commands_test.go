@@ -66,7 +66,7 @@ func (s simulated) try(command func() error) error {
 
 // listen is what the service does in each round to know who is silent.
 func (s simulated) listen() {
-	if err := s.try(s.guard.decide); err != nil {
+	if err := s.try(func() error { return s.guard.decide(this.ReadDisks()) }); err != nil {
 		s.Fatal(err)
 	}
 }

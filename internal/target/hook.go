@@ -6,8 +6,10 @@ import (
 	"os"
 	"time"
 
+	"ramswap/internal/kernel/cpuidle"
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/kernel/rdma"
+	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/target/config"
@@ -32,8 +34,8 @@ func Hook(name string) error {
 		return endShutdownDrain()
 	case "shutdown":
 		return drainAtShutdown()
-	case "allow-reboot":
-		return allowReboot()
+	case "stopped":
+		return errors.Join(allowReboot(), cpuidle.KeepAwake(sysfs.Sys, nil))
 	case "release":
 		return release()
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ramswap/internal/kernel/lio"
+	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/plumbing/runstate"
 	"ramswap/internal/target/lender"
@@ -36,15 +37,17 @@ type inhibitors struct {
 	dropIn, trouble string
 }
 
-// watchReboots runs beside the service's rounds, since an allocation can keep those waiting for minutes.
-func watchReboots(ctx context.Context, journal *systemd.Journal) {
+// watchDisks runs beside the service's rounds, since an allocation can keep those waiting for minutes.
+func watchDisks(ctx context.Context, journal *systemd.Journal) {
 	i := inhibitors{
 		journal: journal, locksBindRoot: sync.OnceValue(systemd.LocksBindRoot),
 		sleep:    systemd.Inhibitor{What: "sleep", Who: inhibitorName},
 		shutdown: systemd.Inhibitor{What: "shutdown", Who: inhibitorName},
 	}
+	cpus := newVigil(sysfs.Sys)
 	for {
-		if err := i.update(); err == nil {
+		disks, unreadable := this.ReadDisks()
+		if err := errors.Join(i.update(disks, unreadable), cpus.update(disks, this.Now(), !this.Has(letSleepMark))); err == nil {
 			i.trouble = ""
 		} else if err.Error() != i.trouble {
 			i.trouble = err.Error()
@@ -58,16 +61,15 @@ func watchReboots(ctx context.Context, journal *systemd.Journal) {
 	}
 }
 
-func (i *inhibitors) update() error {
-	unsaved := i.decide()
+func (i *inhibitors) update(disks []lio.Disk, unreadable error) error {
+	unsaved := i.decide(disks, unreadable)
 	// The drop-in comes first, so that it has gone by the time that the lock has.
 	return errors.Join(unsaved, i.updateDropIn(), i.shutdown.Set(i.refusal), i.sleep.Set(i.whyAwake))
 }
 
 // decide sets the reasons. It fails only if it cannot note when each client was heard.
-func (i *inhibitors) decide() (unsaved error) {
+func (i *inhibitors) decide(disks []lio.Disk, unreadable error) (unsaved error) {
 	policy, refusal := recordedPolicy(), error(nil)
-	disks, unreadable := this.ReadDisks()
 	if unreadable == nil {
 		var heard lender.Hearings
 		heard, unsaved = this.Listen(disks)

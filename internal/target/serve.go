@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -46,7 +47,7 @@ func serve() error {
 		s.journal.Printf("%v", err)
 	}
 	systemd.Ready()
-	go watchReboots(ctx, s.journal)
+	go watchDisks(ctx, s.journal)
 	for {
 		s.announce(this.Locked(s.Round))
 		select {
@@ -64,7 +65,7 @@ func serve() error {
 func readConfigForService() (config.Config, error) {
 	_, c, err := load()
 	if err == nil {
-		err = recordPolicy(c.RefuseReboot)
+		err = errors.Join(recordPolicy(c.RefuseReboot), this.SetMark(letSleepMark, !c.KeepAwake))
 	}
 	return c, err
 }

@@ -39,6 +39,8 @@ type ClientReport struct {
 	Name      string `json:"name"`
 	State     string `json:"state"`
 	SizeBytes int64  `json:"size_bytes"`
+	// UsedBytes is nil if the client does not say.
+	UsedBytes *int64 `json:"used_bytes"`
 	Connected bool   `json:"connected"`
 	// LastHeard is nil until the client has used this disk. The counters are the disk's, in whole MiB.
 	LastHeard    *time.Time `json:"last_heard"`
@@ -130,6 +132,9 @@ func glance(c config.Config, badConfig error) (Report, error) {
 func describe(name string, declared bool, host plan.Host, heard lender.Hearing, notes []Note) ClientReport {
 	disk, exists := host.Disk(name)
 	client := ClientReport{Name: name, State: "ready", SizeBytes: int64(cmp.Or(disk.Current().Size(), disk.Size)), Connected: host.Connected(name)}
+	if used, known := disk.Current().Used(); known {
+		client.UsedBytes = (*int64)(&used)
+	}
 	if heard.Heard {
 		at := heard.At.Time().Truncate(time.Second)
 		client.LastHeard = &at

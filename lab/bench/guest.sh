@@ -74,18 +74,48 @@ witness() {
 	rmdir $group
 }
 
-# Prints the requests a second and their p99 in ms.
+# Usage: start_redis NAME KEYS. Fills it with ordinary data.
+start_redis() {
+	[ -e "/var/tmp/values$2" ] || workload -fill -keys "$2" >"/var/tmp/values$2"
+	systemd-run --quiet --unit "$1" --property Type=notify redis-server --save '' --supervised systemd --port 0 --unixsocket "/run/$1.sock"
+	redis-cli -s "/run/$1.sock" --pipe <"/var/tmp/values$2" >/dev/null
+}
+
+stop_redis() {
+	systemctl kill --signal KILL "$1"
+	while systemctl is-active --quiet "$1"; do sleep 0.2; done
+	systemctl reset-failed "$1"
+}
+
+# Usage: redis KEYS REQUESTS. Prints the requests a second and their p99 in ms.
 redis() {
-	local keys=8000 group=/sys/fs/cgroup/system.slice/bench-redis.service
-	systemd-run --quiet --unit bench-redis --property Type=notify redis-server --save '' --supervised systemd
-	redis-cli eval "for i = 0, $keys - 1 do redis.call('set', string.format('key:%012d', i), string.rep('x', 4000)) end" 0
-	echo $(($(sed -n 's/^anon //p' $group/memory.stat) / 2)) >$group/memory.high
-	cat $group/memory.high >$group/memory.max
+	local group=/sys/fs/cgroup/system.slice/bench-redis.service half
+	start_redis bench-redis "$1"
+	half=$(($(sed -n 's/^anon //p' $group/memory.stat) / 2))
+	# A limit that is set below the usage kills unless the pages go at once.
+	until (($(<$group/memory.current) <= half)); do echo $half >$group/memory.high; done
+	echo $half >$group/memory.max
 	echo max >$group/memory.high
-	redis-benchmark -t get -r $keys -n "$1" -c 4 --csv | tail -n 1 | tr -d '"' | cut -d , -f 2,7 | tr , ' '
-	systemctl kill --signal KILL bench-redis
-	while systemctl is-active --quiet bench-redis; do sleep 0.2; done
-	systemctl reset-failed bench-redis
+	redis-benchmark -s /run/bench-redis.sock -t get -r "$1" -n "$2" -c 4 --csv 2>/dev/null | tail -n 1 | tr -d '"' | cut -d , -f 2,7 | tr , ' '
+	stop_redis bench-redis
+}
+
+# Usage: sorted MIB. Sorts so much ordinary text in half the memory that this takes with no limit, and prints the seconds.
+sorted() {
+	local group=/sys/fs/cgroup/bench text=/var/tmp/lines$1 command=(env LC_ALL=C sort --buffer-size 256M --parallel 1)
+	if [ ! -e "$text" ]; then
+		workload -lines "$1" >"$text"
+		/usr/bin/time --format %M --output "$text.peak" "${command[@]}" "$text" | cksum >"$text.sum"
+	fi
+	cksum "$text" >/dev/null # so that its page cache is charged to this login
+	mkdir -p $group
+	echo "$(($(<"$text.peak") / 2))K" >$group/memory.max
+	(
+		echo $BASHPID >$group/cgroup.procs
+		exec /usr/bin/time --format %e --output /tmp/seconds "${command[@]}" "$text"
+	) | cksum | cmp - "$text.sum" || grep -x 'oom_kill 1' $group/memory.events
+	rmdir $group
+	cat /tmp/seconds
 }
 
 # Usage: io PATTERN BLOCK DEPTH DISK... Prints for each disk, in turn, its KiB/s and its median read in microseconds.

@@ -97,6 +97,7 @@ func main() {
 	thrash := flag.Bool("thrash", false, "keep paging until the first request")
 	atStop := flag.Bool("check-at-stop", false, "check once more on SIGTERM")
 	blank := flag.Bool("blank", false, "take the memory, and leave its pages empty")
+	compressible := flag.Bool("compressible", false, "fill only two fifths of each page")
 	once := flag.Bool("once", false, "fill, check, print how long that took, and exit")
 	shuffled := flag.Bool("shuffled", false, "with -once, take the pages in random order")
 	flag.Parse()
@@ -111,6 +112,9 @@ func main() {
 	w := &witness{kernelLog: kernelLog, pulse: *thrash}
 	if w.pages, err = allocate((*mebibytes+*more)*pagesPerMiB, *seed); err != nil {
 		log.Fatal(err)
+	}
+	if *compressible {
+		w.blankWords = wordsPerPage * 3 / 5
 	}
 	go feedWatchdog()
 	if debug.SetPanicOnFault(true); *once {

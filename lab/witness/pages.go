@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,8 @@ type pages struct {
 	words []uint64
 	// marker starts each page, as text that a search of a disk can find.
 	marker [2]uint64
+	// blankWords end each page, so that it can be compressed.
+	blankWords int
 }
 
 // allocate locks the witness itself in memory, so that only its test pages can be lost.
@@ -34,7 +37,7 @@ func allocate(count int, seed uint64) (pages, error) {
 	}
 	text := fmt.Appendf(nil, "witness:%08x", seed)
 	marker := [2]uint64{binary.NativeEndian.Uint64(text), binary.NativeEndian.Uint64(text[8:])}
-	return pages{seed, raw, unsafe.Slice((*uint64)(unsafe.Pointer(&raw[0])), len(raw)/8), marker}, unix.Munlock(raw)
+	return pages{seed, raw, unsafe.Slice((*uint64)(unsafe.Pointer(&raw[0])), len(raw)/8), marker, 0}, unix.Munlock(raw)
 }
 
 // stride is odd, so no two places have the same word.
@@ -43,7 +46,7 @@ const stride = 0x9e3779b97f4a7c15
 // body returns the words of a page after its marker, and what the first must be. Each further one is a stride more.
 func (p *pages) body(page int) (words []uint64, first uint64) {
 	start := page*wordsPerPage + len(p.marker)
-	return p.words[start : (page+1)*wordsPerPage], (p.seed<<40 + uint64(start)) * stride
+	return p.words[start : (page+1)*wordsPerPage-p.blankWords], (p.seed<<40 + uint64(start)) * stride
 }
 
 func (p *pages) head(page int) *[2]uint64 { return (*[2]uint64)(p.words[page*wordsPerPage:]) }
@@ -80,6 +83,9 @@ func (p *pages) check(page int) (result outcome) {
 			return wrong
 		}
 		next += stride
+	}
+	if slices.ContainsFunc(p.words[(page+1)*wordsPerPage-p.blankWords:][:p.blankWords], func(word uint64) bool { return word != 0 }) {
+		return wrong
 	}
 	return intact
 }

@@ -1,6 +1,7 @@
 package area
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -32,6 +33,20 @@ func (h Host) State() runstate.Dir { return runstate.Dir(h.Root.Sub(string(runst
 
 // Swaps lists all the host's swap areas, ours or not.
 func (h Host) Swaps() ([]swap.Area, error) { return swap.ListIn(h.Proc(), h.Sys()) }
+
+// SplitSwaps tells ramswap's areas from the rest.
+func (h Host) SplitSwaps() (ours, others []swap.Area, err error) {
+	all, err := h.Swaps()
+	maps, badMaps := dm.Maps(h.Sys())
+	for _, area := range all {
+		if slices.ContainsFunc(maps, func(m dm.Map) bool { return m.Number == area.Number }) {
+			ours = append(ours, area)
+		} else {
+			others = append(others, area)
+		}
+	}
+	return ours, others, errors.Join(err, badMaps)
+}
 
 // An area's files are its name, or for the record, the lock, the heir and the stamps its stack's, and one of the suffixes.
 // No name starts with an underscore.

@@ -29,8 +29,9 @@ type Record struct {
 	// Drained is set from when the area leaves at the target's request until it is back.
 	Drained bool `json:"drained"`
 	// Refusal is why the last request to go down was turned away.
-	Refusal  report.Note `json:"refusal"`
-	LastLoss *Loss       `json:"last_loss"`
+	Refusal  report.Note    `json:"refusal"`
+	LastLoss *Loss          `json:"last_loss"`
+	Counts   machine.Counts `json:"counts"`
 	// Slots has the area's copies, and empty ones. It is an array so that a Record can be compared.
 	Slots [config.MostCopies]Copy `json:"copies"`
 }
@@ -71,7 +72,7 @@ func (r *Record) Copies() []Copy {
 func (r *Record) Report() *machine.Report {
 	taken := &machine.Report{
 		Status: r.State, Why: whyOf(r.Why), Target: r.Target, Fingerprint: r.Fingerprint, Settings: r.Settings,
-		GiveUpAfter: r.GiveUpAfter, StalledAt: machine.Time(r.StalledAt), Drained: r.Drained,
+		GiveUpAfter: r.GiveUpAfter, StalledAt: machine.Time(r.StalledAt), Drained: r.Drained, Counts: r.Counts,
 	}
 	for i, c := range r.Slots {
 		taken.Members[i] = machine.MemberReport{
@@ -101,7 +102,7 @@ func (r *Record) Update(name string, from *machine.Report) {
 		return report.NoteOf("", why.Words(name))
 	}
 	r.State, r.Why, r.Target, r.Fingerprint, r.Settings = from.Status, words(from.Why), from.Target, from.Fingerprint, from.Settings
-	r.GiveUpAfter, r.StalledAt, r.Drained = from.GiveUpAfter, runstate.Moment(from.StalledAt), from.Drained
+	r.GiveUpAfter, r.StalledAt, r.Drained, r.Counts = from.GiveUpAfter, runstate.Moment(from.StalledAt), from.Drained, from.Counts
 	for i, m := range from.Members {
 		r.Slots[i] = Copy{m.Name, m.Status, words(m.Why), m.Target, m.Fingerprint, m.Service, m.DiskTimeout, m.Drained, "", m.Local, [config.MostPaths]PathRecord{}}
 		if m.Login != nil && !m.Local {

@@ -181,12 +181,11 @@ func (s Stack) Length() (length size.Bytes) {
 }
 
 // Traffic is what has gone through the heads.
-func (s Stack) Traffic() (read, written size.Bytes) {
+func (s Stack) Traffic() (sum dm.Traffic) {
 	for _, head := range s.Heads {
-		r, w := head.Traffic(s.sys)
-		read, written = read+r, written+w
+		sum = sum.Plus(head.Traffic(s.sys))
 	}
-	return read, written
+	return sum
 }
 
 // Claimed reports whether anything lies on top of the stack.

@@ -21,14 +21,20 @@ type Figures struct {
 	// Paging is nil if Unpaged says why.
 	Paging  *Paging
 	Unpaged Obstacle
+	// Cipher is nil if NoCipher says why.
+	Cipher   *Cipher
+	NoCipher string
 }
 
-// Measure takes about six windows. It changes this process for good, and can get stuck with the swap,
+// Measure takes about seven windows. It changes this process for good, and can get stuck with the swap,
 // so it belongs in a process of its own.
 func Measure(s area.Snapshot, window time.Duration) (Figures, error) {
 	figures, err := readDirectly(s.Stack.Head.Node, min(s.Swap.Size, s.Stack.Head.Size), window)
 	if err != nil {
 		return figures, err
+	}
+	if figures.Cipher, err = timeCipher(window / 6); err != nil {
+		figures.NoCipher = "the kernel does not let programs use its cipher, as the module algif_skcipher would: " + err.Error()
 	}
 	areas, err := swap.List()
 	if err != nil {
@@ -51,7 +57,7 @@ func Measure(s area.Snapshot, window time.Duration) (Figures, error) {
 // writtenTo returns a count of the bytes that every whole copy has taken since now.
 func writtenTo(s area.Snapshot) func() size.Bytes {
 	var counts []func() size.Bytes
-	_, atFirst := s.Stack.Traffic()
+	atFirst := s.Stack.Traffic().Written
 	for _, copied := range s.Stack.WholePaths() {
 		disks := copied.Session.Disks()
 		written := func() (sum size.Bytes) {
@@ -66,8 +72,7 @@ func writtenTo(s area.Snapshot) func() size.Bytes {
 	return func() size.Bytes {
 		least := size.Largest
 		if len(counts) == 0 { // only a local copy is whole
-			_, written := s.Stack.Traffic()
-			return written - atFirst
+			return s.Stack.Traffic().Written - atFirst
 		}
 		for _, count := range counts {
 			least = min(least, count())

@@ -20,7 +20,12 @@ import (
 // Paging is what came of paging memory out and in, in seconds and in bytes a second.
 type Paging struct {
 	Write, FaultMedian, FaultP99 float64
+	// A sparse fault comes after a pause.
+	SparseMedian, SparseP99 float64
 }
+
+// idlePause is many times what a CPU needs to choose its deepest idle state, and mostSparse leaves pages for the other faults.
+const idlePause, mostSparse = 20 * time.Millisecond, 150
 
 // pageOutPatience is many times what the amount should take.
 const pageOutPatience = 15 * time.Second
@@ -52,10 +57,15 @@ func page(amount size.Bytes, window time.Duration, written func() size.Bytes) (*
 	for start := time.Now(); len(b.absent()) < b.pages()*9/10 && time.Since(start) < window; {
 		cgroup.Host.Reclaim(group, amount)
 	}
-	faults, err := b.fault(2 * window)
+	sparse, err := b.fault(window, idlePause, mostSparse)
 	if err != nil {
 		return nil, err
 	}
+	faults, err := b.fault(2*window, 0, b.pages())
+	if err != nil {
+		return nil, err
+	}
+	paging.SparseMedian, paging.SparseP99 = quantile(sparse, 50), quantile(sparse, 99)
 	paging.FaultMedian, paging.FaultP99 = quantile(faults, 50), quantile(faults, 99)
 	return &paging, nil
 }
@@ -124,7 +134,7 @@ func (b ballast) absent() (pages []int) {
 }
 
 // fault times touches that wait for the disk. Their order is random, so the kernel reads no further than each.
-func (b ballast) fault(window time.Duration) (times []time.Duration, err error) {
+func (b ballast) fault(window, pause time.Duration, most int) (times []time.Duration, err error) {
 	defer func(previous bool) {
 		if debug.SetPanicOnFault(previous); recover() != nil {
 			err = fault.New(fault.PagesLost, "a page that was swapped out could not be read back").WithFix("see `ramswap-client status`")
@@ -136,12 +146,13 @@ func (b ballast) fault(window time.Duration) (times []time.Duration, err error) 
 		if slices.Contains(b.cached(page, 1), true) {
 			continue
 		}
+		time.Sleep(pause)
 		began := time.Now()
 		if *b.stamp(page) != uint64(page)+1 {
 			return nil, fault.New(fault.PagesLost, "a page came back from the swap changed").
 				WithFix("run `ramswap-client down --force`, and find out who else writes to this disk")
 		}
-		if times = append(times, time.Since(began)); time.Since(start) > window {
+		if times = append(times, time.Since(began)); time.Since(start) > window || len(times) == most {
 			break
 		}
 	}

@@ -29,20 +29,30 @@ var Profiles = []string{"balanced", "latency", "throughput"}
 // Config is what the admin asked for.
 type Config struct {
 	GiveUpAfter time.Duration // 0 waits for ever
-	Essential   []string
-	SoftRoCE    []string
-	Profile     string // "" if none is named
-	Targets     []Target
-	Mirrors     []Mirror
+	// Essential, Only and Never select cgroups.
+	Essential, Only, Never []string
+	Offloads               []Offload
+	Compress               bool
+	SoftRoCE               []string
+	Profile                string // "" if none is named
+	Targets                []Target
+	Mirrors                []Mirror
 	// Disks are the local ones. Each counts only as a mirror's copy.
 	Disks []Target
 	// Areas has each mirror, and then each target that is in none.
-	Areas []Area
-	Top   *conf.Table
+	Areas         []Area
+	Top           *conf.Table
+	offloadTables []*conf.Table
 }
 
-// Settings changes with the keys that apply to live swap.
-func (c Config) Settings() string { return fmt.Sprint(c.GiveUpAfter, c.Essential) + c.Profile }
+// Settings changes with the keys that apply to live swap. Live swap keeps it across an upgrade.
+func (c Config) Settings() string {
+	settings := fmt.Sprint(c.GiveUpAfter, c.Essential) + c.Profile
+	if len(c.Only)+len(c.Never)+len(c.Offloads) > 0 || c.Compress {
+		settings += fmt.Sprint(c.Only, c.Never, c.Offloads, c.Compress)
+	}
+	return settings
+}
 
 // Target is where a swap area lives, or one copy of it. It has Ports, Addresses or a Disk.
 type Target struct {
@@ -94,7 +104,7 @@ func (t Target) Logins(cpus int) []srp.Login {
 }
 
 var (
-	topKeys    = []string{"give_up_after", "essential", "soft_roce", "profile"}
+	topKeys    = []string{"give_up_after", "essential", "only", "never", "compress", "soft_roce", "profile"}
 	targetKeys = append([]string{"name", "port", "address", "service_guid", "local_port", "pkey", "initiator_ext", "priority", "encrypt"}, tuningKeys...)
 )
 
@@ -111,7 +121,7 @@ func Parse(tree conf.Tree, self Self) (Config, error) {
 }
 
 // Kinds are the sections that a file may have.
-var Kinds = []string{"target", "mirror", "disk"}
+var Kinds = []string{"target", "mirror", "disk", "offload"}
 
 // ParsePart is Parse for a file whose mirrors may name the targets of other files. It gives no areas.
 func ParsePart(tree conf.Tree, self Self) (Config, error) {
@@ -121,12 +131,17 @@ func ParsePart(tree conf.Tree, self Self) (Config, error) {
 	}
 	config := Config{
 		GiveUpAfter: conf.Get(doc.Top, "give_up_after", 0, conf.ParseDuration),
-		Essential:   conf.Set(doc.Top, "essential", parseUnit),
+		Essential:   conf.Set(doc.Top, "essential", parseSelector),
+		Only:        conf.Set(doc.Top, "only", parseSelector),
+		Never:       conf.Set(doc.Top, "never", parseSelector),
 		SoftRoCE:    conf.Set(doc.Top, "soft_roce", conf.ParseInterface),
 		Profile:     conf.Get(doc.Top, "profile", "", conf.OneOf(Profiles...)),
+		Compress:    conf.Switch(doc.Top, "compress"),
 		Top:         doc.Top,
 	}
-	if err := doc.Top.Err(targetKeys...); err != nil {
+	refuseBoth(doc.Top, "only", config.Only, "never", config.Never)
+	refuseBoth(doc.Top, "only", config.Only, "essential", config.Essential)
+	if err := doc.Top.Err(slices.Concat(targetKeys, offloadKeys)...); err != nil {
 		return Config{}, err
 	}
 	names, disks := conf.Unique[string]{}, conf.Unique[string]{}
@@ -139,6 +154,9 @@ func ParsePart(tree conf.Tree, self Self) (Config, error) {
 }
 
 func (c *Config) add(table *conf.Table, self Self, names, disks conf.Unique[string]) error {
+	if table.Name == "offload" {
+		return c.addOffload(table)
+	}
 	if map[string]int{"mirror": len(c.Mirrors), "target": len(c.Targets), "disk": len(c.Disks)}[table.Name] == mostTargets {
 		return fault.Input("there are more than %d %ss", mostTargets, table.Name).WithFix("use fewer and larger ones").At(table.Where)
 	}

@@ -4,23 +4,23 @@ import "testing"
 
 var groupPaths = map[string]string{
 	"/lxc/101": "/lxc/101", "/lxc//101/": "/lxc/101", "/sys/fs/cgroup/lxc/101": "/lxc/101", "/sys/fs/cgroups": "/sys/fs/cgroups",
-	"/": "", "/sys/fs/cgroup": "", "/lxc/../..": "", "/lxc/*": "", "lxc/101": "",
+	"/": "", "/sys/fs/cgroup": "", "/lxc/../..": "", "/lxc/*": "/lxc/*", "/lxc/[1": "", "job-[]": "", "docker-*": "docker-*", "*.Scope": "*.scope", "a b*": "", "lxc/101": "",
 }
 
-func TestEssentialTakesPaths(t *testing.T) {
+func TestSelectors(t *testing.T) {
 	for text, want := range groupPaths {
-		if got, err := parseUnit(" " + text + " "); got != want || (err == nil) != (want != "") {
+		if got, err := parseSelector(" " + text + " "); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}
 	}
 }
 
-func FuzzParseUnit(f *testing.F) {
+func FuzzParseSelector(f *testing.F) {
 	for text := range groupPaths {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if name, err := parseUnit(text); err == nil && (len(name) < 2 || name[len(name)-1] == '/' || !groupPattern.MatchString(name)) {
+		if name, err := parseSelector(text); err == nil && (name == "" || name[len(name)-1] == '/' || !groupPattern.MatchString(name)) {
 			t.Errorf("%q gives %q", text, name)
 		}
 	})

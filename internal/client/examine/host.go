@@ -1,7 +1,6 @@
 package examine
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -23,6 +22,7 @@ func Config() doctor.Check {
 	return doctor.Check{What: "the config", Look: func(found *doctor.Findings) error {
 		_, c, err := config.Load()
 		found.Add(report.Error, "", err)
+		found.Add(report.Error, "", c.CheckOffloads())
 		for _, idle := range IdleSettings(c, true) {
 			found.Add(report.Warning, "", idle)
 		}
@@ -47,25 +47,10 @@ func Units(c config.Config) doctor.Check {
 	return doctor.Units(units...)
 }
 
-// areas tells ramswap's swap from the rest.
-func areas() (ours, others []swap.Area, err error) {
-	all, err := swap.List()
-	maps, badMaps := dm.Maps(sysfs.Sys)
-	err = errors.Join(err, badMaps)
-	for _, area := range all {
-		if slices.ContainsFunc(maps, func(m dm.Map) bool { return m.Number == area.Number }) {
-			ours = append(ours, area)
-		} else {
-			others = append(others, area)
-		}
-	}
-	return ours, others, err
-}
-
 // Memory examines the room that is left, and who has pages in swap.
 func Memory() doctor.Check {
 	return doctor.Check{What: "the memory", Look: func(found *doctor.Findings) error {
-		ours, others, err := areas()
+		ours, others, err := area.ThisHost.SplitSwaps()
 		if err != nil || len(ours) == 0 {
 			return err
 		}
@@ -74,6 +59,7 @@ func Memory() doctor.Check {
 			return err
 		}
 		headroom(found, info, ours, others)
+		fullness(found, ours, others)
 		units, err := protect.EssentialInSwap(area.ThisHost)
 		for _, unit := range units {
 			command := "restart " + unit
@@ -106,10 +92,23 @@ func headroom(found *doctor.Findings, info memory.Info, ours, others []swap.Area
 	}
 }
 
+// fullness goes by all the host's swap together, as the kernel does.
+func fullness(found *doctor.Findings, ours, others []swap.Area) {
+	const raise = "raise this client's size on the target, with `ramswap-target set --size`"
+	remote, _ := area.Sum(ours)
+	switch all, _ := area.Sum(slices.Concat(ours, others)); {
+	case remote.Used > remote.Size/10*9:
+		found.Add(report.Warning, "", fault.New(fault.SwapTooFull, "remote swap is %d%% full, with %s left", 100*remote.Used/remote.Size, remote.Size-remote.Used).WithFix(raise))
+	case all.Used > all.Size/2:
+		found.Add(report.Info, "", fault.New(fault.SwapTooFull,
+			"the host's swap is %d%% full; past half, the kernel writes a page out again each time that it has read it back", 100*all.Used/all.Size).WithFix(raise))
+	}
+}
+
 // OtherSwap examines the layers that pages may go to first.
 func OtherSwap(c config.Config) doctor.Check {
 	return doctor.Check{What: "other swap", Look: func(found *doctor.Findings) error {
-		_, others, err := areas()
+		_, others, err := area.ThisHost.SplitSwaps()
 		if len(c.Targets) > 0 {
 			otherSwap(found, sysfs.Sys, c, others)
 		}
@@ -129,8 +128,13 @@ func otherSwap(found *doctor.Findings, sys sysfs.Dir, c config.Config, others []
 			found.Add(report.Warning, lowest.Name, fault.New(fault.OtherSwap, "the swap on %s has priority %d, so it takes pages before this one or in turn with it", area.Path, area.Priority).
 				WithFix("if it is the slower, give it a priority under %d, as with pri= in /etc/fstab, or raise priority here", lowest.Priority))
 		}
+		if area.Spins(sys) {
+			found.Add(report.Warning, "", fault.New(fault.SpinningSwap,
+				"the swap on %s is on a spinning disk, so the kernel reads ahead by place and not by address, for remote swap too", area.Path).
+				WithFix("take that swap off; or if the disk does not spin, write 0 to its queue/rotational in sysfs before its swapon"))
+		}
 	}
-	if sys.Text("module/zswap/parameters/enabled") == "Y" {
+	if sys.Text("module/zswap/parameters/enabled") == "Y" && !c.Compress {
 		found.Add(report.Info, "", fault.New(fault.OtherSwap, "zswap is on, so pages are compressed in RAM first, and count as swap in use before they leave this host"))
 	}
 }

@@ -13,42 +13,69 @@ import (
 	"ramswap/internal/plumbing/fault"
 )
 
-// IdleSettings has an error for each entry of essential that matches nothing on this host.
+// IdleSettings has an error for each unit, path or glob in the config that matches nothing on this host.
 func IdleSettings(c config.Config, mayAskSystemd bool) []error {
-	if len(c.Essential) == 0 || !systemd.Running() {
+	var offloaded []string
+	for _, offload := range c.Offloads {
+		offloaded = append(offloaded, offload.Units...)
+	}
+	if len(c.Essential)+len(c.Only)+len(c.Never)+len(offloaded) == 0 || !systemd.Running() {
 		return nil
 	}
-	loads := func(unit string) bool { return mayAskSystemd && systemd.Loads(unit) }
-	return idleEssentials(c.Essential, systemd.Installed("/"), cgroup.Host.All(), loads)
+	on := inventoryOf(systemd.Installed("/"), cgroup.Host.All(), func(unit string) bool { return mayAskSystemd && systemd.Loads(unit) })
+	return slices.Concat(on.idle("essential", "protects", c.Essential), on.idle("only", "chooses", c.Only),
+		on.idle("never", "bars", c.Never), on.idle("[[offload]]", "offloads", offloaded))
 }
 
-func idleEssentials(essential []string, installed map[string]bool, groups []cgroup.Group, loads func(unit string) bool) []error {
-	units, paths := maps.Clone(installed), map[string]bool{}
+// inventory is what a host has that a selector can name.
+type inventory struct {
+	// units is false for a masked one.
+	units  map[string]bool
+	groups []cgroup.Group
+	loads  func(unit string) bool
+}
+
+func inventoryOf(installed map[string]bool, groups []cgroup.Group, loads func(unit string) bool) inventory {
+	units := maps.Clone(installed)
 	for _, group := range groups {
-		units[group.Unit()], paths[string(group)] = true, true
+		units[group.Unit()] = true
 	}
+	return inventory{units, groups, loads}
+}
+
+// matches goes by the names that cgroups have or will get, and so not by a unit that has none.
+func (on inventory) matches(selector string) bool {
+	for unit, usable := range on.units {
+		if usable && !path.IsAbs(selector) && slices.Contains([]string{".service", ".slice"}, path.Ext(unit)) && cgroup.Group(unit).Matches(selector) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(on.groups, func(g cgroup.Group) bool { return g.Matches(selector) })
+}
+
+func (on inventory) idle(key, verb string, selectors []string) []error {
 	var idle []error
-	for _, name := range essential {
-		usable, known := units[name]
+	for _, name := range selectors {
+		usable, known := on.units[name]
 		if !known {
-			usable, known = units[systemd.Template(name)]
+			usable, known = on.units[systemd.Template(name)]
 		}
-		why := fault.New(fault.NoEffect, "essential names %s, which is no unit of this host, so it protects nothing", name)
+		why := func(what, when string) *fault.Error {
+			return fault.New(fault.NoEffect, "%s names %s, which %s, so it %s nothing%s", key, name, what, verb, when)
+		}
+		const later = "compare it with `systemd-cgls`; a cgroup that is made later counts from then on"
 		switch {
-		case usable || paths[name]:
-			continue
+		case usable || on.matches(name):
+		case cgroup.IsGlob(name):
+			idle = append(idle, why("matches no unit or cgroup of this host", " for now").WithFix(later))
 		case path.IsAbs(name):
-			why.Reason = "essential names " + name + ", which is no cgroup of this host, so it protects nothing for now"
-			why.Fix = "compare it with `systemd-cgls`; a cgroup that is made later is protected from then on"
+			idle = append(idle, why("is no cgroup of this host", " for now").WithFix(later))
 		case known:
-			why.Reason = "essential names " + name + ", which is masked, so it protects nothing"
-			why.Fix = "unmask it, or take it out of essential"
-		case !strings.HasSuffix(name, ".slice") && loads(name): // systemd makes up any slice that it is asked about
-			continue
+			idle = append(idle, why("is masked", "").WithFix("unmask it, or take it out of %s", key))
+		case !strings.HasSuffix(name, ".slice") && on.loads(name): // systemd makes up any slice that it is asked about
 		default:
-			why.Fix = "correct the name or take it out, and run `ramswap-client apply`" + suggest(name, units)
+			idle = append(idle, why("is no unit of this host", "").WithFix("correct the name or take it out, and run `ramswap-client apply`%s", suggest(name, on.units)))
 		}
-		idle = append(idle, why)
 	}
 	return idle
 }

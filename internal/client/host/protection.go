@@ -2,9 +2,13 @@ package host
 
 import (
 	"errors"
+	"slices"
 
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/offload"
 	"ramswap/internal/client/profile"
+	"ramswap/internal/client/protect"
+	"ramswap/internal/kernel/systemd"
 )
 
 // JoinRescue is part of Rescue.
@@ -15,9 +19,14 @@ func (h *Linux) LeaveRescue() error { return h.Leave() }
 
 // ApplySettings is part of Protection.
 func (h *Linux) ApplySettings(c *config.Config) error {
-	if err := h.guard.Protect(c.Essential); err != nil {
+	if err := h.guard.Protect(protect.Rules{Essential: c.Essential, Only: c.Only, Never: c.Never, Compress: c.Compress}); err != nil {
 		return err
 	}
+	offloads := slices.Clone(c.Offloads)
+	for i := range offloads {
+		offloads[i].Units = h.guard.MainNames(offloads[i].Units)
+	}
+	h.logOffload(offload.Join(h.roots.State(), h.id, offloads, systemd.Queue))
 	h.ApplyProfile(c)
 	if err := h.nameHead(); err != nil {
 		h.journal.Printf("the swap's device keeps its old name: %v", err)
@@ -41,6 +50,13 @@ func (h *Linux) logProfile(choice profile.Choice, err error) {
 	}
 }
 
+// logOffload stops nothing, as the swap is sound without the offloader.
+func (h *Linux) logOffload(err error) {
+	if err != nil {
+		h.journal.Printf("giving the offloader its orders: %v", err)
+	}
+}
+
 // PinFiles is part of Protection.
 func (h *Linux) PinFiles() { h.pins.Refresh(h.roots.Root.Path("run")) }
 
@@ -55,5 +71,6 @@ func (h *Linux) RestoreHost(atShutdown bool) error {
 		return nil
 	}
 	h.LeaveProfile()
+	h.logOffload(offload.Leave(h.roots.State(), h.id, systemd.Queue))
 	return errors.Join(h.Finish(), h.guard.Unprotect())
 }

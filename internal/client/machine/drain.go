@@ -11,6 +11,8 @@ const (
 	reliefWait = 20 * time.Second
 	// forecastCalm is how long the pages must have fitted before the target is told. It writes a file at each change.
 	forecastCalm = 10 * time.Second
+	// fullnessInterval is the least time between two changes of the key that only say how full the disk is.
+	fullnessInterval = 15 * time.Second
 )
 
 // stay is an answer to a drain, and what status says of it. A forecast has no why.
@@ -85,10 +87,23 @@ func (s *State) forecast(asked *Member, relief bool) {
 	}
 }
 
-// answer is what the member's key is to say.
-func (m *Member) answer() scsi.Answer {
-	if m.resize.refused && m.askedAt == 0 {
-		return scsi.NoRoomToShrink
+// noteFullness keeps up what the member's key says of its disk's use.
+func (s *State) noteFullness(m *Member) {
+	if s.phase != On || s.survey.On != Yes || s.watch.health != Sound || m.fullnessAt != 0 && s.now-m.fullnessAt < fullnessInterval {
+		return
 	}
-	return m.staying.answer
+	if now := scsi.FullnessOf(int64(s.survey.Used), int64(m.size-m.layout.Hole)); now != m.fullness && !m.local {
+		m.fullness, m.fullnessAt = now, s.now
+	}
+}
+
+// answer is what the member's key is to say. A drain gets the answer alone, as version 0.2.0 reads no other form.
+func (m *Member) answer() scsi.Answer {
+	switch {
+	case m.askedAt != 0:
+		return m.staying.answer
+	case m.resize.refused:
+		return scsi.NoRoomToShrink.With(m.fullness)
+	}
+	return m.staying.answer.With(m.fullness)
 }

@@ -129,6 +129,7 @@ func (s *State) tookOver(m *Member, path int) {
 	s.log(Line{Kind: failedOver, Name: s.nameOf(m), Text: p.description, Length: s.now - former.stalledAt})
 	if former.spare = (spare{worked: true}); !former.deliberate {
 		former.err = errPathSilent
+		s.record.report.Counts.Failovers++
 	}
 	s.dismiss(former)
 	p.spare, p.stamped, p.readAt, p.askAt = spare{}, former.stamped, s.now, 0

@@ -143,6 +143,7 @@ func (s *State) noteBit(m *Member, closing bool, sentAt Time) {
 		m.askedAt = sentAt
 	}
 	p.wasClosing = closing
+	s.noteFullness(m)
 	claimed := m.phase != TooSmall && !m.unwanted.IsSet()
 	p.keyDue = claimed && (!p.keyKnown || p.registered != m.answer())
 }

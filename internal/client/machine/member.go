@@ -2,6 +2,7 @@ package machine
 
 import (
 	"ramswap/internal/client/config"
+	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/kernel/srp"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
@@ -49,6 +50,8 @@ type Member struct {
 	err *fault.Error
 	// retiring is set if the config no longer has the member.
 	retiring bool
+	// fillUnfinished is set from when a fill begins until one has ended whole.
+	fillUnfinished bool
 	// The queue lies on the active path. The others are spares.
 	paths  [MostPaths]Path
 	active int
@@ -70,6 +73,9 @@ type tenure struct {
 	// usualSize is what a local disk remembers of the swap's.
 	usualSize size.Bytes
 	service   address.GUID
+	// fullness is what the target is told of the disk's use, since fullnessAt.
+	fullness   scsi.Fullness
+	fullnessAt Time
 
 	queue, place Handle
 	reading      QueueReading

@@ -37,6 +37,7 @@ func (s *State) noteStanding(m *Member, standing Standing) {
 		if m.steps.op == StartFill || m.steps.op == CheckFill {
 			s.fillBegun(m)
 		}
+		m.fillUnfinished = false
 		s.arrayChanged()
 	}
 }
@@ -109,6 +110,10 @@ func (s *State) joinFailed(m *Member, why Why) {
 }
 
 func (s *State) fillBegun(m *Member) {
+	if m.fillUnfinished {
+		s.record.report.Counts.RestartedFills++
+	}
+	m.fillUnfinished = true
 	s.log(Line{Kind: filling, Name: s.nameOf(m), Text: m.path().description})
 	m.steps.next(None, s.now)
 	s.arrayChanged()

@@ -51,7 +51,16 @@ type Report struct {
 	Refusal Why
 	Loss    Loss
 	Members [config.MostCopies]MemberReport
+	Counts  Counts
 	Exited  bool
+}
+
+// Counts are since the boot, or since the swap was declared.
+type Counts struct {
+	Stalls    int64 `json:"stalls"`
+	Failovers int64 `json:"failovers"`
+	// RestartedFills are those that had to begin again, as the copy had left before it was whole.
+	RestartedFills int64 `json:"restarted_fills"`
 }
 
 // MemberReport is one target's part in the swap.
@@ -164,6 +173,10 @@ func (s *State) noteRecord(e *Event) {
 // inherit takes from an earlier owner's report whatever ours does not have yet.
 func (s *State) inherit(old *Report) {
 	r := &s.record.report
+	if r.Status == StatusStalled && old.Status == StatusStalled {
+		r.Counts.Stalls-- // the earlier owner has counted this one
+	}
+	r.Counts = Counts{r.Counts.Stalls + old.Counts.Stalls, r.Counts.Failovers + old.Counts.Failovers, r.Counts.RestartedFills + old.Counts.RestartedFills}
 	if r.Status == "" {
 		r.Status, r.Why, r.StalledAt, r.Drained = old.Status, old.Why, old.StalledAt, old.Drained
 		s.record.loggedStatus, s.record.loggedWhy = old.Status, old.Why
@@ -215,6 +228,9 @@ func (s *State) reportLiveSwap() {
 	}
 	switch {
 	case w.health == Stalled && !w.brief:
+		if r.Status != StatusStalled {
+			r.Counts.Stalls++
+		}
 		r.StalledAt = w.stalledAt
 		r.set(StatusStalled, Why{Err: s.stallReason()})
 	case s.trouble != nil && s.now-s.troubleAt < busyTimeout:

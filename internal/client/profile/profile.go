@@ -3,13 +3,11 @@ package profile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
-	"ramswap/internal/kernel/dm"
 	"ramswap/internal/kernel/swap"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/runstate"
@@ -41,13 +39,9 @@ type Host struct {
 // On returns the setting of a host.
 func On(host area.Host) Host {
 	return Host{host.Root, host.State(), func() (string, error) {
-		swaps, err := host.Swaps()
-		maps, badMaps := dm.Maps(host.Sys())
-		err = errors.Join(err, badMaps)
-		for _, other := range swaps {
-			if !slices.ContainsFunc(maps, func(m dm.Map) bool { return m.Number == other.Number }) {
-				return other.Path, err
-			}
+		_, others, err := host.SplitSwaps()
+		if len(others) > 0 {
+			return others[0].Path, err
 		}
 		return "", err
 	}}

@@ -16,9 +16,9 @@ import (
 // opened or closed. Only the last calls for a search of all processes, which is dear.
 type changes struct {
 	*Guard
-	fd      int // -1 if the host has no inotify instance to spare
-	devices map[int]bool
-	opened  atomic.Bool
+	fd                int // -1 if the host has no inotify instance to spare
+	devices, branches map[int]bool
+	opened            atomic.Bool
 }
 
 func (g *Guard) watchChanges() (*changes, error) {
@@ -65,4 +65,22 @@ func (c *changes) feedersMayDiffer() bool {
 	}
 	c.devices = devices
 	return differ
+}
+
+// watchBranches has any new group wake the shield, or stops that. The kernel would keep the watch of a group that has gone.
+func (c *changes) watchBranches(wanted bool) {
+	branches := map[int]bool{}
+	if wanted {
+		for _, group := range c.cgroups.Branches() {
+			if watch, err := unix.InotifyAddWatch(c.fd, string(c.cgroups)+string(group), unix.IN_CREATE); err == nil && group != "/system.slice" {
+				branches[watch] = true
+			}
+		}
+	}
+	for watch := range c.branches {
+		if !branches[watch] {
+			_, _ = unix.InotifyRmWatch(c.fd, uint32(watch)) // it may have ended by itself
+		}
+	}
+	c.branches = branches
 }

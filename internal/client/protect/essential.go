@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/realtime"
@@ -55,6 +54,11 @@ type essentials struct {
 	InForce bool     `json:"in_force"`
 	// Named has the config's units and cgroup paths. It is nil in a record of version 0.2.0, which has them in Units.
 	Named []string `json:"named"`
+	// Only, Never and Compress are the config's. OwnZswap has the host's settings while they are replaced.
+	Only     []string          `json:"only,omitempty"`
+	Never    []string          `json:"never,omitempty"`
+	Compress bool              `json:"compress,omitempty"`
+	OwnZswap map[string]string `json:"own_zswap,omitempty"`
 	// Found has the groups that are essential for what is in them: a feeder, or a named path.
 	Found []cgroup.Group `json:"found"`
 }
@@ -99,22 +103,35 @@ func (g *Guard) updateEssentials(update func(*essentials) error) error {
 }
 
 // Protect keeps the essential units and a hibernation image out of swap for as long as any area asks for it.
-func (g *Guard) Protect(more []string) error {
-	named := []string{}
-	for _, name := range more {
-		if !path.IsAbs(name) {
-			name = g.manager.MainName(name)
-		}
-		named = append(named, name)
-	}
+func (g *Guard) Protect(rules Rules) error {
+	named, only, never := g.MainNames(rules.Essential), g.MainNames(rules.Only), g.MainNames(rules.Never)
 	defer g.wakeShield()
 	return g.updateEssentials(func(record *essentials) error {
-		record.Areas, record.Named = with(record.Areas, g.area), named
+		record.Areas, record.Named, record.Only, record.Never = with(record.Areas, g.area), named, only, never
 		if err := g.barHibernation(); err != nil {
 			return err
 		}
-		return g.enforce(record)
+		if err := g.enforce(record); err != nil {
+			return err
+		}
+		record.Compress = rules.Compress
+		if err := g.setZswap(record); err != nil {
+			return fault.New(fault.Failed, "compress cannot be applied: %v", err).WithFix("take it out of the config, or boot a kernel that has zswap")
+		}
+		return nil
 	})
+}
+
+// MainNames replaces each alias with the name that its unit's cgroup has.
+func (g *Guard) MainNames(selectors []string) []string {
+	names := []string{}
+	for _, name := range selectors {
+		if takesDropIn(name) {
+			name = g.manager.MainName(name)
+		}
+		names = append(names, name)
+	}
+	return names
 }
 
 // enforce bars swap for the units that should have none.
@@ -124,7 +141,7 @@ func (g *Guard) enforce(e *essentials) error {
 	}
 	units := g.unlimitedBuiltIns()
 	for _, name := range e.Named {
-		if !path.IsAbs(name) {
+		if takesDropIn(name) {
 			units = with(units, name)
 		}
 	}
@@ -187,11 +204,8 @@ func (g *Guard) applyLimits(before, now []string) error {
 
 var kinds = map[string]string{".service": "Service", ".scope": "Scope", ".slice": "Slice"}
 
-// among reports whether a group's unit, its template or its path is in a list.
-func among(names []string, group cgroup.Group) bool {
-	unit := group.Unit()
-	return slices.Contains(names, unit) || slices.Contains(names, string(group)) ||
-		strings.Contains(unit, "@") && slices.Contains(names, systemd.Template(unit))
+func among(selectors []string, group cgroup.Group) bool {
+	return slices.ContainsFunc(selectors, group.Matches)
 }
 
 // EssentialInSwap lists the protected units that have pages in swap all the same.
@@ -208,8 +222,8 @@ func (g *Guard) Unprotect() error {
 		if record.Areas = without(record.Areas, g.area); len(record.Areas) > 0 {
 			return nil
 		}
-		record.Found = nil
-		if err := errors.Join(g.allowHibernation(), g.lowerShield()); err != nil || len(record.Units) == 0 {
+		record.Found, record.Compress = nil, false
+		if err := errors.Join(g.allowHibernation(), g.setZswap(record), g.lowerShield()); err != nil || len(record.Units) == 0 {
 			return err
 		}
 		// The record keeps the units until they have their own limits back, in case we are killed first.

@@ -62,13 +62,13 @@ func TestEssentialUnitsStayOutOfSwapUntilTheLastAreaHasGone(t *testing.T) {
 		}
 	}
 	a, b := newGuard(tree, "a", manager), newGuard(tree, "b", manager)
-	must(t, a.Protect([]string{"alias.service"}), b.Protect([]string{"alias.service"}))
+	must(t, a.Protect(Rules{Essential: []string{"alias.service"}}), b.Protect(Rules{Essential: []string{"alias.service"}}))
 	expect("0 0 max max 0:1 1 {0 1}")
 	tree.Write("sys/fs/cgroup/system.slice/ssh.service", map[string]string{"memory.swap.current": "4096"})
 	if units, err := EssentialInSwap(tree.Host); err != nil || !slices.Equal(units, []string{"ssh.service"}) {
 		t.Errorf("got %v, %v", units, err)
 	}
-	must(t, a.Protect([]string{"job.service"}), a.Unprotect())
+	must(t, a.Protect(Rules{Essential: []string{"job.service"}}), a.Unprotect())
 	expect("0 4096 0 max 0:1 1 {1 1}")
 	must(t, b.Unprotect())
 	expect("max 4096 max max 0:0 0 {2 1}")
@@ -94,7 +94,7 @@ func TestTheShieldFindsAFeederAndRecallsItsPages(t *testing.T) {
 	if len(s.recalls) > 0 {
 		t.Fatal("the shield has acted before Protect")
 	}
-	must(t, g.Protect(nil), s.refresh())
+	must(t, g.Protect(Rules{}), s.refresh())
 	spared, err := g.Spared()
 	recalled := <-s.recalls
 	if err != nil || !spared(feeder) || spared("/system.slice/database.service") || !slices.Equal(recalled, []cgroup.Group{feeder}) {

@@ -30,6 +30,8 @@ type shield struct {
 	lent    map[string][]cgroup.Group
 	recalls chan []cgroup.Group
 	groups  int
+	// compresses says that a new memory limit needs a cap, though no memory has moved.
+	compresses bool
 	// memory is the host's at the last look.
 	memory   memory.Info
 	lookedAt time.Time
@@ -70,7 +72,7 @@ func (s *shield) still() bool {
 	now, err := memory.ReadIn(s.proc)
 	moved := max(now.Available-s.memory.Available, s.memory.Available-now.Available)
 	_, feedersAlive := groupsOf(s.proc, s.feeders)
-	return err == nil && moved < stillness && now.SwapCached == s.memory.SwapCached && feedersAlive && time.Since(s.lookedAt) < stillInterval
+	return err == nil && !s.compresses && moved < stillness && now.SwapCached == s.memory.SwapCached && feedersAlive && time.Since(s.lookedAt) < stillInterval
 }
 
 func (s *shield) refresh() error {
@@ -95,11 +97,13 @@ func (s *shield) refresh() error {
 	changed := !slices.Equal(record.Found, found)
 	record.Found = found
 
+	s.changes.watchBranches(record.followsNewGroups())
 	groups := s.survey(record, SmallUnit(info.Total))
-	s.groups = len(groups)
+	s.groups, s.compresses = len(groups), record.Compress
 	bars := s.chooseBars(groups, record, info.Total)
+	barByRules(bars, groups, record)
 	claims := planClaims(groups, info.Total)
-	err = errors.Join(s.lend(cgroup.SwapMax, bars), s.lend(cgroup.Min, claims))
+	err = errors.Join(s.lend(cgroup.SwapMax, bars), s.lend(cgroup.Min, claims), s.lend(cgroup.ZswapMax, s.zswapCaps(record)))
 	s.follow(groups, bars, claims)
 
 	if s.outdated(groups, record) && !s.stalled() {
@@ -130,7 +134,7 @@ func (s *shield) find(named []string) []cgroup.Group {
 		groups, _ = groupsOf(s.proc, s.feeders)
 	}
 	for _, name := range named {
-		if path.IsAbs(name) {
+		if path.IsAbs(name) && !cgroup.IsGlob(name) {
 			groups = append(groups, cgroup.Group(name))
 		}
 	}
@@ -159,7 +163,7 @@ func (s *shield) survey(record essentials, small size.Bytes) map[cgroup.Group]st
 				swap, found := s.cgroups.Amount(group, cgroup.SwapMax)
 				now.barred = parent.barred || found && swap == 0
 				now.essential = parent.essential || isManager(group) || slices.Contains(record.Found, group) ||
-					group.IsUnit() && (among(builtIn, group) || among(record.Named, group))
+					among(record.Named, group) || group.IsUnit() && among(builtIn, group)
 			}
 			if now.leaf = group == leaf; now.leaf {
 				now.usage = usage
@@ -184,7 +188,7 @@ func isManager(g cgroup.Group) bool {
 func (s *shield) chooseBars(groups map[cgroup.Group]standing, record essentials, ram size.Bytes) map[cgroup.Group]size.Bytes {
 	bars := map[cgroup.Group]size.Bytes{}
 	for _, name := range record.Named {
-		if path.IsAbs(name) {
+		if path.IsAbs(name) && !cgroup.IsGlob(name) {
 			bars[cgroup.Group(name)] = 0
 		}
 	}
@@ -227,20 +231,23 @@ func (s *shield) lend(attribute string, values map[cgroup.Group]size.Bytes) erro
 func (s *shield) follow(groups map[cgroup.Group]standing, bars, claims map[cgroup.Group]size.Bytes) {
 	var cache size.Bytes
 	var protected []cgroup.Group
-	for group, now := range groups {
+	room := s.memory.Available / 2
+	for _, group := range slices.Sorted(maps.Keys(groups)) {
+		now := groups[group]
 		if !now.leaf {
 			continue
 		}
 		cache += min(now.usage.Cache, max(claims[group], now.ownMin))
-		_, barred := bars[group]
 		// Beyond its claim or under a limit, a page that came back would only push another out.
 		limited := slices.ContainsFunc(group.Lineage(), func(g cgroup.Group) bool { return groups[g].limit < cgroup.Unlimited })
-		if claims[group] > 0 && (now.usage.Swap > 0 || now.essential) || now.essential && (barred || now.barred) && !limited {
+		switch {
+		case claims[group] > 0 && (now.usage.Swap > 0 || now.essential), now.essential && isBarred(group, groups, bars) && !limited:
 			protected = append(protected, group)
+		case hasOurBar(group, bars) && !limited && now.usage.Swap > 0 && now.usage.Swap <= room:
+			protected, room = append(protected, group), room-now.usage.Swap
 		}
 	}
 	s.claimedCache.Store(int64(cache))
-	slices.Sort(protected)
 	select {
 	case s.recalls <- protected:
 	default:
@@ -252,7 +259,7 @@ func (g *Guard) lowerShield() error {
 	g.found.Store(nil)
 	var errs []error
 	for _, group := range g.cgroups.All() {
-		errs = append(errs, g.cgroups.TakeBack(group, cgroup.Min), g.cgroups.TakeBack(group, cgroup.SwapMax))
+		errs = append(errs, g.cgroups.TakeBack(group, cgroup.Min), g.cgroups.TakeBack(group, cgroup.SwapMax), g.cgroups.TakeBack(group, cgroup.ZswapMax))
 	}
 	return errors.Join(errs...)
 }

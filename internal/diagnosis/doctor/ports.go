@@ -72,6 +72,10 @@ func (f *Findings) activePort(port rdma.Port) {
 		return
 	}
 	f.Add(report.Info, "", fault.New(fault.Healthy, "port %s is active: %s", port, layer))
+	if mtu := port.InterfaceMTU(); mtu > 0 && mtu < rdma.PageMTU {
+		f.Add(report.Info, "", fault.New(fault.SmallMTU, "%s has an MTU of %d, so each page takes %d packets", port.Netdev, mtu, rdma.PacketsPerPage(mtu)).
+			WithFix("give it, the other host and each switch between them an MTU of at least %d, such as 9000; then log in afresh", rdma.PageMTU))
+	}
 	if v1, v2 := port.RoCEVersions(); v1 && !v2 {
 		f.Add(report.Warning, "", fault.New(fault.OldRoCE, "port %s has only RoCE v1, so a host that uses v2, as a ConnectX-4 and later do, cannot connect to it", port).
 			WithFix("if the other host has such a card, run `cma_roce_mode -d DEVICE -p PORT -m 1` there at every boot; Soft-RoCE has only v2"))

@@ -1,10 +1,14 @@
 package cgroup
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"os"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/size"
@@ -28,15 +32,27 @@ func (t Tree) LimitSwap(g Group, limit uint64) error {
 
 // BarCompressedSwap keeps a group's pages out of zswap, on a kernel that has it.
 func (t Tree) BarCompressedSwap(g Group) error {
-	if !t.dir(g).Sub("memory.zswap.max").Exists() {
+	if !t.dir(g).Sub(ZswapMax).Exists() {
 		return nil
 	}
-	return t.set(g, "memory.zswap.max", 0)
+	return t.set(g, ZswapMax, 0)
 }
 
 // Reclaim takes up to so much memory from a group.
 func (t Tree) Reclaim(g Group, amount size.Bytes) {
 	_ = t.dir(g).Write("memory.reclaim", int64(amount)) // it fails if it got less
+}
+
+// ErrLittleToReclaim means that the kernel found less than it was asked for.
+var ErrLittleToReclaim = unix.EAGAIN
+
+// PageOut is Reclaim that spares the page cache, on a kernel that can be told to. Linux 6.1 cannot.
+func (t Tree) PageOut(g Group, amount size.Bytes) error {
+	err := t.dir(g).Write("memory.reclaim", fmt.Sprintf("%d swappiness=200", amount))
+	if errors.Is(err, unix.EINVAL) {
+		return t.dir(g).Write("memory.reclaim", int64(amount))
+	}
+	return err
 }
 
 // OpenReclaim opens the file that reclaims, host-wide, as many bytes as are written to it.
@@ -55,11 +71,15 @@ type Usage struct {
 // Usage is not known for a group that has gone, or that has no memory controller.
 func (t Tree) Usage(g Group) (usage Usage, known bool) {
 	stat := t.dir(g).Text("memory.stat")
+	return usageOf(stat, size.Bytes(t.dir(g).Number("memory.swap.current"))), stat != ""
+}
+
+func usageOf(stat string, swap size.Bytes) Usage {
 	return Usage{
 		Own:   size.Bytes(field(stat, "anon") + field(stat, "shmem") + field(stat, "kernel")),
 		Cache: size.Bytes(field(stat, "file") - field(stat, "shmem")),
-		Swap:  size.Bytes(t.dir(g).Number("memory.swap.current")),
-	}, stat != ""
+		Swap:  swap,
+	}
 }
 
 // Swapping lists the units that have pages in swap.
@@ -85,6 +105,17 @@ func (t Tree) HasSwapped(g Group, proc sysfs.Dir) bool {
 
 // Overflow finds the group that would be furthest past its memory limit with all its pages back from swap.
 func (t Tree) Overflow() (worst Group, excess size.Bytes) {
+	for g, over := range t.Overflows() {
+		if over > excess || over == excess && g < worst {
+			worst, excess = g, over
+		}
+	}
+	return worst, excess
+}
+
+// Overflows has each such group, and by how much.
+func (t Tree) Overflows() map[Group]size.Bytes {
+	overflows := map[Group]size.Bytes{}
 	t.walk("", func(g Group) bool {
 		dir := t.dir(g)
 		swapped, limit := dir.Number("memory.swap.current"), dir.Number("memory.max")
@@ -95,14 +126,14 @@ func (t Tree) Overflow() (worst Group, excess size.Bytes) {
 			stat := dir.Text("memory.stat")
 			// The field "anon" would leave out the pages that have been unmapped for swap, but are still in RAM.
 			resident := field(stat, "active_anon") + field(stat, "inactive_anon") + field(stat, "unevictable") + field(stat, "kernel")
-			need := resident + swapped - field(stat, "swapcached")
-			if over := size.Bytes(need - limit); over > excess {
-				worst, excess = g, over
+			// Compressed pages count as the kernel's, and give that room back.
+			if need := resident + swapped - field(stat, "swapcached") - field(stat, "zswap"); need > limit {
+				overflows[g] = size.Bytes(need - limit)
 			}
 		}
 		return swapped > 0
 	})
-	return worst, excess
+	return overflows
 }
 
 func field(stat, name string) int64 {

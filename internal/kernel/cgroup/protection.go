@@ -13,10 +13,11 @@ import (
 	"ramswap/internal/plumbing/size"
 )
 
-// The attributes that keep a group out of swap.
+// The attributes that keep a group out of swap, or of zswap.
 const (
-	Min     = "memory.min"
-	SwapMax = "memory.swap.max"
+	Min      = "memory.min"
+	SwapMax  = "memory.swap.max"
+	ZswapMax = "memory.zswap.max"
 )
 
 // Unlimited is what an attribute of "max" reads as.
@@ -129,6 +130,15 @@ func (t Tree) OwnMin(g Group) size.Bytes {
 	}
 	amount, _ := t.Amount(g, Min)
 	return amount
+}
+
+// OwnValue is the limit that an attribute would have without us.
+func (t Tree) OwnValue(g Group, attribute string) size.Bytes {
+	_, own, _ := t.loan(g, attribute)
+	if number, err := strconv.ParseInt(own, 10, 64); err == nil {
+		return size.Bytes(number)
+	}
+	return Unlimited
 }
 
 // Lend sets an attribute until TakeBack, if the group has it. The amount must be whole pages.

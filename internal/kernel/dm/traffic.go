@@ -3,6 +3,7 @@ package dm
 import (
 	"fmt"
 	"path"
+	"time"
 
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/size"
@@ -11,12 +12,24 @@ import (
 // Device is the kernel's name for the map, such as dm-0.
 func (m Map) Device() string { return path.Base(m.Node) }
 
-// Traffic is what has gone through the map since it was made, and 0 once it has gone. It does no I/O.
-func (m Map) Traffic(sys sysfs.Dir) (read, written size.Bytes) {
-	var other uint64
+// Traffic is what has gone through some maps since they were made. ReadTime sums that of each of the Reads.
+type Traffic struct {
+	Read, Written size.Bytes
+	Reads         int64
+	ReadTime      time.Duration
+}
+
+// Plus adds another map's.
+func (t Traffic) Plus(other Traffic) Traffic {
+	return Traffic{t.Read + other.Read, t.Written + other.Written, t.Reads + other.Reads, t.ReadTime + other.ReadTime}
+}
+
+// Traffic is zero once the map has gone. It does no I/O.
+func (m Map) Traffic(sys sysfs.Dir) Traffic {
+	var reads, read, milliseconds, written, other int64
 	stat := sys.Sub("block", m.Device()).Text("stat")
-	if _, err := fmt.Sscan(stat, &other, &other, &read, &other, &other, &other, &written); err != nil {
-		return 0, 0
+	if _, err := fmt.Sscan(stat, &reads, &other, &read, &milliseconds, &other, &other, &written); err != nil {
+		return Traffic{}
 	}
-	return read * sectorSize, written * sectorSize
+	return Traffic{size.Bytes(read) * sectorSize, size.Bytes(written) * sectorSize, reads, time.Duration(milliseconds) * time.Millisecond}
 }

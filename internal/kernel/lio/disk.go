@@ -67,6 +67,15 @@ func (g Generation) Size() (sum size.Bytes) {
 	return sum
 }
 
+// Used is how much the client says that it has here, to a hundredth of the size.
+func (g Generation) Used() (used size.Bytes, known bool) {
+	if !g.InUse() {
+		return 0, true
+	}
+	percent, known := g[0].Fullness.Percent()
+	return g.Size() * size.Bytes(max(percent, 0)) / 100, known
+}
+
 // InUse reports whether any piece has a key.
 func (g Generation) InUse() bool { return slices.ContainsFunc(g, Piece.InUse) }
 

@@ -41,15 +41,15 @@ func TestEveryLUNIsFreshAndAFence(t *testing.T) {
 
 func TestAnyKeyMeansInUse(t *testing.T) {
 	const heading = "SPC-3 PR Registrations:\n"
-	if got, _ := parseUsers(heading + "None"); got != nil {
+	if got, _, _ := parseUsers(heading + "None"); got != nil {
 		t.Errorf("got %v", got)
 	}
-	got, staying := parseUsers(heading + "srpt Node: " + node1.String() + " Key: 0x5849560e59150301 PRgen: 0x00000000\nloopback Node: naa.1 Key: 0x01 PRgen: 0x01")
+	got, staying, _ := parseUsers(heading + "srpt Node: " + node1.String() + " Key: 0x5849560e59150301 PRgen: 0x00000000\nloopback Node: naa.1 Key: 0x01 PRgen: 0x01")
 	if !slices.Equal(got, []address.InitiatorID{node1, {}}) || staying != scsi.NoAnswer {
 		t.Errorf("got %v, %v", got, staying)
 	}
 	for key, want := range map[string]scsi.Answer{"a7b6a9f1a6eafcfe": scsi.NoRoom, "0d1c035b0c405654": scsi.Copying, "f2e3fca4f3bfa9ab": scsi.OnlyCopy} {
-		if got, staying := parseUsers(heading + "srpt Node: " + node1.String() + " Key: 0x" + key + " PRgen: 0x01"); len(got) != 1 || staying != want {
+		if got, staying, _ := parseUsers(heading + "srpt Node: " + node1.String() + " Key: 0x" + key + " PRgen: 0x01"); len(got) != 1 || staying != want {
 			t.Errorf("for a client that stays with %s, got %v, %x", key, got, staying)
 		}
 	}

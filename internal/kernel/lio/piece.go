@@ -30,7 +30,9 @@ type Piece struct {
 	// Closing is the ALUA preferred bit, which asks a client to leave. Staying is what its key says.
 	Closing bool
 	Staying scsi.Answer
-	Traffic Traffic
+	// Fullness is of the client's whole disk.
+	Fullness scsi.Fullness
+	Traffic  Traffic
 	// KeyChanges rises whenever a client registers a key, changes it, or clears all keys.
 	KeyChanges uint64
 }
@@ -129,7 +131,7 @@ func readPiece(dir sysfs.Dir) (Piece, error) {
 	}
 	piece := Piece{Label: parseLabel(alias), Closing: closing == "1", Traffic: readTraffic(dir)}
 	_, piece.Place = parsePieceName(dir.Name())
-	piece.Users, piece.Staying = parseUsers(keys)
+	piece.Users, piece.Staying, piece.Fullness = parseUsers(keys)
 	match := pageCount.FindStringSubmatch(info)
 	if match == nil || !piece.InUse() && !strings.HasSuffix(keys, "\nNone") {
 		return Piece{}, fmt.Errorf("the kernel gives the size or the keys of %s in an unknown form", dir)
@@ -149,14 +151,14 @@ func readTraffic(dir sysfs.Dir) Traffic {
 }
 
 // parseUsers counts a key even if its owner's name is not one of ours.
-func parseUsers(text string) (users []address.InitiatorID, staying scsi.Answer) {
+func parseUsers(text string) (users []address.InitiatorID, staying scsi.Answer, fullness scsi.Fullness) {
 	for _, match := range registrant.FindAllStringSubmatch(text, -1) {
 		id, _ := address.ParseInitiatorID(match[1])
 		key, _ := strconv.ParseUint(match[2], 16, 64)
-		answer, _ := scsi.AnswerOf(key, uint64(id.Port))
-		users, staying = append(users, id), cmp.Or(staying, answer)
+		answer, says, _ := scsi.ReadKey(key, uint64(id.Port))
+		users, staying, fullness = append(users, id), cmp.Or(staying, answer), cmp.Or(fullness, says)
 	}
-	return users, staying
+	return users, staying, fullness
 }
 
 // CreatePiece takes a piece's place, size and owners. It allocates and zeroes every page, which cannot be

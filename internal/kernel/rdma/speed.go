@@ -25,6 +25,29 @@ func (p Port) Wire() Wire {
 	return wire
 }
 
+// roceHeaders is what the kernel takes off an interface's MTU.
+const roceHeaders = 96
+
+// PageMTU is the least with which RoCE carries 4 KiB in one packet.
+const PageMTU = 4096 + roceHeaders
+
+// InterfaceMTU is 0 for a port that is not RoCE.
+func (p Port) InterfaceMTU() int {
+	if !p.Ethernet || p.Netdev == "" {
+		return 0
+	}
+	return int(p.dir.Sub("../../../../net", p.Netdev).Number("mtu"))
+}
+
+// PacketsPerPage is for RoCE, whose payload is a power of two.
+func PacketsPerPage(mtu int) int {
+	packets := 1
+	for 4096/packets+roceHeaders > mtu && packets < 16 {
+		packets *= 2
+	}
+	return packets
+}
+
 // Slot is a PCIe link. It is zero if the host does not say.
 type Slot struct {
 	GigaTransfers float64

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"unsafe"
 
@@ -82,6 +83,17 @@ func parseRow(row []byte) (path []byte, area Area, known bool) {
 	priority, badPriority := sysfs.Decimal(words[4])
 	area = Area{Size: size.Bytes(total) * size.KiB, Used: size.Bytes(used) * size.KiB, Priority: int(priority)}
 	return words[0], area, len(words[5]) == 0 && cmp.Or(badTotal, badUsed, badPriority) == nil
+}
+
+// Spins reports whether the kernel takes the disk under an area, or under its file, for a spinning one.
+func (a Area) Spins(sys sysfs.Dir) bool {
+	var stat unix.Stat_t
+	if a.Number == "" && unix.Stat(strings.ReplaceAll(a.Path, `\040`, " "), &stat) == nil {
+		a.Number = fmt.Sprintf("%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev))
+	}
+	device, err := filepath.EvalSymlinks(sys.Sub("dev/block").Path(a.Number))
+	// A partition has its disk's queue.
+	return err == nil && cmp.Or(sysfs.Dir(device).Text("queue/rotational"), sysfs.Dir(device).Text("../queue/rotational")) == "1"
 }
 
 // Among returns the area on a device.

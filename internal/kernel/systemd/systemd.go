@@ -46,6 +46,18 @@ func Start(unit string) error {
 	}))
 }
 
+// Queue queues the start or the stop of a unit, in place of the opposite job.
+func Queue(unit string, running bool) error {
+	return describe("starting or stopping "+unit, call(func(ctx context.Context, conn *dbus.Conn) error {
+		job := conn.StopUnitContext
+		if running {
+			job = conn.StartUnitContext
+		}
+		_, err := job(ctx, unit, "replace", nil)
+		return err
+	}))
+}
+
 // Stop stops a unit, and waits for that.
 func Stop(unit string) error {
 	return describe("stopping "+unit, call(func(ctx context.Context, conn *dbus.Conn) error {

@@ -50,7 +50,7 @@ func (now sample) table(last sample, bars bool) []string {
 		}
 		cells = append(cells, slices.Concat(row.Cells, []string{read, written, row.share(bars)}))
 	}
-	return columns(cells)
+	return Columns(cells)
 }
 
 func rate(before, now int64, elapsed time.Duration) string {

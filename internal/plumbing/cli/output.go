@@ -37,9 +37,10 @@ func Lines(lines []string) {
 }
 
 // Table prints rows in columns.
-func Table(rows [][]string) { Lines(columns(rows)) }
+func Table(rows [][]string) { Lines(Columns(rows)) }
 
-func columns(rows [][]string) []string {
+// Columns is what Table prints.
+func Columns(rows [][]string) []string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {

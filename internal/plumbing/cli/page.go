@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -23,7 +24,7 @@ type Family struct {
 	name, help, kind string
 	labels           []string
 	series           []string
-	values           map[string]int64
+	values           map[string]string
 }
 
 // Gauge declares a family whose values may fall.
@@ -37,7 +38,7 @@ func (p *Page) Counter(name, help string, labels ...string) *Family {
 }
 
 func (p *Page) declare(kind, name, help string, labels []string) *Family {
-	family := &Family{name: p.prefix + name, help: help, kind: kind, labels: labels, values: map[string]int64{}}
+	family := &Family{name: p.prefix + name, help: help, kind: kind, labels: labels, values: map[string]string{}}
 	p.families = append(p.families, family)
 	return family
 }
@@ -46,6 +47,15 @@ var escapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
 // Set takes one value for each label. A series that is set again is replaced, as a scraper refuses duplicates.
 func (f *Family) Set(value int64, labelValues ...string) {
+	f.set(strconv.FormatInt(value, 10), labelValues)
+}
+
+// SetSeconds is Set for a time.
+func (f *Family) SetSeconds(seconds float64, labelValues ...string) {
+	f.set(strconv.FormatFloat(seconds, 'f', 6, 64), labelValues)
+}
+
+func (f *Family) set(value string, labelValues []string) {
 	var pairs []string
 	for i, label := range f.labels {
 		pairs = append(pairs, label+`="`+escapes.Replace(plain(labelValues[i]))+`"`)

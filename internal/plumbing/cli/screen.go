@@ -47,13 +47,20 @@ func stdoutScreen() screen {
 	return screen{cmp.Or(width, usualWidth), cmp.Or(height, usualHeight), os.Getenv("NO_COLOR") == ""}
 }
 
-// draw sets no mode that would outlast it, so a watch may be killed or suspended at any time.
+// OnTerminal reports whether standard output can be redrawn.
+func OnTerminal() bool { return stdoutScreen() != screen{} }
+
 func (s screen) draw(last, now sample) string {
-	const linesAboveRows = 2
 	lines := slices.Concat([]string{now.at.Format(time.DateTime)}, now.table(last, s != screen{}))
 	for _, note := range now.Notes {
 		lines = append(lines, plain(note))
 	}
+	return s.paint(lines, now.Rows)
+}
+
+// paint sets no mode that would outlast it, so a watch may be killed or suspended at any time.
+func (s screen) paint(lines []string, rows []Row) string {
+	const linesAboveRows = 2
 	if s == (screen{}) {
 		return strings.Join(lines, "\n") + "\n\n"
 	}
@@ -63,8 +70,8 @@ func (s screen) draw(last, now sample) string {
 		if line != "" && utf8.RuneCountInString(line)%s.width == 0 {
 			end = "\n" // the cursor is still on the last character
 		}
-		if row := i - linesAboveRows; s.colour && row >= 0 && row < len(now.Rows) {
-			line = string(now.Rows[row].Tone) + line + noTone
+		if row := i - linesAboveRows; s.colour && row >= 0 && row < len(rows) {
+			line = string(rows[row].Tone) + line + noTone
 		}
 		text += line + end
 	}

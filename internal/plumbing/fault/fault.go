@@ -71,6 +71,7 @@ const (
 	PathsDiffer      Cause = "paths-lead-to-different-disks"
 	DiskFailed       Cause = "local-disk-failed"
 	Changing         Cause = "change-under-way"
+	OffloadPaused    Cause = "offload-paused"
 	Failed           Cause = "failed"
 
 	Healthy          Cause = "healthy"
@@ -98,6 +99,9 @@ const (
 	NotEnoughMemory  Cause = "not-enough-memory"
 	EssentialSwapped Cause = "essential-unit-swapped"
 	OtherSwap        Cause = "other-swap"
+	SmallMTU         Cause = "small-mtu"
+	SpinningSwap     Cause = "spinning-swap"
+	SwapTooFull      Cause = "swap-too-full"
 )
 
 // New returns an error with no fix yet; chain WithFix to give one.

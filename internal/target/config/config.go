@@ -36,6 +36,8 @@ type Config struct {
 	DrainLimit  time.Duration
 	// RefuseReboot is nil if a reboot is refused only while it would lose pages.
 	RefuseReboot *bool
+	// KeepAwake keeps the CPUs that serve the cards out of deep idle while clients page.
+	KeepAwake bool
 	// Allocators is how many disks are allocated at once.
 	Allocators int
 	Placement  Placement
@@ -73,7 +75,7 @@ func (c Client) LaneIDs(targetPorts int) []address.InitiatorID {
 }
 
 var (
-	topKeys    = []string{"reserve", "ports", "slots", "service_guid", "rdma_cm_port", "soft_roce", "drain_limit", "refuse_reboot", "parallel_allocations", "numa_node"}
+	topKeys    = []string{"reserve", "ports", "slots", "service_guid", "rdma_cm_port", "soft_roce", "drain_limit", "refuse_reboot", "parallel_allocations", "numa_node", "keep_awake"}
 	clientKeys = []string{"name", "port", "size", "initiator_ext"}
 )
 
@@ -93,6 +95,7 @@ func Parse(tree conf.Tree, own []address.GUID) (Config, error) {
 		DrainLimit:  conf.Get(top, "drain_limit", DefaultDrainLimit, conf.ParseDuration),
 		Allocators:  conf.Get(top, "parallel_allocations", 0, conf.Between(1, mostAllocators)),
 		Placement:   conf.Get(top, "numa_node", Placement{}, parsePlacement),
+		KeepAwake:   conf.Switch(top, "keep_awake") || !top.Has("keep_awake"),
 		Top:         top,
 	}
 	if config.DrainLimit > longestDrainLimit {

@@ -82,6 +82,13 @@ func (g *Guest) ClientStatus() (status client.Report) {
 	return status
 }
 
+// ClientPlan runs ramswap-client plan.
+func (g *Guest) ClientPlan() (planned client.Planned) {
+	g.lab.T.Helper()
+	g.decode("ramswap-client plan --json", &planned)
+	return planned
+}
+
 // Breather comes between polls that run a command, since each takes the CPU from what is waited for.
 const Breather = time.Second
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"ramswap/internal/kernel/cgroup"
 )
 
 const pagesPerMiB = 256
@@ -42,6 +44,8 @@ type Load struct {
 	Thrash, CheckAtStop bool
 	// Blank only takes the memory, which is quicker, and cannot be checked.
 	Blank bool
+	// Compressible pages take under half their size in zswap.
+	Compressible bool
 	// InSession runs it in the present ssh login, and not as a service with these further Properties.
 	InSession bool
 	// InContainer runs it in an LXC container, which then has the limit.
@@ -69,8 +73,8 @@ func (g *Guest) Start(load Load) *Witness {
 	g.InstallWitness()
 	w := &Witness{guest: g, load: load, seed: rand.N(1 << 20), mib: load.MiB, consoleAt: len(g.Console())}
 	w.pagesOutAt, w.pagesInAt = g.swapCounters()
-	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -check-at-stop=%t -blank=%t -seed %d",
-		load.MiB, load.MoreMiB, load.Thrash, load.CheckAtStop, load.Blank, w.seed)
+	command := fmt.Sprintf("/usr/local/bin/witness -mib %d -more %d -thrash=%t -check-at-stop=%t -blank=%t -compressible=%t -seed %d",
+		load.MiB, load.MoreMiB, load.Thrash, load.CheckAtStop, load.Blank, load.Compressible, w.seed)
 	if load.InSession {
 		w.unit = g.Run("setsid -f " + command + " </dev/null &>/dev/null; basename $(cat /proc/self/cgroup)")
 		return w
@@ -131,6 +135,22 @@ func (w *Witness) Marker() string { return fmt.Sprintf("witness:%08x", w.seed) }
 
 // Unit is the witness's service or session.
 func (w *Witness) Unit() string { return w.unit }
+
+// Group is the cgroup of a service or a container.
+func (w *Witness) Group() string {
+	if w.load.InContainer {
+		return "/" + w.unit
+	}
+	for _, property := range w.load.Properties {
+		if slice, named := strings.CutPrefix(property, "Slice="); named {
+			return "/" + slice + "/" + w.unit
+		}
+	}
+	return "/system.slice/" + w.unit
+}
+
+// Name is what top calls it.
+func (w *Witness) Name() string { return cgroup.Group(w.Group()).Name() }
 
 func (w *Witness) lastReport(pattern string) []int {
 	matches := regexp.MustCompile(fmt.Sprintf("witness %d: %s", w.seed, pattern)).FindAllStringSubmatch(w.guest.Console(), -1)
