@@ -41,6 +41,12 @@ type disk struct {
 	commands, reads int64
 }
 
+// onlyClaims is true of a key of the client's that neither refuses a drain nor is that of a takeover.
+func onlyClaims(key uint64) bool {
+	_, fullness, _ := scsi.ReadKey(key, uint64(clientPort))
+	return key == scsi.NoAnswer.With(fullness).Key(uint64(clientPort))
+}
+
 func (d *disk) inUse() bool { return d.keys != [cables]uint64{} }
 
 // Lab: "a write on the dead path comes late". A reservation has the target refuse the writes of all other sessions.

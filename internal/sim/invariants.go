@@ -253,7 +253,7 @@ func (w *World) healthy() bool {
 		!slices.ContainsFunc(carriers, func(q *queue) bool {
 			s := q.session
 			claimed := q.every(func(d *disk) bool {
-				return d.shown && !d.closing && (s.target.local || d.keys[s.cable] == uint64(clientPort))
+				return d.shown && !d.closing && (s.target.local || onlyClaims(d.keys[s.cable]))
 			})
 			return q.paused || !s.alive() || s.mayReconnect || s.deadChannel || !claimed || !c.has(s.target) || !c.stamped(q) ||
 				!s.target.local && q.size-q.layout.Hole != s.target.lent()

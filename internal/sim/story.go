@@ -189,7 +189,7 @@ func (t *target) describeDisk() string {
 		return "freed"
 	case !t.inUse():
 		return "ready"
-	case !slices.ContainsFunc(t.disks(), func(d *disk) bool { return slices.Contains(d.keys[:], uint64(clientPort)) }):
+	case !slices.ContainsFunc(t.disks(), func(d *disk) bool { return slices.ContainsFunc(d.keys[:], onlyClaims) }):
 		return "staying"
 	}
 	return "in-use"

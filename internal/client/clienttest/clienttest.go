@@ -69,7 +69,8 @@ func (h Tree) AddUnit(group string, own size.Bytes) {
 	for _, g := range cgroup.Group("/" + group).Lineage() {
 		h.Write("sys/fs/cgroup"+string(g), map[string]string{
 			"cgroup.events": "populated 1", "cgroup.freeze": "0", "memory.max": "max", "memory.high": "max", "memory.min": "0", "memory.swap.max": "max",
-			"memory.swap.current": "0", "memory.current": fmt.Sprint(int64(own)), "memory.stat": fmt.Sprint("anon ", int64(own)),
+			"memory.swap.current": "0", "memory.current": fmt.Sprint(int64(own)), "memory.stat": fmt.Sprint("anon ", int64(own), "\nworkingset_refault_anon 0"),
+			"memory.pressure": "some avg10=0.00 total=0", "io.pressure": "some avg10=0.00 total=0",
 		})
 	}
 }

@@ -54,3 +54,11 @@ func TestHeadroom(t *testing.T) {
 	}
 	testkit.Finds(t, found, "info pages-do-not-fit: the 2 GiB", "warning not-enough-memory: only 100 MiB")
 }
+
+func TestASwapThatIsTooFull(t *testing.T) {
+	var found doctor.Findings
+	for _, used := range []size.Bytes{50, 60, 95} {
+		fullness(&found, []swap.Area{{Size: 100 * size.MiB, Used: used * size.MiB}}, nil)
+	}
+	testkit.Finds(t, found, "info swap-too-full.* 60% full", "warning swap-too-full.* 95% full, with 5 MiB left")
+}
