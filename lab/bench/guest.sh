@@ -1,11 +1,22 @@
 #!/bin/bash
 # The benchmarks' steps inside a guest. Usage: guest.sh FUNCTION [ARGUMENT]...
 set -euo pipefail
-store=192.0.2.1
 sample_rate=100
 
+# Usage: start_ipoib ADDRESS. Only in connected mode does a packet carry a whole page.
+start_ipoib() {
+	modprobe ib_ipoib
+	udevadm settle
+	echo connected >/sys/class/net/ib0/mode
+	ip address add "$1/24" dev ib0
+	ip link set ib0 up mtu 65520
+	until [ "$(</sys/class/net/ib0/carrier)" = 1 ]; do sleep 1; done
+}
+
+# Usage: export_peers OWN_ADDRESS CLIENT_PORT
 export_peers() {
-	printf '[[client]]\nname = "hand"\nport = "%s"\ninitiator_ext = "1"\nsize = "256MiB"\n' "$1" >/etc/ramswap/target.d/hand.toml
+	local store=$1
+	printf '[[client]]\nname = "hand"\nport = "%s"\ninitiator_ext = "1"\nsize = "256MiB"\n' "$2" >/etc/ramswap/target.d/hand.toml
 	ramswap-target apply
 	modprobe brd rd_nr=2 rd_size=262144
 	# brd allocates a page at its first write, which no row should pay for.
@@ -16,25 +27,52 @@ export_peers() {
 	echo 1 >subsystems/peer/attr_allow_any_host
 	echo /dev/ram0 >subsystems/peer/namespaces/1/device_path
 	echo 1 >subsystems/peer/namespaces/1/enable
-	for setting in trtype=rdma adrfam=ipv4 traddr=$store trsvcid=4420; do echo "${setting#*=}" >"ports/1/addr_${setting%=*}"; done
+	for setting in trtype=rdma adrfam=ipv4 "traddr=$store" trsvcid=4420; do echo "${setting#*=}" >"ports/1/addr_${setting%=*}"; done
 	ln -s "$PWD/subsystems/peer" ports/1/subsystems/peer
-	printf '[generic]\nlistenaddr = %s\n[peer]\nexportname = /dev/ram1\n' $store >/etc/nbd-server/config
+	printf '[generic]\nlistenaddr = %s\n[peer]\nexportname = /dev/ram1\n' "$store" >/etc/nbd-server/config
 	systemctl restart nbd-server
 }
 
-# Prints the name of the disk that SRP by hand gets.
+# Usage: connect_peers TARGET_ADDRESS LOGIN. Prints the name of the disk that SRP by hand gets.
 connect_peers() {
-	local service=505400fffe000101
 	modprobe -a nvme-rdma nbd
 	# With NVMe's defaults the witness is OOM-killed, all its pages under writeback. So it gets the bound that ramswap has.
-	nvme connect --transport rdma --traddr $store --trsvcid 4420 --nqn peer --queue-size 16
-	nbd-client -N peer -swap -b 4096 $store /dev/nbd0
-	echo "id_ext=$service,ioc_guid=$service,dest=$store:5555,initiator_ext=1" | tee /sys/class/infiniband_srp/*/add_target
+	nvme connect --transport rdma --traddr "$1" --trsvcid 4420 --nqn peer --queue-size 16
+	nbd-client -N peer -swap -b 4096 "$1" /dev/nbd0
+	echo "$2,initiator_ext=1" | tee /sys/class/infiniband_srp/*/add_target
 	until [ -e /dev/sdb ] && [ -e /dev/nvme0n1 ]; do sleep 1; done
 	udevadm settle
 	echo 512 >/sys/block/nvme0n1/queue/max_sectors_kb
 	echo sdb
 }
+
+# Usage: peer_on DISK plain|zswap|cipher. The cipher is cryptsetup's for swap, with sectors of a page.
+peer_on() {
+	local device=/dev/$1
+	ramswap-client down
+	if [ "$2" = cipher ]; then
+		dmsetup create peer --table "0 $(blockdev --getsz "$device") crypt aes-xts-plain64 $(random_key) 0 $device 0 2 sector_size:4096 iv_large_sectors"
+		device=/dev/mapper/peer
+	elif [ "$2" = zswap ]; then
+		echo Y >/sys/module/zswap/parameters/enabled
+	fi
+	mkswap -q "$device"
+	swapon "$device"
+	udevadm settle
+}
+
+peer_off() {
+	echo N >/sys/module/zswap/parameters/enabled
+	swapon --show=NAME --noheadings | xargs swapoff
+	[ ! -e /dev/mapper/peer ] || dmsetup remove --retry peer
+}
+
+random_key() { od -An -N64 -tx1 /dev/urandom | tr -d ' \n'; }
+
+compresses() { grep -qs '"compress":true' /run/ramswap/client/_essential.json; }
+
+# With compress, a program under a limit must have its cap on zswap before it begins.
+await_cap() { ! compresses || until [ "$(<"$1/memory.zswap.max")" != max ]; do sleep 0.2; done; }
 
 disk_under() { lsblk --inverse --raw --noheadings --output KNAME "/dev/mapper/ramswap-$1" | grep '^sd' | paste -sd ,; }
 
@@ -43,6 +81,7 @@ settings() {
 	grep . page-cluster min_free_kbytes swappiness watermark_scale_factor
 	cd /sys/kernel/mm
 	grep . swap/vma_ra_enabled transparent_hugepage/enabled lru_gen/enabled
+	echo "zswap:$(</sys/module/zswap/parameters/enabled)"
 }
 
 # ib_srp and nvme-rdma both make this call once for each registration.
@@ -65,6 +104,7 @@ witness() {
 	local group=/sys/fs/cgroup/bench
 	mkdir -p $group
 	echo "$3M" >$group/memory.max
+	await_cap $group
 	counters "$1"
 	(
 		echo $BASHPID >$group/cgroup.procs
@@ -82,7 +122,7 @@ start_redis() {
 }
 
 stop_redis() {
-	systemctl kill --signal KILL "$1"
+	systemctl kill --signal KILL "$1" 2>/dev/null || true # the kernel may have done so
 	while systemctl is-active --quiet "$1"; do sleep 0.2; done
 	systemctl reset-failed "$1"
 }
@@ -92,11 +132,14 @@ redis() {
 	local group=/sys/fs/cgroup/system.slice/bench-redis.service half
 	start_redis bench-redis "$1"
 	half=$(($(sed -n 's/^anon //p' $group/memory.stat) / 2))
+	# That is the cap that compress gives it once it has the limit, which it cannot have before it is filled.
+	! compresses || echo $((half / 2)) >$group/memory.zswap.max
 	# A limit that is set below the usage kills unless the pages go at once.
 	until (($(<$group/memory.current) <= half)); do echo $half >$group/memory.high; done
 	echo $half >$group/memory.max
-	echo max >$group/memory.high
-	redis-benchmark -s /run/bench-redis.sock -t get -r "$1" -n "$2" -c 4 --csv 2>/dev/null | tail -n 1 | tr -d '"' | cut -d , -f 2,7 | tr , ' '
+	echo max >$group/memory.high || true # it is gone if that has killed it
+	timeout 100 redis-benchmark -s /run/bench-redis.sock -t get -r "$1" -n "$2" -c 4 --csv 2>/dev/null | tail -n 1 | tr -d '"' | cut -d , -f 2,7 | tr , ' ' ||
+		echo oom_kill
 	stop_redis bench-redis
 }
 
@@ -110,12 +153,57 @@ sorted() {
 	cksum "$text" >/dev/null # so that its page cache is charged to this login
 	mkdir -p $group
 	echo "$(($(<"$text.peak") / 2))K" >$group/memory.max
+	await_cap $group
 	(
 		echo $BASHPID >$group/cgroup.procs
 		exec /usr/bin/time --format %e --output /tmp/seconds "${command[@]}" "$text"
 	) | cksum | cmp - "$text.sum" || grep -x 'oom_kill 1' $group/memory.events
 	rmdir $group
 	cat /tmp/seconds
+}
+
+# Usage: standings UNIT... Prints for each the time, its memory, and its seconds of memory pressure and of I/O pressure.
+standings() {
+	for unit; do
+		cd "/sys/fs/cgroup/system.slice/$unit.service"
+		awk -v OFMT=%f -v start="$EPOCHREALTIME $(<memory.current)" -F = '/^some/ { waits = waits " " $NF / 1e6 } END { print start waits }' {memory,io}.pressure
+	done
+}
+
+# Usage: tmo UNIT. Meta's law: every 6 s, reclaim usage x 0.0005 x max(0, 1 - pressure / 0.1%).
+tmo() {
+	local before now amount
+	cd "/sys/fs/cgroup/system.slice/$1.service"
+	read -r before <memory.pressure
+	while sleep 6; do
+		read -r now <memory.pressure
+		amount=$(($(<memory.current) * (6000 - (${now##*=} - ${before##*=})) / 6000 / 2000))
+		before=$now
+		((amount <= 0)) || echo $amount >memory.reclaim || true
+	done
+}
+
+# Usage: make_cgroups COUNT
+make_cgroups() {
+	mkdir -p /sys/fs/cgroup/lxc
+	cd /sys/fs/cgroup/lxc
+	echo +memory >cgroup.subtree_control
+	for ((i = 1; i <= $1; i++)); do
+		[ ! -d $i ] || continue
+		mkdir $i
+		(echo 0 >$i/cgroup.procs && exec sleep 1d) </dev/null &>/dev/null &
+	done
+}
+
+# These two print their CPU seconds and their peak KiB.
+cost_of_top() { { /usr/bin/time --format '%U %S %M' ramswap-client top --interval 0.1 >/dev/null; } 2>&1 | awk '{ print $1 + $2, $3 }'; }
+
+cost_of_offloader() {
+	rm -f /run/ramswap/client/_offloaded.json
+	ramswap-client hook offload &
+	until [ -e /run/ramswap/client/_offloaded.json ]; do sleep 0.5; done
+	echo "$(awk '{ sum += $1 } END { print sum / 1e9 }' /proc/$!/task/*/schedstat) $(awk '/^VmHWM/ { print $2 }' /proc/$!/status)"
+	kill $!
 }
 
 # Usage: io PATTERN BLOCK DEPTH DISK... Prints for each disk, in turn, its KiB/s and its median read in microseconds.
@@ -155,7 +243,7 @@ profile() {
 cipher() {
 	modprobe -a dm_zero dm_crypt
 	dmsetup create nothing --table '0 65536 zero'
-	dmsetup create cipher --table "0 65536 crypt aes-xts-plain64 $(od -An -N64 -tx1 /dev/urandom | tr -d ' \n') 0 /dev/mapper/nothing 0 \
+	dmsetup create cipher --table "0 65536 crypt aes-xts-plain64 $(random_key) 0 /dev/mapper/nothing 0 \
 		4 sector_size:4096 iv_large_sectors no_read_workqueue no_write_workqueue"
 	udevadm settle
 	echo "$(io write 512k 1 mapper/cipher) $(io read 512k 1 mapper/cipher)" | awk '{ print $1 / 1024, $3 / 1024 }'

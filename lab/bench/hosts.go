@@ -12,8 +12,8 @@ import (
 const (
 	node1Port = "5054:00ff:fe00:0102"
 	node2Port = "5054:00ff:fe00:0103"
-	// nodeMiB is enough for the kernel to turn huge pages on, as it does on any real host.
-	nodeMiB = 768
+	// usualNodeMiB is enough for the kernel to turn huge pages on, as it does on any real host.
+	usualNodeMiB = 768
 )
 
 var tools = []string{"bench"}
@@ -21,15 +21,18 @@ var tools = []string{"bench"}
 // bench is one part's lab.
 type bench struct {
 	*rig.Lab
-	part        string
-	rounds      int
-	results     *figures.Results
-	store, node *rig.Guest
+	part            string
+	rounds, nodeMiB int
+	results         *figures.Results
+	store, node     *rig.Guest
 	// peer is the row whose swap is on, if that is not ramswap's.
 	peer string
 }
 
 func (b *bench) record(work, row string, value float64) {
+	if b.Fabric == rig.InfiniBand {
+		work = figures.OnInfiniBand(work)
+	}
 	fmt.Printf("%s: %s: %.4g\n", work, row, value)
 	b.results.Add(b.part, work, row, value)
 }
@@ -53,12 +56,16 @@ func (b *bench) add(name string, memoryMiB int) *rig.Guest {
 
 // boot leaves swap of that size on.
 func (b *bench) boot(size string) {
-	b.store, b.node = b.add("store1", 2048), b.add("node1", nodeMiB)
+	b.store, b.node = b.add("store1", 2048), b.add("node1", b.nodeMiB)
+	if b.Fabric == rig.InfiniBand {
+		b.store.Ports[0].RunManager()
+	}
 	b.FollowREADME(b.store, b.node, size, func(string, string, string) {}, "--encrypt=false")
 	b.store.Run("systemctl stop redis-server")
 	b.node.Run("systemctl stop redis-server")
 	b.node.InstallWitness()
-	b.results.Conditions["guests"] = "Soft-RoCE under QEMU, one CPU each, Linux " + b.node.Run("uname -r")
+	b.node.Put(b.Build("lab/workload", ""), "/usr/local/bin/workload")
+	b.results.Conditions["guests"] = "under QEMU, one CPU each, Linux " + b.node.Run("uname -r")
 }
 
 // script runs one of the functions in guest.sh.
@@ -74,15 +81,6 @@ func (b *bench) scan(output string, numbers ...any) {
 	if _, err := fmt.Sscan(output[strings.LastIndex(output, "\n")+1:], numbers...); err != nil {
 		b.T.Fatalf("%v in:\n%s", err, output)
 	}
-}
-
-// connectPeers returns each peer's disk on the client. The one for SRP by hand is exported by ramswap-target, which
-// shares its port with no other tool; it is the rd_mcp disk that targetcli would make.
-func (b *bench) connectPeers() map[string]string {
-	b.script(b.store, "export_peers %s", node1Port)
-	var byHand string
-	b.scan(b.script(b.node, "connect_peers"), &byHand)
-	return map[string]string{figures.ByHand: byHand, figures.NVMe: "nvme0n1", figures.NBD: "nbd0"}
 }
 
 // diskUnder returns the SRP disk under a swap, or a mirror's disks with commas between.

@@ -22,21 +22,12 @@ func measureLayers(b *bench) {
 	}
 	profiled := false
 	b.interleave([]string{figures.Plain, figures.Encrypted, figures.Mirror}, func(row string) {
-		area := "store1"
-		if row == figures.Mirror {
-			area = "safe"
-		}
-		b.node.Run(fmt.Sprintf("ramswap-client down; cat >/etc/ramswap/client.d/store1.toml <<END\n%s\nEND\nramswap-client apply; ramswap-client up", layouts[row]))
-		b.node.AwaitState(area, "active")
+		area := b.layOut(layouts[row], row == figures.Mirror)
 		disk := b.diskUnder(b.node, area)
 		p := b.witness(b.node, disk, "")
 		b.record(figures.LayerPaging, row, p.seconds())
 		b.record(figures.LayerCommands, row, p.writes/p.outMiB)
-		for work, reads := range map[string]pattern{figures.LayerSmall: smallReads, figures.LayerLarge: largeReads} {
-			device := "mapper/ramswap-" + area
-			speeds, _ := b.io(reads, device, device)
-			b.record(work, row, (speeds[0]+speeds[1])/2)
-		}
+		b.recordReads(row, b.headOf(area), figures.LayerSmall, figures.LayerLarge)
 		switch row {
 		case figures.Plain:
 			// The guest has one CPU, so the cipher's time adds to the rest.
@@ -49,11 +40,31 @@ func measureLayers(b *bench) {
 			}
 			swap := b.pageDuringFill(second)
 			if !profiled {
-				b.profileFill(swap)
+				b.profileFill(figures.Filling, swap)
 			}
 			profiled = true
 		}
 	})
+}
+
+// layOut brings a fresh swap up from some sections, and returns its name.
+func (b *bench) layOut(sections string, mirrored bool) string {
+	area := map[bool]string{false: "store1", true: "safe"}[mirrored]
+	b.node.Run(fmt.Sprintf("ramswap-client down; cat >/etc/ramswap/client.d/store1.toml <<END\n%s\nEND\nramswap-client apply; ramswap-client up", sections))
+	b.node.AwaitState(area, "active")
+	return area
+}
+
+// headOf is the device that counts only a swap's paging. The copies' own counters include a fill.
+func (b *bench) headOf(area string) string {
+	return b.node.Run("basename $(realpath /dev/mapper/ramswap-" + area + ")")
+}
+
+func (b *bench) recordReads(row, device, smallWork, largeWork string) {
+	for work, reads := range map[string]pattern{smallWork: smallReads, largeWork: largeReads} {
+		speeds, _ := b.io(reads, device, device)
+		b.record(work, row, (speeds[0]+speeds[1])/2)
+	}
 }
 
 // filledKiB prints nothing with no fill running. sysfs will not do, as its count moves a sixteenth of the mirror at a time.
@@ -70,10 +81,10 @@ func (b *bench) filledMiB() float64 {
 	return kib / 1024
 }
 
-func (b *bench) profileFill(disk string) {
+func (b *bench) profileFill(row, disk string) {
 	b.checkedWitness(b.node, disk, "sampled "+witnessStep(disk, ""))
 	b.filledMiB()
-	b.recordProfile(figures.Filling)
+	b.recordProfile(row)
 }
 
 // pageDuringFill leaves the fill running, and returns the device that counts only the paging.
@@ -81,8 +92,7 @@ func (b *bench) pageDuringFill(second *rig.Guest) (disk string) {
 	second.Run("ramswap-target drain; ramswap-target resume")
 	b.node.Run("ramswap-client up || true") // it cuts the wait for the next login short
 	b.Await("a fill", 3*time.Minute, func() bool { return b.node.Run(filledKiB) != "" })
-	// The copies' own counters include the fill.
-	disk = b.node.Run("basename $(realpath /dev/mapper/ramswap-safe)")
+	disk = b.headOf("safe")
 	for _, row := range []string{figures.Paced, figures.Filling} {
 		before, start := b.filledMiB(), time.Now()
 		b.record(figures.LayerPaging, row, b.witness(b.node, disk, "").seconds())

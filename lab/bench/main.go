@@ -21,15 +21,20 @@ const resultsFile, chartFile = "dist/bench.json", "dist/bench.svg"
 
 // part is some measurements that share guests. Each has a lab of its own, so that a failure ends only that part.
 type part struct {
-	name string
-	run  func(*bench)
+	name   string
+	fabric rig.Fabric
+	run    func(*bench)
 }
 
-var parts = []part{{"disk", measureDisks}, {"paging", measurePaging}, {"layers", measureLayers}, {"sharing", measureSharing}, {"scale", measureScale}}
+var parts = []part{
+	{"paging", rig.SoftRoCE, measurePaging}, {"infiniband", rig.InfiniBand, measurePaging}, {"offload", rig.SoftRoCE, measureOffload},
+	{"copies", rig.SoftRoCE, measureCopies}, {"cgroups", rig.SoftRoCE, measureCgroups}, {"layers", rig.SoftRoCE, measureLayers},
+	{"disk", rig.SoftRoCE, measureDisks}, {"sharing", rig.SoftRoCE, measureSharing}, {"scale", rig.SoftRoCE, measureScale},
+}
 
 func main() {
 	rounds := flag.Int("rounds", 3, "how often each row is measured")
-	only := flag.String("only", "", "measure only these parts, and keep the others' figures: disk, paging, layers, sharing, scale, or none")
+	only := flag.String("only", "", "measure only these parts, and keep the others' figures: paging, infiniband, offload, copies, cgroups, layers, disk, sharing, scale, or none")
 	flag.Parse()
 	results := figures.Results{Conditions: map[string]string{}, Settings: map[string]map[string]string{}}
 	chosen, err := choose(*only, &results)
@@ -39,8 +44,12 @@ func main() {
 	passed := true
 	for _, p := range chosen {
 		results.Forget(p.name)
-		results.Conditions[p.name] = fmt.Sprintf("%d rounds on %d cores, %s", *rounds, runtime.NumCPU(), time.Now().Format(time.DateOnly))
-		passed = rig.Play("bench-"+p.name, rig.SoftRoCE, func(lab *rig.Lab) { p.run(&bench{Lab: lab, part: p.name, rounds: *rounds, results: &results}) }) && passed
+		start := time.Now()
+		passed = rig.Play("bench-"+p.name, p.fabric, func(lab *rig.Lab) {
+			lab.MTU = rig.PageMTU
+			p.run(&bench{Lab: lab, part: p.name, rounds: *rounds, results: &results, nodeMiB: usualNodeMiB})
+		}) && passed
+		results.Conditions[p.name] = fmt.Sprintf("took %s on %d cores, %s", time.Since(start).Round(time.Second), runtime.NumCPU(), start.Format(time.DateOnly))
 		if err := save(&results); err != nil {
 			log.Fatal(err)
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"ramswap/lab/internal/figures"
@@ -10,9 +11,12 @@ import (
 )
 
 const (
-	witnessMiB    = 40
-	redisRequests = 2000
-	sectorsPerMiB = 2048
+	witnessMiB = 40
+	// Shuffled pages come one at a time, so fewer take as long.
+	shuffledMiB              = 20
+	sortMiB                  = 5
+	redisKeys, redisRequests = 8000, 3000
+	sectorsPerMiB            = 2048
 )
 
 // paging is one run of the witness at twice its limit, and what its disk did meanwhile.
@@ -24,21 +28,32 @@ type paging struct {
 func (p paging) seconds() float64 { return p.Fill + p.Check }
 
 func witnessStep(disk, flag string) string {
-	return fmt.Sprintf("witness %s %d %d %s", disk, witnessMiB, witnessMiB/2, flag)
+	mib := witnessMiB
+	if flag != "" {
+		mib = shuffledMiB
+	}
+	return fmt.Sprintf("witness %s %d %d %s", disk, mib, mib/2, flag)
 }
 
 func (b *bench) witness(g *rig.Guest, disk, flag string) paging {
 	return b.checkedWitness(g, disk, witnessStep(disk, flag))
 }
 
-// checkedWitness gives a peer some more tries after an OOM kill. On ramswap's swap one is a failure.
-func (b *bench) checkedWitness(g *rig.Guest, disk, step string) (p paging) {
-	run := func() string { return b.script(g, "%s", step) }
-	output := run()
-	for try := 0; try < 4 && b.peer != "" && strings.Contains(output, "oom_kill"); try++ {
-		b.results.Conditions[b.peer] = "had its witness OOM-killed, and was run again"
-		output = run()
+// step gives a peer some more tries after an OOM kill. On ramswap's swap one is a failure.
+func (b *bench) step(g *rig.Guest, step string) string {
+	output := b.script(g, "%s", step)
+	for try := 0; strings.Contains(output, "oom_kill"); try++ {
+		if b.peer == "" || try == 4 {
+			b.T.Fatalf("%s was OOM-killed", step)
+		}
+		b.results.Conditions[b.peer] = "had a program OOM-killed, and was run again"
+		output = b.script(g, "%s", step)
 	}
+	return output
+}
+
+func (b *bench) checkedWitness(g *rig.Guest, disk, step string) (p paging) {
+	output := b.step(g, step)
 	lines := strings.Split(output, "\n")
 	if len(lines) != 3 || json.Unmarshal([]byte(lines[1]), &p) != nil {
 		b.T.Fatalf("the witness printed %q", lines)
@@ -48,7 +63,7 @@ func (b *bench) checkedWitness(g *rig.Guest, disk, step string) (p paging) {
 	b.scan(lines[2], &p.reads, &p.inMiB, &p.writes, &p.outMiB, &p.registrations)
 	p.reads, p.writes, p.registrations = p.reads-before.reads, p.writes-before.writes, p.registrations-before.registrations
 	p.inMiB, p.outMiB = (p.inMiB-before.inMiB)/sectorsPerMiB, (p.outMiB-before.outMiB)/sectorsPerMiB
-	if p.outMiB < witnessMiB/2 || p.inMiB == 0 {
+	if p.outMiB < shuffledMiB/2 || p.inMiB == 0 {
 		b.T.Fatalf("%s took %.0f MiB and gave back %.0f, so the pages went elsewhere", disk, p.outMiB, p.inMiB)
 	}
 	return p
@@ -56,36 +71,39 @@ func (b *bench) checkedWitness(g *rig.Guest, disk, step string) (p paging) {
 
 func measurePaging(b *bench) {
 	b.boot("256MiB")
-	peers := b.connectPeers()
+	s := b.openSwaps()
 	b.script(b.node, "count_registrations")
-	profiles := map[string]string{figures.Ramswap: "", figures.Latency: `profile = "latency"`, figures.Throughput: `profile = "throughput"`}
-	swapping := func(row string, work func(row, disk string)) {
-		disk, isPeer := peers[row]
-		if isPeer {
-			b.node.Run(fmt.Sprintf("ramswap-client down; mkswap -q /dev/%[1]s; swapon /dev/%[1]s", disk))
-			b.peer = row
-			defer func() {
-				b.peer = ""
-				b.node.Run("swapoff /dev/" + disk)
-			}()
-		} else {
-			b.node.Run(fmt.Sprintf("echo '%s' >/etc/ramswap/client.toml; ramswap-client up; ramswap-client apply", profiles[row]))
-			disk = b.diskUnder(b.node, "store1")
+	rows := slices.Concat([]string{figures.Ramswap}, figures.Peers)
+	b.interleave(append(slices.Clone(rows), figures.Compress), func(row string) {
+		s.on(row, func(disk string) {
+			b.page(row, disk)
+			b.runPrograms(row)
+		})
+		if slices.Contains(figures.Peers, row) {
+			s.on(figures.WithZswap(row), func(string) { b.runPrograms(figures.WithZswap(row)) })
 		}
-		b.noteSettings(row)
-		work(row, disk)
+	})
+	b.interleave(rows, func(row string) {
+		row = figures.WithCipher(row)
+		s.on(row, func(disk string) {
+			b.record(figures.InOrder, row, b.witness(b.node, disk, "").seconds())
+			b.runRedis(row)
+		})
+	})
+	if b.Fabric == rig.SoftRoCE {
+		// These have no goal, and what matters of them is the counts, which hardly vary.
+		for _, row := range []string{figures.Throughput, figures.Latency} {
+			s.on(row, func(disk string) { b.page(row, disk) })
+		}
 	}
-	b.interleave(append([]string{figures.Ramswap}, figures.Peers...), func(row string) { swapping(row, b.page) })
-	// These have no goal, and what matters of them is the counts, which hardly vary.
-	for _, row := range []string{figures.Throughput, figures.Latency} {
-		swapping(row, b.page)
-	}
-	for _, row := range []string{figures.Ramswap, figures.ByHand, figures.NBD} {
-		swapping(row, func(row, disk string) {
+	for _, row := range []string{figures.Ramswap, figures.NBD} {
+		s.on(row, func(disk string) {
 			b.profileWitness(row+", in order", disk, "")
 			b.profileWitness(row+", shuffled", disk, "-shuffled")
-			b.script(b.node, "sampled redis %d", redisRequests)
+			b.step(b.node, fmt.Sprint("sampled redis ", redisKeys, redisRequests))
 			b.recordProfile(row + ", Redis")
+			b.step(b.node, fmt.Sprint("sampled sorted ", sortMiB))
+			b.recordProfile(row + ", sort")
 		})
 	}
 }
@@ -105,15 +123,6 @@ func (b *bench) recordProfile(run string) {
 	}
 }
 
-func (b *bench) noteSettings(row string) {
-	settings := map[string]string{}
-	for line := range strings.Lines(b.script(b.node, "settings")) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		settings[name] = value
-	}
-	b.results.Settings[row] = settings
-}
-
 func (b *bench) page(row, disk string) {
 	p := b.witness(b.node, disk, "")
 	b.record(figures.InOrder, row, p.seconds())
@@ -125,11 +134,18 @@ func (b *bench) page(row, disk string) {
 	p = b.witness(b.node, disk, "-shuffled")
 	b.record(figures.Shuffled, row, p.seconds())
 	b.record(figures.ShuffledP99, row, 1000*p.FaultP99)
-	if row == figures.Latency || row == figures.Throughput {
-		return
-	}
+}
+
+func (b *bench) runPrograms(row string) {
+	b.runRedis(row)
+	var seconds float64
+	b.scan(b.step(b.node, fmt.Sprint("sorted ", sortMiB)), &seconds)
+	b.record(figures.Sort, row, seconds)
+}
+
+func (b *bench) runRedis(row string) {
 	var perSecond, p99 float64
-	b.scan(b.script(b.node, "redis %d", redisRequests), &perSecond, &p99)
+	b.scan(b.step(b.node, fmt.Sprint("redis ", redisKeys, redisRequests)), &perSecond, &p99)
 	b.record(figures.Redis, row, redisRequests/perSecond)
 	b.record(figures.RedisP99, row, p99)
 }

@@ -9,7 +9,7 @@ import (
 
 // measureSharing also counts the other client's commands, since Linux 6.1 pages out in its own way.
 func measureSharing(b *bench) {
-	other := b.Add(rig.Spec{Name: "node2", Release: rig.Debian12, MemoryMiB: nodeMiB})
+	other := b.Add(rig.Spec{Name: "node2", Release: rig.Debian12, MemoryMiB: b.nodeMiB})
 	b.boot("256MiB")
 	b.store.Run("ramswap-target add node2 " + node2Port + " 256MiB")
 	other.Run(fmt.Sprintf("ramswap-client init --soft-roce eth1; ramswap-client add - <<END\n%s\nEND", b.store.Run("ramswap-target client-config node2 --encrypt=false")))

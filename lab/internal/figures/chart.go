@@ -3,27 +3,28 @@ package figures
 import (
 	"fmt"
 	"html"
+	"slices"
 	"strings"
 )
 
 // Chart draws each row's paging speed over that of SRP by hand, as SVG.
 func (r *Results) Chart() string {
-	const left, perUnit, step, width = 170.0, 190.0, 20, 720
+	const left, perUnit, step, width = 190.0, 130.0, 20, 760
 	var body strings.Builder
 	y := 50
 	label := func(x float64, style, text string) {
 		fmt.Fprintf(&body, `<text x="%.0f" y="%d" %s>%s</text>`+"\n", x, y+12, style, html.EscapeString(text))
 	}
-	for _, work := range []string{InOrder, Shuffled, Redis} {
+	for _, work := range []string{InOrder, Shuffled, Redis, Sort} {
 		label(10, `font-weight="bold"`, strings.TrimSuffix(work, ", s"))
 		y += step
-		for _, row := range append([]string{Ramswap}, Peers...) {
+		for _, row := range slices.Concat([]string{Ramswap, Compress}, Peers, []string{WithZswap(NBD)}) {
 			rounds := ratios(r.find(work, ByHand), r.find(work, row))
 			if len(rounds) == 0 {
 				continue
 			}
 			speed, colour := spreadOf(rounds), "#a8a8a8"
-			if row == Ramswap {
+			if strings.HasPrefix(row, Ramswap) {
 				colour = "#2b6cb0"
 			}
 			label(left-8, `text-anchor="end"`, row)

@@ -22,8 +22,8 @@ func TestGoalsAreJudgedRoundByRound(t *testing.T) {
 	r.Add("sharing", WriteCommands, Debian12, 7)
 	r.Judge()
 	for _, want := range []string{
-		`over by hand +at least 1.5 +1.6 \(1.4 to 2\) +met`, `in order: .*fastest peer +at least 1 +0.9 \(0.8 to 0.95\) +MISSED`,
-		`shuffled: .*fastest peer +at least 1 +NOT MEASURED`, `Debian 13 +at most 3 +2.5 +met`, `Debian 12 +at most 3 +7 +MISSED`, `DIFFER +page-cluster\n`,
+		`over by hand +at least 2 +1.6 \(1.4 to 2\) +MISSED`, `in order: .*fastest peer +at least 1.25 +0.9 \(0.8 to 0.95\) +MISSED`,
+		`over NVMe +at least 1 +1.2 \(1.2 to 1.5\) +met`, `shuffled: .*fastest peer +at least 0.95 +NOT MEASURED`, `Debian 13 +at most 3 +2.5 +met`, `Debian 12 +at most 3 +7 +MISSED`, `DIFFER +page-cluster\n`,
 	} {
 		if !regexp.MustCompile(want).MatchString(r.Table()) {
 			t.Errorf("no %s in\n%s", want, r.Table())

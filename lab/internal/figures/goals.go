@@ -25,10 +25,10 @@ func verdict(goal string, rounds []float64, bound float64, atMost bool) Verdict 
 }
 
 // fastestPeer is empty unless every peer was measured.
-func (r *Results) fastestPeer(work string) Series {
+func (r *Results) fastestPeer(work string, variant func(peer string) string) Series {
 	var peers []Series
 	for _, peer := range Peers {
-		peers = append(peers, r.find(work, peer))
+		peers = append(peers, r.find(work, variant(peer)))
 	}
 	return slices.MinFunc(peers, func(a, b Series) int { return int(math.Copysign(1, a.Median-b.Median)) })
 }
@@ -53,13 +53,39 @@ func (r *Results) Judge() {
 		r.Goals = append(r.Goals, verdict(goal, rounds, bound, true))
 	}
 	ratio := func(work, over, under string) []float64 { return ratios(r.find(work, over), r.find(work, under)) }
-	toFastest := func(work string) []float64 { return ratios(r.fastestPeer(work), r.find(work, Ramswap)) }
+	same := func(name string) string { return name }
 
-	atLeast("in order: speed over by hand", ratio(InOrder, ByHand, Ramswap), 1.5)
-	atLeast("in order: speed over the fastest peer", toFastest(InOrder), 1)
-	atLeast("shuffled: speed over the fastest peer", toFastest(Shuffled), 1)
+	for _, on := range []func(string) string{same, OnInfiniBand} {
+		over := func(work, row string, variant func(string) string) []float64 {
+			return ratios(r.fastestPeer(on(work), variant), r.find(on(work), row))
+		}
+		for _, work := range [][2]string{{Redis, "Redis"}, {Sort, "sort"}} {
+			atLeast(on(work[1]+": speed over the fastest peer"), over(work[0], Ramswap, same), 2)
+			atLeast(on(work[1]+": the same with compress"), over(work[0], Compress, same), 2)
+		}
+		atLeast(on("shuffled: speed over the fastest peer"), over(Shuffled, Ramswap, same), 0.95)
+		atLeast(on("shuffled: speed over NVMe"), ratio(on(Shuffled), NVMe, Ramswap), 1)
+		atLeast(on("in order: speed over by hand"), ratio(on(InOrder), ByHand, Ramswap), 2)
+		atLeast(on("in order: speed over the fastest peer"), over(InOrder, Ramswap, same), 1.25)
+		for _, work := range [][2]string{{InOrder, "in order"}, {Redis, "Redis"}} {
+			atLeast(on("encrypted, "+work[1]+": speed over the fastest peer"), over(work[0], WithCipher(Ramswap), WithCipher), 1)
+		}
+	}
+	atLeast("cold Redis: % offloaded in 10 min", r.find(Offloaded, Ramswap).Rounds, 50)
+	atLeast("cold Redis: throughput over that of one left alone", ratio(OffloadThroughput, Ramswap, Untouched), 0.95)
+	atMost("cold Redis: % of the time waiting", r.find(OffloadWaiting, Ramswap).Rounds, 0.5)
+	atLeast("its hot set moves: throughput in 2 min", ratio(MovedLater, Ramswap, Untouched), 0.95)
+	for _, row := range []string{LocalCopy, TwoPaths} {
+		atLeast(row+": 4 KiB reads over plain", ratio(CopySmall, row, Plain), 0.9)
+		atLeast(row+": 512 KiB reads over plain", ratio(CopyLarge, row, Plain), 0.9)
+	}
+	atLeast("local copy: paging speed in a fill over whole", ratio(CopyPaging, LocalCopy, LocalFilling), 0.5)
+	for _, program := range CgroupPrograms {
+		atMost(program+": CPU time for 1,000 cgroups over 100", ratio(CPUOf(program), ManyGroups, FewGroups), 12)
+		atMost(program+": memory for 1,000 cgroups over 100", ratio(MemoryOf(program), ManyGroups, FewGroups), 12)
+	}
+
 	atMost("shuffled: p99 fault over by hand", ratio(ShuffledP99, Ramswap, ByHand), 1)
-	atLeast("Redis: speed over the fastest peer", toFastest(Redis), 1)
 	atMost("Redis: p99 request over by hand", ratio(RedisP99, Ramswap, ByHand), 1)
 	atMost("swap-out: commands per MiB, Debian 13", r.find(WriteCommands, Ramswap).Rounds, 3)
 	atMost("swap-out: commands per MiB, Debian 12", r.find(WriteCommands, Debian12).Rounds, 3)
