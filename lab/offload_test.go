@@ -85,10 +85,12 @@ func (p pair) offloadServiceAndContainer(t *testing.T) {
 	})
 	p.chapter(t, "an outage", func(t *testing.T) {
 		same := p.sameSwap(t)
+		swapped := p.swappedBy(container)
 		p.store.PullCable()
 		service.StartCheck()
 		p.awaitOffload("a pause", func(o top.Offload) bool { return o.Reason == "store1 is stalled" })
 		p.requireRest(t, container)
+		t.Logf("since the pull, %d KiB of the container have set out for the swap", (p.swappedBy(container)-swapped)>>10)
 		p.plugIn(p.store)
 		if found := service.AwaitCheck(); found.Intact != service.Pages() {
 			t.Fatal(found)

@@ -47,8 +47,7 @@ func (p pair) whoIsInSwap(t *testing.T) {
 	shows(t, p.node, onTerminal, `\x1b\[H`, "█ [\\d.]+ MiB .* no +"+witness.Unit())
 
 	// Once the witness is frozen the sizes stand still.
-	p.node.Run("systemctl freeze " + witness.Unit())
-	witness.LiftLimit()
+	p.node.Run("systemctl freeze " + witness.Unit() + "; echo max >" + groupOf(witness) + "/memory.max")
 	p.Sleep(3 * time.Second)
 	t.Log(shows(t, p.node, "ramswap-client top", `^[^\x1b▁]*$`, "which would fit", `MiB +0 +0.0% +yes +`+witness.Unit()))
 	metrics, unit := p.scrape(t, p.node, "ramswap-client metrics"), fmt.Sprintf(`{unit="%s"}`, witness.Unit())

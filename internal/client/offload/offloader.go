@@ -53,6 +53,7 @@ type Offloader struct {
 	guard   *protect.Guard
 	log     func(line string)
 	now     func() runstate.Moment
+	try     func(device string) error
 	reclaim func(cgroup.Group, size.Bytes) error
 
 	units map[cgroup.Group]*unit
@@ -69,7 +70,7 @@ type Offloader struct {
 func New(host area.Host, log func(line string)) *Offloader {
 	o := &Offloader{
 		host: host, cgroups: host.Cgroups(), guard: protect.New(host, "", nil), log: log, now: runstate.Now,
-		reclaim: host.Cgroups().PageOut, units: map[cgroup.Group]*unit{},
+		try: readHeader, reclaim: host.Cgroups().PageOut, units: map[cgroup.Group]*unit{},
 	}
 	_ = host.State().Load(progressRecord, &o.saved) // without it, the counts start from 0
 	return o
@@ -132,7 +133,7 @@ func (o *Offloader) unitOf(leaf cgroup.Group) *unit {
 }
 
 func (o *Offloader) tend(leaf cgroup.Group, u *unit, section config.Offload, spared bool, small size.Bytes) {
-	if time.Duration(o.now()-o.outlookAt) > lookAgainAfter && o.outlook.pause == nil {
+	if o.outlookIsOld() && o.outlook.pause == nil {
 		o.outlook, o.outlookAt = lookAtSwaps(o.host), o.now()
 	}
 	now, err := o.cgroups.Activity(leaf)
@@ -208,6 +209,10 @@ func (o *Offloader) take(leaf cgroup.Group, u *unit, before cgroup.Activity, ste
 		u.State = Settled
 		return
 	}
+	if err := o.trySwaps(); err != nil {
+		u.State, u.Why = Paused, err.Error()
+		return
+	}
 	u.State, o.allowance, o.outlook.room = Offloading, o.allowance-step, o.outlook.room-step
 	if err := o.reclaim(leaf, step); errors.Is(err, cgroup.ErrLittleToReclaim) {
 		u.law.foundNothing()
@@ -217,6 +222,24 @@ func (o *Offloader) take(leaf cgroup.Group, u *unit, before cgroup.Activity, ste
 	if after, err := o.cgroups.Activity(leaf); err == nil {
 		u.count(after, after.Swap-before.Swap)
 	}
+}
+
+func (o *Offloader) outlookIsOld() bool { return time.Duration(o.now()-o.outlookAt) > lookAgainAfter }
+
+func (o *Offloader) trySwaps() error {
+	if o.outlook.tried {
+		return nil
+	}
+	start := o.now()
+	for _, device := range o.outlook.devices {
+		if err := o.try(device); err != nil {
+			return err
+		}
+	}
+	if o.outlook.tried = time.Duration(o.now()-start) <= lookAgainAfter; !o.outlook.tried {
+		return errors.New("the swap is slow to answer")
+	}
+	return nil
 }
 
 func (o *Offloader) publish() error {

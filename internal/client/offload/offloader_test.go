@@ -36,6 +36,12 @@ func play(t *testing.T, change func(clienttest.Tree), section config.Offload) (m
 	change(tree)
 	o, now, moved := New(tree.Host, func(string) {}), runstate.Moment(0), map[cgroup.Group]size.Bytes{}
 	o.now = func() runstate.Moment { return now }
+	o.try = func(string) error {
+		if tree.Root.Sub("slow").Exists() {
+			now += runstate.Moment(time.Second)
+		}
+		return nil
+	}
 	o.reclaim = func(g cgroup.Group, step size.Bytes) error {
 		moved[g] += step
 		tree.Write("sys/fs/cgroup"+string(g), map[string]string{"memory.swap.current": fmt.Sprint(int64(moved[g]))})
@@ -85,6 +91,7 @@ func TestItStopsAndSaysWhy(t *testing.T) {
 		"would go to /dev/zram0":  write("proc/swaps", swaps+"/dev/dm-9 partition 65532 0 50\n/dev/zram0 partition 100 0 100"),
 		"cannot be measured":      func(tree clienttest.Tree) { tree.Remove(group + "/io.pressure") },
 		"does not count refaults": write(group+"/memory.stat", "anon 209715200"),
+		"slow to answer":          write("slow", ""),
 		"may not swap":            write("sys/fs/cgroup/system.slice/memory.swap.max", "0"),
 		"half the swap":           write(group+"/memory.swap.max", "4096"),
 		"MemoryLow":               write(group+"/memory.low", "max"),
@@ -128,5 +135,14 @@ func TestTheNearestSectionHolds(t *testing.T) {
 	sections := []config.Offload{{Units: []string{"system.slice"}, StallPercent: 1}, {Units: []string{"db*"}, StallPercent: 2}}
 	if section, _ := sectionOf(database, sections); section.StallPercent != 2 {
 		t.Errorf("got %+v", section)
+	}
+}
+
+func TestAStallShowsThoughTheOffloaderWaitsWithIt(t *testing.T) {
+	var tree clienttest.Tree
+	play(t, func(played clienttest.Tree) { tree = played }, config.Offload{})
+	tree.SaveRecord("safe", mirrorRecord(machine.StatusStalled, machine.CopyWhole))
+	if said, err := Read(tree.Host); err != nil || said.Pause.Reason != "safe is stalled" || said.Parts[database].State != Paused {
+		t.Errorf("got %+v, %v", said, err)
 	}
 }

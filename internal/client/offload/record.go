@@ -116,10 +116,18 @@ func Read(host area.Host) (*Progress, error) {
 	if err := host.State().Load(progressRecord, &p); err != nil {
 		return nil, err
 	}
+	// The offloader may itself be waiting for the swap.
+	pause := lookAtSwaps(host).pause
 	if p.PID == 0 || host.Proc().Sub(strconv.Itoa(p.PID)).Text("cmdline") == "" {
-		p.Pause = report.NoteOf("", fault.New(fault.NotRunning, "%s is not running", Service).
-			WithFix("if that lasts, run `systemctl start %[1]s`, and see `journalctl -u %[1]s`", Service))
-		for group, part := range p.Parts {
+		pause = fault.New(fault.NotRunning, "%s is not running", Service).
+			WithFix("if that lasts, run `systemctl start %[1]s`, and see `journalctl -u %[1]s`", Service)
+	}
+	if pause == nil {
+		return &p, nil
+	}
+	p.Pause = report.NoteOf("", pause)
+	for group, part := range p.Parts {
+		if part.State != Kept {
 			part.State, part.Why = Paused, ""
 			p.Parts[group] = part
 		}

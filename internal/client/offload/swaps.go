@@ -2,8 +2,12 @@ package offload
 
 import (
 	"cmp"
+	"errors"
+	"os"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/machine"
@@ -19,6 +23,9 @@ type outlook struct {
 	pause error
 	// single names a swap that would take pages, and has only one whole copy.
 	single string
+	// devices are those of the swaps that would take pages, and tried says that they have just answered.
+	devices []string
+	tried   bool
 	// room is what may go before the swap is half full.
 	room     size.Bytes
 	readTime time.Duration
@@ -87,6 +94,7 @@ func (o *outlook) weigh(on []area.Snapshot, others []swap.Area) {
 		if s.Swap.Priority < first.Swap.Priority {
 			continue
 		}
+		o.devices = append(o.devices, s.Stack.Head.Node)
 		if o.room = min(o.room, s.Swap.Size/2-s.Swap.Used); o.room < leastStep && o.pause == nil {
 			o.pause = errPaused("%s is half full, and the rest is kept for need", s.Name).WithFix("raise this client's size on the target")
 		}
@@ -94,4 +102,21 @@ func (o *outlook) weigh(on []area.Snapshot, others []swap.Area) {
 			o.single = s.Name
 		}
 	}
+}
+
+// readHeader returns once a swap has answered. A dead link takes seconds to be noticed, and a step that met one would
+// queue page after page, since the kernel goes on until some have been written.
+func readHeader(device string) error {
+	file, err := os.OpenFile(device, os.O_RDONLY|unix.O_DIRECT, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// Mapped, since direct I/O needs an aligned buffer.
+	page, err := unix.Mmap(-1, 0, os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return err
+	}
+	_, err = file.ReadAt(page, 0)
+	return errors.Join(err, unix.Munmap(page))
 }
