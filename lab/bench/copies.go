@@ -9,11 +9,11 @@ import (
 )
 
 // localMiB makes a fill outlast a run of the witness.
-const localMiB = 256
+const localMiB = 768
 
 // measureCopies compares a local copy and a second path with plain swap.
 func measureCopies(b *bench) {
-	b.store = b.Add(rig.Spec{Name: "store1", Release: rig.Debian13, MemoryMiB: 1024, Extras: tools, SecondEthernet: true})
+	b.store = b.Add(rig.Spec{Name: "store1", Release: rig.Debian13, MemoryMiB: 2048, Extras: tools, SecondEthernet: true})
 	b.node = b.Add(rig.Spec{Name: "node1", Release: rig.Debian13, MemoryMiB: b.nodeMiB, Extras: tools, SecondEthernet: true, PartitionsMiB: []int{localMiB + 8}})
 	for g, program := range map[*rig.Guest]string{b.store: "ramswap-target", b.node: "ramswap-client"} {
 		g.Run(fmt.Sprintf("systemctl stop redis-server; ip address add %s/24 dev eth2; ip link set eth2 up; %s init --soft-roce eth1; %[2]s init --soft-roce eth2", g.SecondAddress(), program))

@@ -196,7 +196,7 @@ make_cgroups() {
 }
 
 # These two print their CPU seconds and their peak KiB.
-cost_of_top() { { /usr/bin/time --format '%U %S %M' ramswap-client top --interval 0.1 >/dev/null; } 2>&1 | awk '{ print $1 + $2, $3 }'; }
+cost_of_top() { { /usr/bin/time --format '%U %S %M' ramswap-client top --interval 1 >/dev/null; } 2>&1 | awk '{ print $1 + $2, $3 }'; }
 
 cost_of_offloader() {
 	rm -f /run/ramswap/client/_offloaded.json

@@ -14,7 +14,7 @@ const (
 	witnessMiB = 40
 	// Shuffled pages come one at a time, so fewer take as long.
 	shuffledMiB              = 20
-	sortMiB                  = 5
+	sortMiB                  = 4
 	redisKeys, redisRequests = 8000, 3000
 	sectorsPerMiB            = 2048
 )
