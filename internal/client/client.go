@@ -110,6 +110,9 @@ func risks(c config.Config) []Note {
 	if risk := c.Risk(); risk != nil {
 		notes = append(notes, report.NoteOf("", risk))
 	}
+	if refused := c.CheckOffloads(); refused != nil {
+		notes = append(notes, report.NoteOf("", refused))
+	}
 	for _, disk := range c.Disks {
 		if _, inUse := c.AreaOf(disk.Name); !inUse {
 			notes = append(notes, report.NoteOf(disk.Name, fault.New(fault.NoEffect, "the disk %s is in no mirror, and holds nothing", disk.Name).

@@ -20,11 +20,16 @@ func (e essentials) followsNewGroups() bool {
 	return e.Compress || len(e.Only)+len(e.Never) > 0 || slices.ContainsFunc(e.Named, func(name string) bool { return !takesDropIn(name) })
 }
 
+// globs are those in essential.
+func (e essentials) globs() []string {
+	return slices.DeleteFunc(slices.Clone(e.Named), func(name string) bool { return !cgroup.IsGlob(name) })
+}
+
 func takesDropIn(selector string) bool { return !path.IsAbs(selector) && !cgroup.IsGlob(selector) }
 
 // barByRules adds the bars of only and never, and of the globs in essential.
 func barByRules(bars map[cgroup.Group]size.Bytes, groups map[cgroup.Group]standing, record essentials) {
-	globs := slices.DeleteFunc(slices.Clone(record.Named), func(name string) bool { return !cgroup.IsGlob(name) })
+	globs := record.globs()
 	for group, now := range groups {
 		// A bar on a slice would also hold for a chosen unit that starts in it, and could get that killed at its limit.
 		left := len(record.Only) > 0 && now.leaf && !group.ChosenBy(record.Only) && !isOurScope(group)

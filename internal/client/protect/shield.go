@@ -147,7 +147,7 @@ func (s *shield) find(named []string) []cgroup.Group {
 // survey reads each leaf that has the memory controller, and the groups above it.
 func (s *shield) survey(record essentials, small size.Bytes) map[cgroup.Group]standing {
 	groups := map[cgroup.Group]standing{}
-	pace := realtime.NewPace()
+	pace, globs := realtime.NewPace(), record.globs()
 	for _, leaf := range s.cgroups.Leaves("", func(g cgroup.Group) bool { return g.Unit() == realtime.Slice }) {
 		pace()
 		usage, known := s.cgroups.Usage(leaf)
@@ -163,7 +163,7 @@ func (s *shield) survey(record essentials, small size.Bytes) map[cgroup.Group]st
 				swap, found := s.cgroups.Amount(group, cgroup.SwapMax)
 				now.barred = parent.barred || found && swap == 0
 				now.essential = parent.essential || isManager(group) || slices.Contains(record.Found, group) ||
-					among(record.Named, group) || group.IsUnit() && among(builtIn, group)
+					among(globs, group) || group.IsUnit() && (among(builtIn, group) || among(record.Named, group))
 			}
 			if now.leaf = group == leaf; now.leaf {
 				now.usage = usage

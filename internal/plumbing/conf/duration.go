@@ -14,6 +14,7 @@ var (
 		"seconds", "s", "second", "s", "secs", "s", "sec", "s", "hours", "h", "hour", "h", "hrs", "h", "hr", "h")
 	// A space may only part a number from a unit, or "1 30min" would be 130 minutes.
 	spaceAtUnit = regexp.MustCompile(`(\d)[\s\p{Zs}]*([a-z]+)[\s\p{Zs}]*`)
+	fraction    = regexp.MustCompile(`^\d*\.\d+$`)
 )
 
 // ParseDuration reads a time such as "90s", "15min" or "1h 30min".
@@ -30,6 +31,9 @@ func ParseDuration(text string) (time.Duration, error) {
 func ParseTimeout(text string) (time.Duration, error) {
 	if seconds, err := Between(0, 1<<30)(text); err == nil {
 		return time.Duration(seconds) * time.Second, nil
+	}
+	if duration, err := time.ParseDuration(text + "s"); err == nil && fraction.MatchString(text) {
+		return duration, nil
 	}
 	return ParseDuration(text)
 }
