@@ -46,12 +46,12 @@ connect_peers() {
 	echo sdb
 }
 
-# Usage: peer_on DISK plain|zswap|cipher. The cipher is cryptsetup's for swap, with sectors of a page.
+# Usage: peer_on DISK plain|zswap|cipher. The cipher is set as ramswap sets it; with its workqueues, NVMe's witness is OOM-killed.
 peer_on() {
 	local device=/dev/$1
 	ramswap-client down
 	if [ "$2" = cipher ]; then
-		dmsetup create peer --table "0 $(blockdev --getsz "$device") crypt aes-xts-plain64 $(random_key) 0 $device 0 2 sector_size:4096 iv_large_sectors"
+		dmsetup create peer --table "$(cipher_table "$device")"
 		device=/dev/mapper/peer
 	elif [ "$2" = zswap ]; then
 		echo Y >/sys/module/zswap/parameters/enabled
@@ -67,7 +67,10 @@ peer_off() {
 	[ ! -e /dev/mapper/peer ] || dmsetup remove --retry peer
 }
 
-random_key() { od -An -N64 -tx1 /dev/urandom | tr -d ' \n'; }
+cipher_table() {
+	echo "0 $(blockdev --getsz "$1") crypt aes-xts-plain64 $(od -An -N64 -tx1 /dev/urandom | tr -d ' \n') 0 $1 0" \
+		4 sector_size:4096 iv_large_sectors no_read_workqueue no_write_workqueue
+}
 
 compresses() { grep -qs '"compress":true' /run/ramswap/client/_essential.json; }
 
@@ -243,8 +246,7 @@ profile() {
 cipher() {
 	modprobe -a dm_zero dm_crypt
 	dmsetup create nothing --table '0 65536 zero'
-	dmsetup create cipher --table "0 65536 crypt aes-xts-plain64 $(random_key) 0 /dev/mapper/nothing 0 \
-		4 sector_size:4096 iv_large_sectors no_read_workqueue no_write_workqueue"
+	dmsetup create cipher --table "$(cipher_table /dev/mapper/nothing)"
 	udevadm settle
 	echo "$(io write 512k 1 mapper/cipher) $(io read 512k 1 mapper/cipher)" | awk '{ print $1 / 1024, $3 / 1024 }'
 	dmsetup remove --retry cipher nothing
