@@ -27,8 +27,9 @@ func (p pair) swappedBy(witness *rig.Witness) int {
 }
 
 // awaitOffload returns once plan says something of the offloader.
-func (p pair) awaitOffload(what string, met func(top.Offload) bool) (last top.Offload) {
+func (p pair) awaitOffload(what string, met func(top.Offload) bool) {
 	p.T.Helper()
+	var last top.Offload
 	defer func() { p.T.Logf("%s: %+v", what, last) }()
 	p.Await(what, 3*time.Minute, func() bool {
 		p.Sleep(3 * time.Second)
@@ -37,7 +38,6 @@ func (p pair) awaitOffload(what string, met func(top.Offload) bool) (last top.Of
 		}
 		return met(last)
 	})
-	return last
 }
 
 func (p pair) awaitFreed(witnesses ...*rig.Witness) {

@@ -72,7 +72,7 @@ func (p pair) whoIsInSwap(t *testing.T) {
 	intact(t, witness)
 
 	// A service that is killed leaves no bound behind.
-	witness = p.filled(thrashing)
+	p.filled(thrashing)
 	p.awaitOutput(p.store, cpuLatency, "11")
 	expect(t, p.store, "systemctl kill -s KILL ramswap-target; systemctl stop ramswap-target; "+cpuLatency, 0, "^0$")
 }
