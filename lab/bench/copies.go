@@ -9,7 +9,7 @@ import (
 )
 
 // localMiB makes a fill outlast a run of the witness.
-const localMiB = 768
+const localMiB = 1024
 
 // measureCopies compares a local copy and a second path with plain swap.
 func measureCopies(b *bench) {
@@ -26,7 +26,6 @@ func measureCopies(b *bench) {
 		figures.Plain: one, figures.TwoPaths: b.store.Run("ramswap-target client-config node1 --encrypt=false"),
 		figures.LocalCopy: one + "\n[[mirror]]\nname = 'safe'\ntargets = ['store1', 'ssd']",
 	}
-	profiled := false
 	b.interleave([]string{figures.Plain, figures.LocalCopy, figures.TwoPaths}, func(row string) {
 		area := b.layOut(layouts[row], row == figures.LocalCopy)
 		if row == figures.TwoPaths {
@@ -38,17 +37,22 @@ func measureCopies(b *bench) {
 		if row != figures.LocalCopy {
 			return
 		}
-		b.node.Run("echo faulty >$(grep -l write_mostly /sys/block/md_ramswap*/md/dev-*/state)")
-		b.Await("a fill", 3*time.Minute, func() bool {
-			b.Sleep(rig.Breather)
-			return b.node.Run(filledKiB) != ""
-		})
+		b.refillLocalCopy()
 		before, start := b.filledMiB(), time.Now()
 		b.record(figures.CopyPaging, figures.LocalFilling, b.witness(b.node, head, "").seconds())
 		b.record(figures.FillSpeed, figures.LocalFilling, (b.filledMiB()-before)/time.Since(start).Seconds())
-		if !profiled {
-			b.profileFill(figures.LocalFilling, head)
-		}
-		profiled = true
+	})
+	head := b.headOf(b.layOut(layouts[figures.LocalCopy], true))
+	b.profileWitness(figures.LocalCopy, head, "")
+	b.refillLocalCopy()
+	b.profileFill(figures.LocalFilling, head)
+}
+
+// refillLocalCopy returns as the fill begins.
+func (b *bench) refillLocalCopy() {
+	b.node.Run("echo faulty >$(grep -l write_mostly /sys/block/md_ramswap*/md/dev-*/state)")
+	b.Await("a fill", 3*time.Minute, func() bool {
+		b.Sleep(rig.Breather)
+		return b.node.Run(filledKiB) != ""
 	})
 }
