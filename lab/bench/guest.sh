@@ -3,7 +3,7 @@
 set -euo pipefail
 sample_rate=100
 
-# Usage: start_ipoib ADDRESS. Only in connected mode does a packet carry a whole page.
+# Usage: start_ipoib ADDRESS OTHER_ADDRESS. Only in connected mode does a packet carry a whole page.
 start_ipoib() {
 	modprobe ib_ipoib
 	udevadm settle
@@ -11,6 +11,8 @@ start_ipoib() {
 	ip address add "$1/24" dev ib0
 	ip link set ib0 up mtu 65520
 	until [ "$(</sys/class/net/ib0/carrier)" = 1 ]; do sleep 1; done
+	# IPoIB closes an idle connection, and the Soft-RoCE code in the software card deadlocks on that.
+	systemd-run --quiet bash -c "while sleep 10; do echo >/dev/udp/$2/9; done"
 }
 
 # Usage: export_peers OWN_ADDRESS CLIENT_PORT

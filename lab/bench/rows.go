@@ -70,9 +70,8 @@ func (b *bench) connectPeers() map[string]string {
 		address = b.store.SecondAddress()
 		service := target[:len(target)-2] + "00"
 		login = fmt.Sprintf("id_ext=%s,ioc_guid=%[1]s,service_id=%[1]s,pkey=ffff,dgid=fe80000000000000%s", service, target)
-		for _, g := range []*rig.Guest{b.store, b.node} {
-			b.script(g, "start_ipoib %s", g.SecondAddress())
-		}
+		b.script(b.store, "start_ipoib %s %s", address, b.node.SecondAddress())
+		b.script(b.node, "start_ipoib %s %s", b.node.SecondAddress(), address)
 	}
 	b.script(b.store, "export_peers %s %s", address, b.Fabric.FirstPort("node1"))
 	var byHand string
