@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 	"time"
@@ -142,6 +143,24 @@ func (p pair) eachTargetOfAMirrorReboots(t *testing.T) {
 		t.Log(expect(t, store, "journalctl -b -1 -o cat -u ramswap-target-drain", 0, "node1: has left"))
 	}
 	s.same()
+}
+
+func (p pair) fillTakesTurns(t *testing.T) {
+	const limit, free, resting = "cut -d ' ' -f 1 /sys/block/md_ramswap*/md/sync_speed_max", "104857600", "1001"
+	awaitRest := fmt.Sprintf(`timeout 60 sh -c "until %s | grep -qx %s; do sleep 0.3; done"`, limit, resting)
+	p.resizeCopies(2*mirrorMiB, 2*mirrorMiB) // for some turns
+	p.mirror(false)
+	witness, same := p.filled(thrashing), p.sameMirror(t)
+	p.store2.Run("ramswap-target drain; ramswap-target resume")
+	p.awaitCopies("whole filling")
+	p.node.Run(awaitRest)
+	p.awaitOutput(p.node, limit, free)
+	p.node.Run(awaitRest + "; systemctl kill -s KILL ramswap@safe; systemctl freeze " + witness.Unit())
+	p.awaitOutput(p.node, limit, free)
+	p.awaitCopies("whole whole")
+	p.node.Run("systemctl thaw " + witness.Unit())
+	intact(t, witness)
+	same()
 }
 
 func (p pair) lastCopyLostUnderLoad(t *testing.T) {

@@ -101,6 +101,7 @@ var faultSuite = slices.Concat(
 		event{"both cables", pair.bothCablesOfAMirror},
 		event{"each target crashes", pair.eachTargetOfAMirrorCrashes},
 		event{"each target reboots", pair.eachTargetOfAMirrorReboots},
+		event{"a fill takes turns with paging", pair.fillTakesTurns},
 		event{"the only whole copy is lost", pair.lastCopyLostUnderLoad},
 		event{"drains", pair.drainCopies},
 		event{"boot and shutdown", pair.bootMirror},

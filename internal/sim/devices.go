@@ -279,7 +279,7 @@ func (h *clientHost) OpenPlace(slot int) (host.Place, error) {
 	return &openPlace{h.open(), m}, nil
 }
 
-func (h *clientHost) SettleArray(copies int) (machine.ArrayFacts, error) {
+func (h *clientHost) SettleArray(copies int, _ bool) (machine.ArrayFacts, error) {
 	err := h.call()
 	a := h.array
 	if err != nil || a == nil {

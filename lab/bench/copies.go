@@ -8,7 +8,7 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// localMiB makes a fill outlast a run of the witness.
+// localMiB makes a fill outlast some runs of the witness.
 const localMiB = 1024
 
 // measureCopies compares a local copy and a second path with plain swap.
@@ -38,9 +38,7 @@ func measureCopies(b *bench) {
 			return
 		}
 		b.refillLocalCopy()
-		before, start := b.filledMiB(), time.Now()
-		b.record(figures.CopyPaging, figures.LocalFilling, b.witness(b.node, head, "").seconds())
-		b.record(figures.FillSpeed, figures.LocalFilling, (b.filledMiB()-before)/time.Since(start).Seconds())
+		b.pageBesideFill(figures.CopyPaging, figures.LocalFilling, head)
 	})
 	head := b.headOf(b.layOut(layouts[figures.LocalCopy], true))
 	b.profileWitness(figures.LocalCopy, head, "")

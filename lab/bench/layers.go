@@ -8,7 +8,7 @@ import (
 	"ramswap/lab/internal/rig"
 )
 
-// mirrorMiB makes a fill outlast a run of the witness.
+// mirrorMiB makes a fill outlast some runs of the witness.
 const mirrorMiB = 512
 
 func measureLayers(b *bench) {
@@ -87,6 +87,21 @@ func (b *bench) profileFill(row, disk string) {
 	b.recordProfile(row)
 }
 
+// pageBesideFill takes the mean of some runs, since a fill and paging take turns of 2 s.
+func (b *bench) pageBesideFill(work, row, disk string) {
+	const runs = 3
+	before, start, seconds := b.filledMiB(), time.Now(), 0.0
+	for range runs {
+		seconds += b.witness(b.node, disk, "").seconds()
+	}
+	filled := b.filledMiB() - before
+	if filled <= 0 {
+		b.T.Fatalf("the fill stood still while the witness ran")
+	}
+	b.record(work, row, seconds/runs)
+	b.record(figures.FillSpeed, row, filled/time.Since(start).Seconds())
+}
+
 // pageDuringFill leaves the fill running, and returns the device that counts only the paging.
 func (b *bench) pageDuringFill(second *rig.Guest) (disk string) {
 	second.Run("ramswap-target drain; ramswap-target resume")
@@ -94,13 +109,7 @@ func (b *bench) pageDuringFill(second *rig.Guest) (disk string) {
 	b.Await("a fill", 3*time.Minute, func() bool { return b.node.Run(filledKiB) != "" })
 	disk = b.headOf("safe")
 	for _, row := range []string{figures.Paced, figures.Filling} {
-		before, start := b.filledMiB(), time.Now()
-		b.record(figures.LayerPaging, row, b.witness(b.node, disk, "").seconds())
-		filled := b.filledMiB() - before
-		if filled <= 0 {
-			b.T.Fatalf("the fill stood still while the witness ran")
-		}
-		b.record(figures.FillSpeed, row, filled/time.Since(start).Seconds())
+		b.pageBesideFill(figures.LayerPaging, row, disk)
 		b.node.Run("echo 104857600 | tee /sys/block/md_ramswap*/md/sync_speed_max") // as with no fill_speed
 	}
 	return disk

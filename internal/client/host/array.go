@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"ramswap/internal/client/machine"
 	"ramswap/internal/kernel/dm"
@@ -38,8 +39,8 @@ func (h *Linux) OpenPlace(slot int) (Place, error) {
 	return place{watch}, nil
 }
 
-// SettleArray keeps reads away from the local disks.
-func (h *Linux) SettleArray(copies int) (machine.ArrayFacts, error) {
+// SettleArray keeps reads away from the local disks, and gives a fill its turns.
+func (h *Linux) SettleArray(copies int, hurry bool) (machine.ArrayFacts, error) {
 	stack, err := h.stack()
 	if err != nil {
 		return machine.ArrayFacts{}, err
@@ -51,8 +52,9 @@ func (h *Linux) SettleArray(copies int) (machine.ArrayFacts, error) {
 		}
 	}
 	filling, badAction := h.array().Filling()
+	badTurn := h.fillTurns.take(h.array(), filling && !hurry, stack.Traffic().BusyTime, time.Now())
 	settled, err := h.array().Settle(copies, local)
-	return machine.ArrayFacts{Filling: filling, Settled: settled}, cmp.Or(badAction, err)
+	return machine.ArrayFacts{Filling: filling, Settled: settled}, cmp.Or(badAction, badTurn, err)
 }
 
 // AddSpare is part of Array.

@@ -182,7 +182,8 @@ type Session interface {
 type Array interface {
 	// OpenPlace gives nil for a queue that is not in the array.
 	OpenPlace(slot int) (Place, error)
-	SettleArray(copies int) (machine.ArrayFacts, error)
+	// SettleArray lets a fill give way to paging, unless it is to hurry.
+	SettleArray(copies int, hurry bool) (machine.ArrayFacts, error)
 	// AddSpare leaves the speed of fills as it is if that is 0.
 	AddSpare(slot int, fillSpeed size.Bytes) error
 	StartFill() error

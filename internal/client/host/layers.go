@@ -76,7 +76,7 @@ func (h *Linux) RaiseLayers(declared config.Area, members [machine.Slots]bool, l
 		if err := array.Create(len(declared.Targets), length, declared.FillSpeed, devices); err != nil {
 			return err
 		}
-		if _, err := h.SettleArray(len(declared.Targets)); err != nil {
+		if _, err := h.SettleArray(len(declared.Targets), false); err != nil {
 			return err
 		}
 		below = array.Number()

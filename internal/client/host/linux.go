@@ -49,6 +49,7 @@ type Linux struct {
 	areas []string
 	// fillSpeed is the one that the array was last given. An earlier owner's is taken to be the usual one.
 	fillSpeed size.Bytes
+	fillTurns fillTurns
 	// lifting is held while an array is made or removed under a swap that has none.
 	lifting, startingHeir sync.Mutex
 	// addresses makes the other members' logins wait while a port's address may be gone.

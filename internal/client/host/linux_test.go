@@ -160,7 +160,7 @@ func TestAMirrorsMembers(t *testing.T) {
 			t.Errorf("slot %d gives %v, %v", slot, place, err)
 		}
 	}
-	facts, badArray := h.SettleArray(2)
+	facts, badArray := h.SettleArray(2, false)
 	begun, badFill := h.FillBegun(2)
 	must(t, badArray, badFill, h.RemoveMember(3), h.RemoveMember(2))
 	state := tree.Sys().Text("block/" + tree.ArrayOf("safe").String() + "/md/dev-dm-2/state")

@@ -57,11 +57,13 @@ func (s *State) tendMirror() {
 	if s.watch.health != Sound {
 		return
 	}
+	awaited := false
 	for _, m := range s.members() {
 		s.tendPlace(m)
+		awaited = awaited || m.askedAt != 0 && s.isLast(m)
 	}
 	if s.hasArray() && !s.mirror.settled && s.passed(s.mirror.settleAt) {
-		s.start(Action{Op: SettleArray, Number: int64(s.count)})
+		s.start(Action{Op: SettleArray, Number: int64(s.count), Yes: awaited})
 	}
 }
 

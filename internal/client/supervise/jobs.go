@@ -125,7 +125,7 @@ func runMemberJob(h host.Host, a *machine.Action, e *machine.Event) (err error) 
 	slot := machine.SlotOf(a.Site)
 	switch a.Op {
 	case machine.SettleArray:
-		e.Array, err = h.SettleArray(int(a.Number))
+		e.Array, err = h.SettleArray(int(a.Number), a.Yes)
 	case machine.AddSpare:
 		if err = h.AddSpare(slot, a.Size); err == nil {
 			err = openPlace(h, slot, e)

@@ -17,19 +17,21 @@ type Traffic struct {
 	Read, Written size.Bytes
 	Reads         int64
 	ReadTime      time.Duration
+	// BusyTime is how long any I/O was under way.
+	BusyTime time.Duration
 }
 
 // Plus adds another map's.
 func (t Traffic) Plus(other Traffic) Traffic {
-	return Traffic{t.Read + other.Read, t.Written + other.Written, t.Reads + other.Reads, t.ReadTime + other.ReadTime}
+	return Traffic{t.Read + other.Read, t.Written + other.Written, t.Reads + other.Reads, t.ReadTime + other.ReadTime, t.BusyTime + other.BusyTime}
 }
 
 // Traffic is zero once the map has gone. It does no I/O.
 func (m Map) Traffic(sys sysfs.Dir) Traffic {
-	var reads, read, milliseconds, written, other int64
+	var reads, read, readTime, written, busyTime, other int64
 	stat := sys.Sub("block", m.Device()).Text("stat")
-	if _, err := fmt.Sscan(stat, &reads, &other, &read, &milliseconds, &other, &other, &written); err != nil {
+	if _, err := fmt.Sscan(stat, &reads, &other, &read, &readTime, &other, &other, &written, &other, &other, &busyTime); err != nil {
 		return Traffic{}
 	}
-	return Traffic{size.Bytes(read) * sectorSize, size.Bytes(written) * sectorSize, reads, time.Duration(milliseconds) * time.Millisecond}
+	return Traffic{size.Bytes(read) * sectorSize, size.Bytes(written) * sectorSize, reads, time.Duration(readTime) * time.Millisecond, time.Duration(busyTime) * time.Millisecond}
 }

@@ -172,6 +172,13 @@ func (a Array) LimitFill(speed size.Bytes) error {
 	return a.dir().Write("sync_speed_max", int64(speed/size.KiB))
 }
 
+// FillLimit is what LimitFill has set.
+func (a Array) FillLimit() size.Bytes {
+	var kib size.Bytes
+	_, _ = fmt.Sscan(a.dir().Text("sync_speed_max"), &kib) // "(local)" follows
+	return kib * size.KiB
+}
+
 // Grow takes on more of each member. The new part needs no copying, for the reason that Create has.
 func (a Array) Grow(length size.Bytes) error {
 	if err := a.freeze(); err != nil {

@@ -1,0 +1,40 @@
+package host
+
+import (
+	"testing"
+	"time"
+
+	"ramswap/internal/client/config"
+	"ramswap/internal/kernel/md"
+	"ramswap/internal/plumbing/size"
+	"ramswap/internal/plumbing/testkit"
+)
+
+func TestAFillTakesTurnsOnlyWithHeavyPaging(t *testing.T) {
+	const free, rests = config.FastestFill, restingFill
+	for name, c := range map[string]struct {
+		first   size.Bytes
+		mayRest bool
+		// busy is the swap's in each 2 s.
+		busy time.Duration
+		want [4]size.Bytes
+	}{
+		"heavy paging":                    {free, true, 1900 * time.Millisecond, [...]size.Bytes{free, rests, free, rests}},
+		"light paging":                    {free, true, 900 * time.Millisecond, [...]size.Bytes{free, free, free, free}},
+		"a target waits for the fill":     {free, false, 2 * time.Second, [...]size.Bytes{free, free, free, free}},
+		"the last owner died in a rest":   {rests, false, 0, [...]size.Bytes{free, free, free, free}},
+		"the config gives the least pace": {size.MiB, true, 2 * time.Second, [...]size.Bytes{size.MiB, size.MiB, size.MiB, size.MiB}},
+	} {
+		array := md.Named(testkit.Tree(t, map[string]string{"block/md_ramswap00000001/md/sync_speed_max": "200000 (system)"}), 1)
+		if err := array.LimitFill(c.first); err != nil {
+			t.Fatal(err)
+		}
+		var turns fillTurns
+		for i, want := range c.want {
+			err := turns.take(array, c.mayRest, time.Duration(i)*c.busy, time.Unix(int64(2*i), 0))
+			if got := array.FillLimit(); got != want || err != nil {
+				t.Errorf("%s, turn %d: got %s, %v; want %s", name, i, got, err, want)
+			}
+		}
+	}
+}
