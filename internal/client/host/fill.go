@@ -18,7 +18,7 @@ type fillTurns struct {
 }
 
 // take lets a fill rest until the next call, if the swap was busy for over half the time since the last. It never rests
-// twice in a row, so paging and the fill each keep half their speed. A fill with a speed of its own is left alone.
+// twice in a row, so each keeps about half its speed or more. A fill with a speed of its own is left alone.
 func (t *fillTurns) take(array md.Array, mayRest bool, busy time.Duration, now time.Time) error {
 	heavy := !t.lookedAt.IsZero() && busy-t.busy > now.Sub(t.lookedAt)/2
 	t.lookedAt, t.busy = now, busy
