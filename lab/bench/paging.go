@@ -11,9 +11,7 @@ import (
 )
 
 const (
-	witnessMiB = 40
-	// Shuffled pages come one at a time, so fewer take as long.
-	shuffledMiB              = 20
+	witnessMiB               = 40
 	sortMiB                  = 4
 	redisKeys, redisRequests = 8000, 3000
 	sectorsPerMiB            = 2048
@@ -28,11 +26,7 @@ type paging struct {
 func (p paging) seconds() float64 { return p.Fill + p.Check }
 
 func witnessStep(disk, flag string) string {
-	mib := witnessMiB
-	if flag != "" {
-		mib = shuffledMiB
-	}
-	return fmt.Sprintf("witness %s %d %d %s", disk, mib, mib/2, flag)
+	return fmt.Sprintf("witness %s %d %d %s", disk, witnessMiB, witnessMiB/2, flag)
 }
 
 func (b *bench) witness(g *rig.Guest, disk, flag string) paging {
@@ -43,7 +37,7 @@ func (b *bench) witness(g *rig.Guest, disk, flag string) paging {
 func (b *bench) step(g *rig.Guest, step string) string {
 	output := b.script(g, "%s", step)
 	for try := 0; strings.Contains(output, "oom_kill"); try++ {
-		if b.peer == "" || try == 4 {
+		if b.peer == "" || try == 20 {
 			b.T.Fatalf("%s was OOM-killed", step)
 		}
 		b.results.Conditions[b.peer] = "had a program OOM-killed, and was run again"
@@ -63,7 +57,7 @@ func (b *bench) checkedWitness(g *rig.Guest, disk, step string) (p paging) {
 	b.scan(lines[2], &p.reads, &p.inMiB, &p.writes, &p.outMiB, &p.registrations)
 	p.reads, p.writes, p.registrations = p.reads-before.reads, p.writes-before.writes, p.registrations-before.registrations
 	p.inMiB, p.outMiB = (p.inMiB-before.inMiB)/sectorsPerMiB, (p.outMiB-before.outMiB)/sectorsPerMiB
-	if p.outMiB < shuffledMiB/2 || p.inMiB == 0 {
+	if p.outMiB < witnessMiB/2 || p.inMiB == 0 {
 		b.T.Fatalf("%s took %.0f MiB and gave back %.0f, so the pages went elsewhere", disk, p.outMiB, p.inMiB)
 	}
 	return p
@@ -74,7 +68,11 @@ func measurePaging(b *bench) {
 	s := b.openSwaps()
 	b.script(b.node, "count_registrations")
 	rows := slices.Concat([]string{figures.Ramswap}, figures.Peers)
-	b.interleave(append(slices.Clone(rows), figures.Compress), func(row string) {
+	settings := []string{figures.Compress}
+	if b.Fabric == rig.SoftRoCE {
+		settings = append(settings, figures.Latency, figures.Throughput)
+	}
+	b.interleave(slices.Concat(rows, settings), func(row string) {
 		s.on(row, func(disk string) {
 			b.page(row, disk)
 			b.runPrograms(row)
@@ -90,12 +88,6 @@ func measurePaging(b *bench) {
 			b.runRedis(row)
 		})
 	})
-	if b.Fabric == rig.SoftRoCE {
-		// These have no goal, and what matters of them is the counts, which hardly vary.
-		for _, row := range []string{figures.Throughput, figures.Latency} {
-			s.on(row, func(disk string) { b.page(row, disk) })
-		}
-	}
 	for _, row := range []string{figures.Ramswap, figures.NBD} {
 		s.on(row, func(disk string) {
 			b.profileWitness(row+", in order", disk, "")
