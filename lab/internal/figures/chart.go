@@ -9,17 +9,25 @@ import (
 
 // Chart draws each row's paging speed over that of SRP by hand, as SVG.
 func (r *Results) Chart() string {
-	const left, perUnit, step, width = 190.0, 130.0, 20, 760
+	const left, longest, step, width = 190.0, 520.0, 20, 760
+	works, rows := []string{InOrder, Shuffled, Redis, Sort}, slices.Concat([]string{Ramswap, Compress}, Peers, []string{WithZswap(NBD)})
+	speeds := func(work, row string) []float64 { return ratios(r.find(work, ByHand), r.find(work, row)) }
+	perUnit := longest
+	for _, work := range works {
+		for _, row := range rows {
+			perUnit = min(perUnit, longest/slices.Max(append(speeds(work, row), 1)))
+		}
+	}
 	var body strings.Builder
 	y := 50
 	label := func(x float64, style, text string) {
 		fmt.Fprintf(&body, `<text x="%.0f" y="%d" %s>%s</text>`+"\n", x, y+12, style, html.EscapeString(text))
 	}
-	for _, work := range []string{InOrder, Shuffled, Redis, Sort} {
+	for _, work := range works {
 		label(10, `font-weight="bold"`, strings.TrimSuffix(work, ", s"))
 		y += step
-		for _, row := range slices.Concat([]string{Ramswap, Compress}, Peers, []string{WithZswap(NBD)}) {
-			rounds := ratios(r.find(work, ByHand), r.find(work, row))
+		for _, row := range rows {
+			rounds := speeds(work, row)
 			if len(rounds) == 0 {
 				continue
 			}
