@@ -186,8 +186,8 @@ func (p pair) upgradeMirror(t *testing.T) {
 	p.node.Run("systemctl stop ramswap@safe")
 	p.store.PullCable()
 	p.node.Run("systemctl start ramswap@safe")
-	p.paceFills(1000)
 	p.awaitCopies("missing whole")
+	p.paceFills(1000)
 	p.store.PlugCable()
 	p.awaitCopies("filling whole")
 	p.node.Run("systemctl kill -s KILL ramswap@safe")
@@ -199,6 +199,7 @@ func (p pair) upgradeMirror(t *testing.T) {
 
 	// Down ends a fill, too.
 	witness = p.pagesInSwap()
+	p.paceFills(900)
 	p.store2.Run("ramswap-target resume")
 	p.awaitCopies("whole filling")
 	expect(t, p.node, "ramswap-client down 2>/dev/null; "+layersLeft, 0, "^$")

@@ -121,6 +121,7 @@ func (p pair) requireDrop(t *testing.T, witness *rig.Witness, what string, takeA
 }
 
 // paceFills slows the present mirror's fills to so many KiB/s, so that the next event falls within one.
+// An owner that starts later gives the next fill the config's speed again.
 func (p pair) paceFills(speed int) {
 	p.node.Run(fmt.Sprintf("echo %d | tee /sys/block/md_ramswap*/md/sync_speed_{min,max}", speed))
 }

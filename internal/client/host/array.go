@@ -13,6 +13,11 @@ import (
 
 func (h *Linux) array() md.Array { return h.roots.ArrayOf(h.id) }
 
+func (h *Linux) createArray(copies int, length, fillSpeed size.Bytes, initial []md.Device) error {
+	h.fillSpeed = fillSpeed
+	return h.array().Create(copies, length, fillSpeed, initial)
+}
+
 func (h *Linux) member(slot int) (md.Member, error) {
 	queue, err := h.queue(slot)
 	return h.array().Member(queue.Device()), err

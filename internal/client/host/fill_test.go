@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"ramswap/internal/client/clienttest"
 	"ramswap/internal/client/config"
 	"ramswap/internal/kernel/md"
 	"ramswap/internal/plumbing/size"
@@ -34,6 +35,21 @@ func TestAFillTakesTurnsOnlyWithHeavyPaging(t *testing.T) {
 			err := turns.take(array, c.mayRest, time.Duration(i)*c.busy, time.Unix(int64(2*i), 0))
 			if got := array.FillLimit(); got != want || err != nil {
 				t.Errorf("%s, turn %d: got %s, %v; want %s", name, i, got, err, want)
+			}
+		}
+	}
+}
+
+func TestANewOwnerGivesTheNextFillTheConfigsSpeed(t *testing.T) {
+	for _, earlier := range []size.Bytes{2 * size.MiB, restingFill, config.FastestFill} {
+		for _, want := range []size.Bytes{3 * size.MiB, config.FastestFill} {
+			tree := clienttest.New(t)
+			tree.AddMirror("safe")
+			array := tree.ArrayOf("safe")
+			tree.Write("sys/block/"+array.String()+"/md", map[string]string{"sync_speed_max": ""})
+			must(t, array.LimitFill(earlier), open(t, tree, "safe").AddSpare(2, want))
+			if got := array.FillLimit(); got != want {
+				t.Errorf("after %s: got %s; want %s", earlier, got, want)
 			}
 		}
 	}

@@ -72,8 +72,7 @@ func (h *Linux) RaiseLayers(declared config.Area, members [machine.Slots]bool, l
 	}
 	below := devices[0].Number
 	if array := h.array(); declared.Mirrored() {
-		h.fillSpeed = declared.FillSpeed
-		if err := array.Create(len(declared.Targets), length, declared.FillSpeed, devices); err != nil {
+		if err := h.createArray(len(declared.Targets), length, declared.FillSpeed, devices); err != nil {
 			return err
 		}
 		if _, err := h.SettleArray(len(declared.Targets), false); err != nil {

@@ -52,7 +52,7 @@ func (h *Linux) raiseScaffold(second dm.Map) error {
 		return err
 	}
 	defer control.Close()
-	if err := h.array().Create(1, second.Size, config.FastestFill, []md.Device{{Name: second.Device(), Number: second.Number}}); err != nil {
+	if err := h.createArray(1, second.Size, config.FastestFill, []md.Device{{Name: second.Device(), Number: second.Number}}); err != nil {
 		return err
 	}
 	if err := h.array().Touch(); err != nil {

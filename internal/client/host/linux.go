@@ -47,7 +47,7 @@ type Linux struct {
 	stamps [machine.Slots]*stamp.Ledger
 	// areas has the devices that the last whole survey has found swap on.
 	areas []string
-	// fillSpeed is the one that the array was last given. An earlier owner's is taken to be the usual one.
+	// fillSpeed is the one that the array was last given.
 	fillSpeed size.Bytes
 	fillTurns fillTurns
 	// lifting is held while an array is made or removed under a swap that has none.
@@ -58,7 +58,7 @@ type Linux struct {
 
 // Open reads neither the config nor a record. PrepareThread readies the thread that drops page cache.
 func Open(roots area.Host, name, id string, journal *systemd.Journal, prepareThread func() error) (*Linux, error) {
-	h := &Linux{roots: roots, name: name, id: id, fillSpeed: config.FastestFill, journal: journal, marks: sysfs.Dir(roots.State()).WatchChanges()}
+	h := &Linux{roots: roots, name: name, id: id, fillSpeed: roots.ArrayOf(id).FillLimit(), journal: journal, marks: sysfs.Dir(roots.State()).WatchChanges()}
 	for i := range h.sites {
 		h.sites[i] = site{tag: srp.TagOf(machine.SessionID(id, i)), interrupt: make(chan struct{})}
 	}

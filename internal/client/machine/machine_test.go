@@ -231,3 +231,17 @@ func TestUnknownPermitsNothingThatDestroys(t *testing.T) {
 		}
 	}
 }
+
+func TestAFillHurriesOnlyWhileTheLastWholeCopyIsAskedFor(t *testing.T) {
+	for asked, want := range map[int]bool{0: false, 1: true, 2: false} {
+		s := New(Options{Name: "a"}, time.Hour)
+		s.phase, s.watch.health, s.shape.Members, s.count = On, Sound, 2, 2
+		s.listed[0], s.listed[1] = &s.slots[1], &s.slots[2]
+		s.slots[1].phase, s.slots[2].phase = Whole, Filling
+		s.slots[asked].askedAt = s.now
+		s.tendMirror()
+		if got := s.actions[:s.emitted]; len(got) != 1 || got[0].Op != SettleArray || got[0].Yes != want {
+			t.Errorf("slot %d is asked for: %+v", asked, got)
+		}
+	}
+}
