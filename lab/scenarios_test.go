@@ -50,11 +50,14 @@ var (
 	byHandIB13   = &hosts{name: "by-hand-ib13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true}
 )
 
+// wipeFreedPages turns the use of a deleted session's commands into an oops.
+const wipeFreedPages = "init_on_free=1"
+
 // These are for paths, local copies, changes under load and a shared port.
 var (
 	twoPorts     = []rig.Card{{1, 2}}
 	cablesRoCE13 = &hosts{name: "cables-roce13", fabric: rig.SoftRoCE, client: rig.Debian13, unlent: true, prepare: pair.layTwoCables,
-		store: rig.Spec{SecondEthernet: true, Cards: twoPorts}, node: rig.Spec{MemoryMiB: smallNodeMiB, SecondEthernet: true, Cards: twoPorts}}
+		store: rig.Spec{SecondEthernet: true, Cards: twoPorts}, node: rig.Spec{MemoryMiB: smallNodeMiB, SecondEthernet: true, Cards: twoPorts, KernelOptions: wipeFreedPages}}
 	cablesIB12 = &hosts{name: "cables-ib12", fabric: rig.InfiniBand, client: rig.Debian12, unlent: true, prepare: pair.layTwoCables,
 		store: cablesRoCE13.store, node: cablesRoCE13.node}
 	oneSwitch13 = &hosts{name: "one-switch13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true, store: rig.Spec{Cards: []rig.Card{{1, 1}}}}

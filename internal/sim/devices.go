@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/stamp"
 	"ramswap/internal/kernel/scsi"
+	"ramswap/internal/kernel/srp"
 	"ramswap/internal/plumbing/address"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/size"
@@ -156,6 +158,31 @@ func (h *clientHost) SessionUnused(site int) error {
 		return fault.New(fault.DiskInUse, "the remote port stays, as a map lies on its disk")
 	}
 	return err
+}
+
+// Lab: "each cable, then both". By IP, only an address that answers lets a reconnect replace the queue pair.
+func (h *clientHost) RenewSession(site int, own netip.AddrPort, awaited []netip.AddrPort) bool {
+	s := h.session(site)
+	if s == nil || !s.stale || s.target.local || s.state == machine.LinkRemoved {
+		return true
+	}
+	answers := func(address netip.AddrPort) bool {
+		yes, _ := h.AskNextHop(address.String(), false)
+		return yes
+	}
+	if own.IsValid() && own != h.wayTo(s.target, s.cable).Address {
+		h.w.violate("a session was taken for that of another address")
+	}
+	if h.byIP && !answers(own) {
+		return !slices.Contains(awaited, own) || slices.ContainsFunc(awaited, func(other netip.AddrPort) bool { return other != own && answers(other) })
+	}
+	if !s.connecting {
+		s.connect()
+	}
+	cutShortAt := h.w.now + srp.PathQueryTime
+	h.w.after(srp.PathQueryTime, func() {})
+	h.w.running.until(func() bool { return !s.connecting || h.w.now >= cutShortAt })
+	return true
 }
 
 // Lab: "upkeep: restarts". The write returns at once, and the port is free for a new login only later.

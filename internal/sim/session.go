@@ -39,6 +39,8 @@ type session struct {
 	mayReconnect, connecting    bool
 	failures                    int
 	deleting                    bool
+	// stale says that the connection has died, and no reconnect has replaced its queue pair.
+	stale bool
 	// unbounded says that a sweep has lifted the bound on the disk's commands.
 	unbounded bool
 	// queryUntil is when the path query of an interrupted reconnect ends.
@@ -132,7 +134,7 @@ func (s *session) fail() {
 		return
 	}
 	s.endConnection()
-	s.state = machine.LinkBlocked
+	s.state, s.stale = machine.LinkBlocked, true
 	s.c.w.after(time.Second, func() {
 		if s.state == machine.LinkBlocked {
 			s.failFast()
@@ -176,7 +178,7 @@ func (s *session) reconnect() {
 func (s *session) connect() {
 	w, t := s.c.w, s.target
 	s.endConnection()
-	s.connecting = true
+	s.connecting, s.stale = true, false
 	length := w.between(50*time.Millisecond, 500*time.Millisecond)
 	if !s.reachable() || t.off {
 		length = s.c.silentPeer()
@@ -206,6 +208,7 @@ func (s *session) abort() error {
 		s.handBack(len(s.below))
 		s.connect()
 	} else {
+		s.stale = true // nothing shows whether it got as far as a new queue pair
 		s.failFast()
 	}
 	return nil

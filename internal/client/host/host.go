@@ -3,6 +3,7 @@
 package host
 
 import (
+	"net/netip"
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/stamp"
@@ -85,6 +86,9 @@ type Devices interface {
 	// SessionUnused is nil only if nothing is known to lie on the session's disks. It removes the maps there that
 	// nothing uses.
 	SessionUnused(site int) error
+	// RenewSession makes a dead session safe to delete, if it can; see srp.Session.Stale. By IP that needs an answer
+	// from the next hop to its own address. It has the deletion wait if that is among the awaited, and none of those answers.
+	RenewSession(site int, own netip.AddrPort, awaited []netip.AddrPort) (mayDelete bool)
 	// DeleteSession starts the logout, and names the remote port if there is one. It checks nothing.
 	DeleteSession(site int) (name string, err error)
 	SessionGone(site int) bool

@@ -1,11 +1,9 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/netip"
 	"time"
 
@@ -167,38 +165,6 @@ func (h *Linux) ScanForDisk(site int) error {
 		return session.Scan()
 	}
 	return nil
-}
-
-// SessionUnused asks the disk itself, whatever was found of the maps.
-func (h *Linux) SessionUnused(site int) error {
-	if err := cmp.Or(h.removeScaffold(site), h.removeUnusedVolumes(site)); err != nil {
-		return err
-	}
-	if session, found := h.findSession(site); found {
-		return session.Unused()
-	}
-	return nil
-}
-
-// DeleteSession is part of Devices.
-func (h *Linux) DeleteSession(site int) (string, error) {
-	session, found := h.findSession(site)
-	if !found {
-		return "", h.detachDisk(site)
-	}
-	// The file is among the first things that a deletion takes away.
-	if err := session.Delete(); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	h.sites[site].deleted = session
-	return session.String(), nil
-}
-
-// SessionGone does not go by the tag, which is lost long before the port is free for a new login.
-// Another login may have been given the same host number since.
-func (h *Linux) SessionGone(site int) bool {
-	deleted := h.sites[site].deleted
-	return deleted.Gone() || deleted.Tag() != 0 && deleted.Tag() != h.sites[site].tag
 }
 
 // Stamps is part of Devices.

@@ -66,6 +66,8 @@ func (s *State) runConnectStep(m *Member) {
 			return
 		}
 		a.Text, a.Layout = p.destination, m.layout
+	case DeleteSession:
+		a.Way = p.way
 	case CreateQueue:
 		a.Text, a.Layout = m.serial, m.layout
 	case MoveQueue, LiftQueue:

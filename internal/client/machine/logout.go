@@ -26,6 +26,9 @@ func (s *State) runLogoutStep(m *Member) {
 		s.log(Line{Kind: stillDeleting, Name: m.path().description})
 		s.vacate(m, Absent, None)
 		return
+	case op == DeleteSession:
+		s.runDeletion(m, m.site(), &m.steps)
+		return
 	}
 	s.run(&m.steps, Action{Site: m.site()})
 }
@@ -38,6 +41,8 @@ func (s *State) logoutStepEnded(m *Member, e *Event) {
 			s.log(Line{Kind: keyLeft, Why: Why{Err: e.Err}})
 		}
 		next(RemoveQueue)
+	case e.Err == ErrSessionWaits:
+		s.deferDeletion(&m.steps)
 	case e.Err != nil:
 		if !s.retry(&m.steps, Tick, busyTimeout) {
 			s.retry(&m.steps, retryDelay, 0)

@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"cmp"
+
 	"ramswap/internal/client/config"
 	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/kernel/srp"
@@ -126,11 +128,13 @@ func (s *State) Handles(slot int) (queue, place Handle, sessions [MostPaths]Hand
 func (s *State) vacate(m *Member, phase MemberPhase, first Op) {
 	s.close(&m.queue)
 	s.close(&m.place)
-	m.path().reset()
+	if m.path().reset(); phase == Absent {
+		m.path().left = config.Way{}
+	}
 	for i := range m.paths {
 		if p := &m.paths[i]; i != m.active {
 			s.dismiss(p)
-			p.way = config.Way{}
+			p.way, p.left = config.Way{}, cmp.Or(p.way, p.left)
 		}
 	}
 	m.tenure = tenure{phase: phase}

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"time"
 
 	"ramswap/internal/client/config"
@@ -49,6 +50,8 @@ type Path struct {
 	localPort        address.GUID
 	// queryUntil is when the path query of an interrupted reconnect is sure to have stopped using the session.
 	queryUntil Time
+	// left is the way of a session that may be still to delete.
+	left config.Way
 	spare
 	destination, description string
 	byIP, scanned            bool
@@ -110,7 +113,7 @@ func (p *Path) retire() {
 // reset keeps only what the kernel or a job may still be using.
 func (p *Path) reset() {
 	p.retire()
-	*p = Path{retired: p.retired, queryUntil: p.queryUntil}
+	*p = Path{retired: p.retired, queryUntil: p.queryUntil, left: cmp.Or(p.way, p.left)}
 }
 
 func (s *State) closeRetiredSession(site int) {

@@ -225,6 +225,9 @@ func (s *State) runSpareStep(m *Member, site int) {
 	case p.phase == PathLeaving && s.marks.shuttingDown && s.passed(p.steps.since+deletionTimeoutAtShutdown):
 		p.reset()
 		return
+	case op == DeleteSession:
+		s.runDeletion(m, site, &p.steps)
+		return
 	}
 	s.run(&p.steps, a)
 }
@@ -300,6 +303,8 @@ func (s *State) spareLeaves(p *Path, e *Event) {
 	case e.Op == SweepChannels:
 		p.retire()
 		p.steps.next(DeleteSession, s.now)
+	case e.Err == ErrSessionWaits:
+		s.deferDeletion(&p.steps)
 	case e.Err != nil:
 		if !s.retry(&p.steps, retryDelay, busyTimeout) {
 			s.complain(e)

@@ -159,10 +159,8 @@ func runMemberJob(h host.Host, a *machine.Action, e *machine.Event) (err error) 
 			err = h.RemoveQueue(slot)
 		}
 	case machine.DeleteSession:
-		if err = h.SessionUnused(a.Site); err == nil || sabotage.Without(sabotage.DeletionCheck) {
-			e.Text, err = h.DeleteSession(a.Site)
-			e.Yes = e.Text != ""
-		}
+		e.Text, err = deleteSession(h, a)
+		e.Yes = e.Text != ""
 	case machine.CheckSessionGone:
 		e.Yes = h.SessionGone(a.Site)
 	case machine.SweepChannels:
@@ -175,6 +173,16 @@ func runMemberJob(h host.Host, a *machine.Action, e *machine.Event) (err error) 
 		err = h.MendPort()
 	}
 	return err
+}
+
+func deleteSession(h host.Host, a *machine.Action) (name string, err error) {
+	if err := h.SessionUnused(a.Site); err != nil && !sabotage.Without(sabotage.DeletionCheck) {
+		return "", err
+	}
+	if !h.RenewSession(a.Site, a.Way.Address, a.Awaited()) {
+		return "", machine.ErrSessionWaits
+	}
+	return h.DeleteSession(a.Site)
 }
 
 // openPlace also says whether the member is whole.

@@ -14,9 +14,9 @@ import (
 // steps, and on a busy host it has taken nearly two.
 const PathQueryTime = 4 * time.Second
 
-// awaitNoQuery returns once a thread has been in one interruptible sleep for longer than a query lasts, or ended is closed.
+// awaitNoQuery returns once a thread has been in one interruptible sleep for longer than a query lasts, or with false once ended is closed.
 // Time alone would not do, as a login may first wait for the port's lock or for memory.
-func awaitNoQuery(thread int, ended <-chan struct{}) {
+func awaitNoQuery(thread int, ended <-chan struct{}) (stillAsleep bool) {
 	status := func() string {
 		text, _ := os.ReadFile(fmt.Sprintf("/proc/self/task/%d/status", thread))
 		return string(text)
@@ -26,10 +26,11 @@ func awaitNoQuery(thread int, ended <-chan struct{}) {
 	for sleep := (sleepClock{}); sleep.observe(status(), time.Now()) < PathQueryTime; {
 		select {
 		case <-ended:
-			return
+			return false
 		case <-ticker.C:
 		}
 	}
+	return true
 }
 
 // sleepClock times a thread's sleep from its status, whose count of switches tells one sleep from the next.

@@ -32,7 +32,7 @@ func TestASignalWaitsForTheQueryAndThenEndsTheConnect(t *testing.T) {
 		_, query = unix.Poll(nil, 300)
 		_, connect = unix.Poll(nil, 60_000)
 		return connect
-	}, awaitNoQuery)
+	}, func(thread int, ended <-chan struct{}) { awaitNoQuery(thread, ended) })
 	if query != nil || !errors.Is(connect, unix.EINTR) || !errors.Is(err, context.Canceled) {
 		t.Errorf("the query gave %v, the connect %v, and the whole %v", query, connect, err)
 	}
