@@ -20,6 +20,7 @@ type client struct {
 	// rememberedSize is in the local disk's label.
 	rememberedSize size.Bytes
 	swapons        int
+	staleDeletions int
 	fillPace       time.Duration
 	hazards        hazards
 	// blocked has the workers that are stuck in the kernel.

@@ -193,7 +193,9 @@ func (h *clientHost) DeleteSession(site int) (string, error) {
 		return "", err
 	}
 	h.w.checkDeletion(s)
-	s.deleting = true
+	if s.deleting = true; s.stale {
+		h.staleDeletions++
+	}
 	s.remove()
 	h.w.after(h.w.between(10*time.Millisecond, 2*time.Second), func() {
 		if h.sessions[site] == s {

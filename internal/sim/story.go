@@ -164,16 +164,17 @@ func (w *World) fact(name string) func() string {
 		return t.describeDisk
 	}
 	return map[string]func() string{
-		"state":   c.state,
-		"copies":  c.copyStates,
-		"paths":   c.pathStates,
-		"size":    func() string { return c.swap.length().String() },
-		"swapons": func() string { return fmt.Sprint(c.swapons) },
-		"cause":   func() string { return c.record.Why.Cause },
-		"refusal": func() string { return c.record.Refusal.Cause },
-		"held":    func() string { return yesOrNo(c.held) },
-		"paused":  func() string { return yesOrNo(len(c.carriers()) > 0 && c.carriers()[0].paused) },
-		"pages":   func() string { return yesOrNo(c.swap.used() > 1) },
+		"state":           c.state,
+		"copies":          c.copyStates,
+		"paths":           c.pathStates,
+		"size":            func() string { return c.swap.length().String() },
+		"swapons":         func() string { return fmt.Sprint(c.swapons) },
+		"stale-deletions": func() string { return fmt.Sprint(c.staleDeletions) },
+		"cause":           func() string { return c.record.Why.Cause },
+		"refusal":         func() string { return c.record.Refusal.Cause },
+		"held":            func() string { return yesOrNo(c.held) },
+		"paused":          func() string { return yesOrNo(len(c.carriers()) > 0 && c.carriers()[0].paused) },
+		"pages":           func() string { return yesOrNo(c.swap.used() > 1) },
 		"loss": func() string {
 			if c.record.LastLoss == nil {
 				return "none"

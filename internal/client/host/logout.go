@@ -25,7 +25,7 @@ func (h *Linux) RenewSession(site int, own netip.AddrPort, awaited []netip.AddrP
 	if session.ByIP() && !soon(func() bool { return h.reaches(own) }) {
 		return !slices.Contains(awaited, own) || slices.ContainsFunc(awaited, func(other netip.AddrPort) bool { return other != own && h.reaches(other) })
 	}
-	err := renew(session)
+	err := h.renew(session)
 	if errors.Is(err, unix.EAGAIN) && len(awaited) > 0 { // the kernel's error handler is at work
 		return false
 	}
@@ -35,12 +35,12 @@ func (h *Linux) RenewSession(site int, own netip.AddrPort, awaited []netip.AddrP
 	return true
 }
 
-func renew(session srp.Session) error {
+func (h *Linux) renew(session srp.Session) error {
 	disks := session.Disks()
 	if len(disks) == 0 {
 		return errors.New("it has no disk")
 	}
-	device, err := scsi.Open(disks[0].Generic)
+	device, err := scsi.Open(h.roots.Root.Path(disks[0].Generic))
 	if err != nil {
 		return err
 	}
