@@ -170,7 +170,8 @@ func (h *clientHost) RenewSession(site int, own netip.AddrPort, awaited []netip.
 		yes, _ := h.AskNextHop(address.String(), false)
 		return yes
 	}
-	if own.IsValid() && own != h.wayTo(s.target, s.cable).Address {
+	guessed := h.recordDeleted && h.wayDropped // from the config, as docs/paths.md says
+	if own.IsValid() && own != h.wayTo(s.target, s.cable).Address && !guessed {
 		h.w.violate("a session was taken for that of another address")
 	}
 	if h.byIP && !answers(own) {
