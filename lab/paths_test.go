@@ -114,11 +114,14 @@ func (p pair) eachCableThenBoth(t *testing.T) {
 // twoPathsFromOnePort also adds and removes paths under load.
 func (p pair) twoPathsFromOnePort(t *testing.T) {
 	p.awaitOutput(p.store, "cat /sys/class/infiniband/*/ports/*/state | xargs", "4: ACTIVE 4: ACTIVE")
-	p.lendOnEveryPort(mirrorMiB, "--via "+p.store.Ports[1].GUID)
+	p.lendOnEveryPort(mirrorMiB, "--via "+p.store.Ports[0].GUID)
 	witness, same := p.filled(thrashing), p.neverOff(t)
 	configure := func(flags string) {
 		t.Log(p.store.Run("ramswap-target client-config " + flags + " node1 | ssh node1 ramswap-client add -"))
 	}
+	// The first session was alone, so the target would retry its writes for longer than a failover may take.
+	configure("--via " + p.store.Ports[1].GUID)
+	p.Await("the move", time.Minute, func() bool { return p.cableOf(p.awaitPaths("active")) == 1 })
 	configure("")
 	p.awaitPaths("active standby")
 	// The queue then lies on a volume, under an array.
