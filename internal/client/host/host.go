@@ -4,6 +4,7 @@ package host
 
 import (
 	"net/netip"
+
 	"ramswap/internal/client/config"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/stamp"

@@ -182,6 +182,10 @@ func deleteSession(h host.Host, a *machine.Action) (name string, err error) {
 	if !h.RenewSession(a.Site, a.Way.Address, a.Awaited()) {
 		return "", machine.ErrSessionWaits
 	}
+	// The renewal can take seconds, and can bring the disk back online.
+	if err := h.SessionUnused(a.Site); err != nil && !sabotage.Without(sabotage.DeletionCheck) {
+		return "", err
+	}
 	return h.DeleteSession(a.Site)
 }
 
