@@ -219,7 +219,7 @@ func (w *World) checkRecovery() {
 	w.wait(3 * time.Second)
 	for _, q := range c.queues {
 		if q != nil && q.unstampedAt != 0 && w.now-q.unstampedAt > 3*machine.Tick && (!q.session.target.local || w.now-q.unstampedAt > 3*time.Second) {
-			w.violate("no stamp has followed a write")
+			w.violate("no stamp has followed a write to %s at %.3f", q.session.target.name, q.unstampedAt.Seconds())
 		}
 	}
 	c.down(false)

@@ -188,7 +188,11 @@ func (op Op) perSlot() bool { return op >= AddSpare }
 
 // runsAtExit is true of what the watch needs while a login is still being ended.
 func (op Op) runsAtExit() bool {
-	return op.Lane(0) == Fast || op.Lane(0) == JoinRescue.Lane(0) || op == SaveRecord || op == LoadRecord || op == Heartbeat
+	switch op {
+	case SaveRecord, LoadRecord, Heartbeat, ReadStamps, RegisterKey: // the next heartbeat waits for the last two
+		return true
+	}
+	return op.Lane(0) == Fast || op.Lane(0) == JoinRescue.Lane(0)
 }
 
 // Handle is a set of open files. The machine holds it, names it in actions, and has it closed.

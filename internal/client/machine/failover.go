@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"math"
 	"time"
 
 	"ramswap/internal/plumbing/sabotage"
@@ -133,7 +132,6 @@ func (s *State) tookOver(m *Member, path int) {
 	}
 	s.dismiss(former)
 	p.spare, p.stamped, p.readAt, p.askAt = spare{}, former.stamped, s.now, 0
-	p.stampedWrites = math.MaxUint64 // the dead path's last writes may have no stamp behind them
 	p.stall, p.lull = stall{proofAt: p.beatAt, deliberate: true}, former.lull
 	m.active, m.err, s.reportOf(m).Target = path, nil, p.destination
 	if m.search.endedAt != 0 { // otherwise the config has changed, and a search is due

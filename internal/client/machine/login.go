@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -275,6 +276,8 @@ func (p *Path) take(e *Event) {
 	facts := &e.DiskFacts
 	p.session, e.Session = e.Session, nil
 	p.byIP, p.channels, p.localPort, p.description, p.link = facts.ByIP, facts.Channels, facts.LocalPort, e.Text, LinkReading{}
+	// Each session counts its own writes, and those of the one before may have no stamp behind them.
+	p.stampedWrites = math.MaxUint64
 	// The kernel does not show the address of a login by IP.
 	if facts.Way.IsSet() {
 		p.way, p.destination = facts.Way, cmp.Or(p.destination, facts.Destination)
