@@ -70,7 +70,12 @@ func History(seed uint64) Story {
 	for _, next := range lines {
 		story, at = append(story, fmt.Sprint("wait ", next.at-at), next.line), next.at
 	}
-	return append(story, fmt.Sprint("wait ", length()))
+	story = append(story, fmt.Sprint("wait ", length()))
+	// By chance alone, a login almost never meets a target that is half-way through taking the disk away.
+	if random.IntN(32) == 0 {
+		story = append(story, "down", "wait 5s", "slow-down a", pick("drain a", "shrink a", "enlarge a"), fmt.Sprint("wait ", length()), "up", "wait 15s")
+	}
+	return story
 }
 
 // Shorten leaves out each line that the story fails without.
