@@ -45,7 +45,7 @@ func (p pair) deviceRemovedAndAdded(t *testing.T) {
 }
 
 func (p pair) portReturnsToOtherPages(t *testing.T) {
-	p.store.Snapshot()
+	p.snapshotTheTarget()
 	witness := p.pagesInSwap()
 	p.node.Run("rdma link delete rxe_eth1")
 	p.store.Rollback()

@@ -28,12 +28,30 @@ func (p pair) neverWrong(t *testing.T, witness *rig.Witness) {
 	}
 }
 
-func (p pair) targetRollback(t *testing.T) {
+// snapshotTheTarget lets it run on until the next pulse, as a snapshot that is rolled back sooner may go unseen.
+func (p pair) snapshotTheTarget() {
+	const pulse = "od -An -j112 -N8 -tu8 /run/ramswap/client/store1.stamp"
 	p.store.Snapshot()
+	// The first to be confirmed may have landed before the snapshot.
+	p.node.Run(`for _ in 1 2; do last=$(` + pulse + `); while [ "$(` + pulse + `)" = "$last" ]; do sleep 0.3; done; done`)
+}
+
+func (p pair) targetRollback(t *testing.T) {
+	p.snapshotTheTarget()
 	witness := p.pagesInSwap()
 	p.store.Rollback()
 	p.neverWrong(t, witness)
 	p.node.AwaitState("store1", "active")
+}
+
+// rollbackAheadOfTheStamp stops the owner, so that no stamp follows the only writes since the snapshot.
+func (p pair) rollbackAheadOfTheStamp(t *testing.T) {
+	p.snapshotTheTarget()
+	p.node.Run("systemctl kill -s STOP ramswap@store1")
+	witness := p.pagesInSwap()
+	p.store.Rollback()
+	p.node.Run("systemctl kill -s CONT ramswap@store1")
+	p.neverWrong(t, witness)
 }
 
 func (p pair) clientRollback(t *testing.T) {
@@ -57,6 +75,10 @@ func (p pair) harmlessRollback(t *testing.T) {
 	p.store.Snapshot()
 	p.Sleep(6 * time.Second)
 	p.store.Rollback()
+	// Writes that the target never answered are sent again, so they are not lost.
+	latecomer := p.node.StartWitness(29, 24)
+	p.node.AwaitState("store1", "stalled")
+	latecomer.AwaitFilled(0)
 	intact(t, witness)
 	same()
 }

@@ -21,7 +21,8 @@ func pagesIn(length size.Bytes) int { return int(length / pageSize) }
 // content is what a page holds: a number that no other write has had, or 0.
 type content struct {
 	version uint64
-	stamps  [2][32]byte
+	// stamps are the starts of the first sectors, which also have the pulse.
+	stamps [4][32]byte
 }
 
 // disk is one piece of what a target lends. It is a value, so that a copy of it is a snapshot.

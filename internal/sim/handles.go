@@ -65,9 +65,9 @@ func (o *openQueue) Read() machine.QueueReading {
 	case o.unreadable():
 		return machine.QueueReading{}
 	case o.q.inFlight == 0:
-		return machine.QueueReading{Busy: machine.No}
+		return machine.QueueReading{Busy: machine.No, Writes: o.q.writes, Counted: true}
 	}
-	return machine.QueueReading{Busy: machine.Yes, Paused: machine.Known(o.q.paused)}
+	return machine.QueueReading{Busy: machine.Yes, Paused: machine.Known(o.q.paused), Writes: o.q.writes, Counted: true}
 }
 
 func (o *openQueue) Pause() error {

@@ -169,7 +169,7 @@ func (w *World) checkOwnReconnect(s *session) {
 	}
 }
 
-// rollbackIsSeen is false if all that a target's rollback would undo has come after the last stamp.
+// rollbackIsSeen is false if the target's snapshot is newer than both the last stamp and the last pulse.
 func (w *World) rollbackIsSeen(t *target) bool {
 	c := w.client
 	for _, q := range c.queues {
@@ -184,7 +184,7 @@ func (w *World) rollbackIsSeen(t *target) bool {
 			old := t.snapshot.at(d.label.LUN)
 			return old != nil && slices.Equal(d.pages[1:], old.pages[1:]) && d.pages[0].version == old.pages[0].version
 		})
-		if l := c.ledger(q); !same && first != nil && (!l.Begun() || l.Prove(stampsOf{&first.pages[0]}) == nil) {
+		if l := c.ledger(q); !same && first != nil && (!l.Begun() || l.ProveAfterABreak(stampsOf{&first.pages[0]}, q.writes) == nil) {
 			return false
 		}
 	}

@@ -171,8 +171,9 @@ func (p openPiece) ReadStart(sectors []byte) error {
 }
 
 func (c *content) readStamps(sectors []byte) {
-	copy(sectors, c.stamps[0][:])
-	copy(sectors[scsi.SectorSize:], c.stamps[1][:])
+	for i := range len(sectors) / scsi.SectorSize {
+		copy(sectors[i*scsi.SectorSize:], c.stamps[i][:])
+	}
 }
 
 func (p openPiece) WriteSector(number byte, sector []byte) error {
@@ -183,7 +184,7 @@ func (p openPiece) WriteSector(number byte, sector []byte) error {
 		}
 		p.h.noteWrite(p.s, false)
 		copy(d.pages[0].stamps[number][:], sector)
-		if q := p.h.queues[p.slot]; q != nil && q.session == p.s && q.extents[0].lun == p.lun {
+		if q := p.h.queues[p.slot]; q != nil && q.session == p.s && q.extents[0].lun == p.lun && number < 2 {
 			q.unstampedAt = 0
 		}
 	})

@@ -34,6 +34,7 @@ type queue struct {
 	paused, failing bool
 	waiting         []*request
 	inFlight        int
+	writes          uint64
 
 	// damagedAt is when a crash or a rollback has cast doubt on its disk.
 	damagedAt time.Duration
@@ -100,7 +101,9 @@ func (q *queue) bounce(r *request) {
 }
 
 func (q *queue) end(r *request, good bool) {
-	q.inFlight--
+	if q.inFlight--; r.write {
+		q.writes++
+	}
 	r.done(r, good)
 }
 

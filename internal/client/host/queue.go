@@ -40,6 +40,8 @@ type queueSwitch struct{ *dm.Switch }
 
 // Read asks whether the queue is paused only if that matters to anybody.
 func (q queueSwitch) Read() (reading machine.QueueReading) {
+	writes, err := q.Writes()
+	reading.Writes, reading.Counted = writes, err == nil
 	busy, err := q.Busy()
 	if err == nil {
 		reading.Busy = machine.Known(busy)

@@ -201,12 +201,13 @@ type Handle interface{ Close() }
 // Proof is what a heartbeat does with the disk's stamps.
 type Proof uint8
 
-// A stamp is raised behind the writes that have finished, and that also proves the disk.
+// A stamp is raised behind the writes that have finished, and a pulse is sent while none do. Either also proves the disk.
 const (
 	NoProof Proof = iota
 	BeginStamps
 	ProveStamps
 	RaiseStamp
+	SendPulse
 )
 
 // Beat says what one heartbeat is made of, in the order of the fields.
@@ -220,6 +221,8 @@ type Beat struct {
 	// ProveFirst reads the stamps before a new one may overwrite the only one that shows a rollback.
 	ProveFirst bool
 	Proof      Proof
+	// Writes is how many the queue has finished, for the proof.
+	Writes uint64
 	// Probe sends a command down each channel, and does not wait.
 	Probe bool
 }

@@ -70,6 +70,9 @@ type Readings struct {
 type QueueReading struct {
 	// Busy says that I/O has entered the queue and not ended. Paused may be left unknown while there is none.
 	Busy, Paused Fact
+	// Writes counts those that have ended, if Counted is set. The disk's own count also has those that it handed back.
+	Writes  uint64
+	Counted bool
 }
 
 // LinkState is the state of a session's remote port.

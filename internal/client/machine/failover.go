@@ -71,7 +71,7 @@ func (s *State) takeOver(m *Member) {
 	}
 	if spare := &m.paths[next]; spare.steps.op == None && s.passed(spare.backOff.nextTry) {
 		fence := !sabotage.NoPathFence && !sabotage.Without(sabotage.PathFence)
-		spare.phase, spare.beat, spare.beatAt = PathTakingOver, Beat{Claim: fence, Fence: fence, Proof: proofAfterABreak(m)}, s.now
+		spare.phase, spare.beat, spare.beatAt = PathTakingOver, Beat{Claim: fence, Fence: fence, Proof: proofAfterABreak(m), Writes: m.finishedWrites()}, s.now
 		spare.steps.next(Heartbeat, s.now)
 	}
 }

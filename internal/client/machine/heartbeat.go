@@ -3,6 +3,7 @@ package machine
 import (
 	"time"
 
+	"ramswap/internal/client/stamp"
 	"ramswap/internal/plumbing/sabotage"
 	"ramswap/internal/plumbing/size"
 )
@@ -40,25 +41,34 @@ func (s *State) sendHeartbeat(m *Member) {
 		a.Beat = Beat{Ask: ask, Proof: proofWhileLive(m), Probe: p.completed != p.probed || m.reading.Busy != No}
 		// A local disk has no connection that a rollback of this host would break.
 		a.Beat.ProveFirst = m.local && a.Beat.Proof == RaiseStamp
-		stamp := a.Beat.Proof == BeginStamps || a.Beat.Proof == RaiseStamp
-		if !ask && (!stamp || !s.due(p.beatAt+Tick)) {
+		stamping := a.Beat.Proof == BeginStamps || a.Beat.Proof == RaiseStamp
+		if !ask && (!stamping || !s.due(p.beatAt+Tick)) {
 			return
 		}
 	}
 	if sabotage.FixedLUN {
 		a.Beat.Proof = NoProof
 	}
-	if s.start(a) {
+	if a.Beat.Writes = m.finishedWrites(); s.start(a) {
 		p.beat, p.beatAt, p.stampingWrites, p.probed = a.Beat, s.now, p.link.Writes, p.completed
 	}
+}
+
+func (m *Member) finishedWrites() uint64 {
+	if !m.reading.Counted {
+		return stamp.Uncounted
+	}
+	return m.reading.Writes
 }
 
 func proofWhileLive(m *Member) Proof {
 	switch p := m.path(); {
 	case p.stamped == Yes && (!p.link.Counted || p.link.Writes != p.stampedWrites):
 		return RaiseStamp
-	case p.stamped == Yes:
+	case p.stamped == Yes && m.local:
 		return ProveStamps
+	case p.stamped == Yes:
+		return SendPulse
 	case m.formatted && m.whole() && !sabotage.FixedLUN: // until then mkswap or the fill would overwrite the stamps
 		return BeginStamps
 	}

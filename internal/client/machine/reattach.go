@@ -67,7 +67,7 @@ func (s *State) reattachStepEnded(m *Member, e *Event) {
 	case e.Op == Identify:
 		next(ReadStamps)
 	case e.Op == ReadStamps:
-		p.beat = Beat{Fence: true, Proof: proofAfterABreak(m)}
+		p.beat = Beat{Fence: true, Proof: proofAfterABreak(m), Writes: m.finishedWrites()}
 		next(Heartbeat)
 	case e.Op == Heartbeat:
 		next(TuneDisk)

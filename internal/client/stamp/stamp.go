@@ -39,8 +39,8 @@ type stamp struct{ Magic, Nonce, Count, Clock uint64 }
 
 func (s stamp) next() stamp { return stamp{magic, s.Nonce, s.Count + 1, uint64(time.Now().UnixNano())} }
 
-// A stamp is four words, and the file has the queue and three stamps.
-const stampSize, savedSize = 32, 8 + 3*32
+// A stamp is four words, and the file has the queue, three stamps and the three words of pulses.
+const stampSize, savedSize = 32, 8 + 3*32 + 3*8
 
 func decode(raw []byte) stamp {
 	word := binary.BigEndian.Uint64
@@ -63,6 +63,7 @@ type expected struct {
 	// Last is by sector. Pending was sent, and may or may not have arrived.
 	Last    [2]stamp
 	Pending stamp
+	pulses
 }
 
 func (e expected) newest() stamp {
@@ -89,7 +90,11 @@ type Ledger struct {
 func New(saved []byte, save func([]byte)) *Ledger {
 	l := &Ledger{save: save}
 	if len(saved) >= savedSize {
-		l.expected = expected{binary.BigEndian.Uint64(saved), [2]stamp{decode(saved[8:]), decode(saved[8+stampSize:])}, decode(saved[8+2*stampSize:])}
+		word, rest := binary.BigEndian.Uint64, saved[8+3*stampSize:]
+		l.expected = expected{
+			word(saved), [2]stamp{decode(saved[8:]), decode(saved[8+stampSize:])}, decode(saved[8+2*stampSize:]),
+			pulses{word(rest), word(rest[8:]), word(rest[16:])},
+		}
 	}
 	if l.Last[0].Magic != magic || l.Last[1].Magic != magic {
 		l.expected = expected{}
@@ -121,7 +126,11 @@ func (l *Ledger) Begun() bool { return l.Queue == l.queue && l.Last[0].Magic == 
 func (l *Ledger) set(e expected) {
 	l.expected = e
 	raw := binary.BigEndian.AppendUint64(make([]byte, 0, savedSize), e.Queue)
-	l.save(e.Pending.appendTo(e.Last[1].appendTo(e.Last[0].appendTo(raw))))
+	raw = e.Pending.appendTo(e.Last[1].appendTo(e.Last[0].appendTo(raw)))
+	for _, word := range [...]uint64{e.Writes, e.Pulse, e.NextPulse} {
+		raw = binary.BigEndian.AppendUint64(raw, word)
+	}
+	l.save(raw)
 }
 
 func read(disk Disk) ([2]stamp, error) {
@@ -144,7 +153,7 @@ func (l *Ledger) Begin(disk Disk) error {
 	if err := write(disk, second); err != nil {
 		return err
 	}
-	l.set(expected{Queue: l.queue, Last: [2]stamp{second, first}})
+	l.set(expected{Queue: l.queue, Last: [2]stamp{second, first}, pulses: pulses{Writes: Uncounted}})
 	return nil
 }
 
@@ -160,7 +169,7 @@ func (l *Ledger) Prove(disk Disk) error {
 	arrived := l.Last
 	arrived[l.Pending.sector()] = l.Pending
 	if l.Pending.Magic == magic && found == arrived {
-		l.set(expected{Queue: l.Queue, Last: arrived})
+		l.set(expected{Queue: l.Queue, Last: arrived, pulses: l.pulses})
 	}
 	switch {
 	case found == l.Last:
@@ -171,13 +180,13 @@ func (l *Ledger) Prove(disk Disk) error {
 	return ErrOlder
 }
 
-// Raise puts a new stamp behind all the writes that have finished, and proves the disk.
-func (l *Ledger) Raise(disk Disk) error {
+// Raise puts a new stamp behind all the writes that have finished, and proves the disk. It takes the queue's count of them.
+func (l *Ledger) Raise(disk Disk, writes uint64) error {
 	for fresh := false; !fresh; {
 		// One that is pending is sent again as it was, since either copy may be the one to arrive.
 		fresh = l.Pending.Magic != magic
 		if fresh {
-			l.set(expected{l.Queue, l.Last, l.newest().next()})
+			l.set(expected{l.Queue, l.Last, l.newest().next(), l.pulses})
 		}
 		pending := l.Pending
 		if err := write(disk, pending); err != nil {
@@ -190,6 +199,7 @@ func (l *Ledger) Raise(disk Disk) error {
 			return ErrOlder
 		}
 	}
+	l.setPulses(pulses{writes, l.Pulse, l.NextPulse})
 	return nil
 }
 

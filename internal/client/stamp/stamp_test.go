@@ -16,7 +16,7 @@ var errCut = errors.New("the link is cut")
 
 // fakeDisk is a value, so that a copy of it is a snapshot.
 type fakeDisk struct {
-	start [2 * scsi.SectorSize]byte
+	start [4 * scsi.SectorSize]byte
 	// cutIn, if positive, counts down half commands: a command can arrive and its answer be lost.
 	cutIn int
 }
@@ -66,7 +66,7 @@ func TestOnlyARollbackFailsTheProof(t *testing.T) {
 		live := func() {
 			for range rapid.IntRange(0, 6).Draw(t, "raises") {
 				disk.cutIn = rapid.IntRange(0, 6).Draw(t, "cut")
-				if err := ledger.Raise(disk); !errors.Is(err, errCut) {
+				if err := ledger.Raise(disk, 1); !errors.Is(err, errCut) {
 					must(err)
 				}
 				if disk.cutIn = 0; rapid.Bool().Draw(t, "killed") {
@@ -82,11 +82,11 @@ func TestOnlyARollbackFailsTheProof(t *testing.T) {
 		oldDisk := *disk
 		oldFile, err := os.ReadFile(path)
 		must(err)
-		must(ledger.Raise(disk))
+		must(ledger.Raise(disk, 1))
 		live()
 		must(ledger.Prove(disk))
 
-		if foreign, _ := ledger.Foreign(&oldDisk); foreign || !errors.Is(ledger.Prove(&oldDisk), ErrOlder) || ledger.Raise(&oldDisk) == nil {
+		if foreign, _ := ledger.Foreign(&oldDisk); foreign || !errors.Is(ledger.Prove(&oldDisk), ErrOlder) || ledger.Raise(&oldDisk, 1) == nil {
 			t.Fatal("a target's rollback passed, or was blamed on another client")
 		}
 		must(os.WriteFile(path, oldFile, 0o600))
@@ -109,7 +109,7 @@ func TestStampsOfAnotherQueueProveNothing(t *testing.T) {
 
 func TestALedgerWorksWithNoFile(t *testing.T) {
 	disk, ledger := &fakeDisk{}, reopen(t, filepath.Join(t.TempDir(), "missing", "stamps"))
-	if err := errors.Join(ledger.Begin(disk), ledger.Raise(disk)); err != nil || !errors.Is(ledger.Prove(&fakeDisk{}), ErrOlder) {
+	if err := errors.Join(ledger.Begin(disk), ledger.Raise(disk, 1)); err != nil || !errors.Is(ledger.Prove(&fakeDisk{}), ErrOlder) {
 		t.Errorf("got %v, or an empty disk passed", err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"ramswap/internal/client/host"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/client/pieces"
+	"ramswap/internal/client/stamp"
 	"ramswap/internal/kernel/scsi"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/sabotage"
@@ -130,11 +131,5 @@ func carryStamps(session host.Session, layout machine.Layout) error {
 	if layout.Present.Generation == session.Layout().Present.Generation {
 		return nil
 	}
-	sectors := make([]byte, 2*scsi.SectorSize)
-	if err := session.Pieces()[0].ReadStart(sectors); err != nil {
-		return err
-	}
-	return withPiece(session, layout.Pieces()[0], func(piece host.LoosePiece) error {
-		return cmp.Or(piece.WriteSector(0, sectors[:scsi.SectorSize]), piece.WriteSector(1, sectors[scsi.SectorSize:]))
-	})
+	return withPiece(session, layout.Pieces()[0], func(piece host.LoosePiece) error { return stamp.Carry(session.Pieces()[0], piece) })
 }

@@ -152,10 +152,10 @@ func heartbeat(h host.Host, a *machine.Action, session host.Session, facts *mach
 		}
 	}
 	if beat.ProveFirst {
-		err = prove(h, machine.SlotOf(a.Site), session.Pieces()[0], machine.ProveStamps, facts)
+		err = prove(h, machine.SlotOf(a.Site), session.Pieces()[0], machine.Beat{Proof: machine.ProveStamps}, facts)
 	}
 	if beat.Proof != machine.NoProof && err == nil {
-		err = prove(h, machine.SlotOf(a.Site), session.Pieces()[0], beat.Proof, facts)
+		err = prove(h, machine.SlotOf(a.Site), session.Pieces()[0], beat, facts)
 	}
 	if beat.Probe {
 		session.Probe()
@@ -179,15 +179,19 @@ func ask(session host.Session, facts *machine.DiskFacts) error {
 	return err
 }
 
-func prove(h host.Host, slot int, disk stamp.Disk, proof machine.Proof, facts *machine.DiskFacts) error {
+func prove(h host.Host, slot int, disk stamp.Disk, beat machine.Beat, facts *machine.DiskFacts) error {
 	ledger, err := h.Stamps(slot)
 	switch {
 	case err != nil:
 		return err
-	case proof == machine.BeginStamps:
+	case beat.Proof == machine.BeginStamps:
 		err = ledger.Begin(disk)
-	case proof == machine.RaiseStamp:
-		err = ledger.Raise(disk)
+	case beat.Proof == machine.RaiseStamp:
+		err = ledger.Raise(disk, beat.Writes)
+	case beat.Proof == machine.SendPulse:
+		err = ledger.SendPulse(disk, beat.Writes)
+	case beat.Fence:
+		err = ledger.ProveAfterABreak(disk, beat.Writes)
 	default:
 		err = ledger.Prove(disk)
 	}

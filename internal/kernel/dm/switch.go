@@ -18,8 +18,8 @@ const sectorField = 8
 // Switch pauses, resumes and fails one queue, through files that it opened beforehand. It allocates nothing, so its
 // errors are bare errnos. It is for one goroutine at a time.
 type Switch struct {
-	control  *os.File
-	inFlight sysfs.Attribute
+	control        *os.File
+	inFlight, stat sysfs.Attribute
 	// blank is a request with the map's name in it, and r the one under way.
 	blank unix.DmIoctl
 	r     request
@@ -30,8 +30,9 @@ type Switch struct {
 func (m Map) OpenSwitch(sys, dev sysfs.Dir) (*Switch, error) {
 	control, badControl := os.OpenFile(dev.Path("mapper/control"), os.O_RDWR, 0)
 	inFlight, badCounts := sys.Sub("block", m.Device()).Open("inflight", os.O_RDONLY)
-	s := &Switch{control: control, inFlight: inFlight, blank: Control{uuid: m.uuid}.request().DmIoctl, ioctl: ioctl}
-	if err := errors.Join(badControl, badCounts); err != nil {
+	stat, badStat := sys.Sub("block", m.Device()).Open("stat", os.O_RDONLY)
+	s := &Switch{control: control, inFlight: inFlight, stat: stat, blank: Control{uuid: m.uuid}.request().DmIoctl, ioctl: ioctl}
+	if err := errors.Join(badControl, badCounts, badStat); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -42,6 +43,14 @@ func (m Map) OpenSwitch(sys, dev sysfs.Dir) (*Switch, error) {
 func (s *Switch) Close() {
 	_ = s.control.Close() // nothing is buffered
 	s.inFlight.Close()
+	s.stat.Close()
+}
+
+// Writes counts those that have left the queue for good.
+func (s *Switch) Writes() (uint64, error) {
+	var stat [5]int64
+	err := s.stat.Numbers(stat[:])
+	return uint64(stat[4]), err
 }
 
 // Busy reports whether anybody waits for the queue.

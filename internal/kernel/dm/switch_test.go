@@ -12,7 +12,7 @@ import (
 )
 
 func TestASwitchNamesTheQueuesDiskAndAllocatesNothing(t *testing.T) {
-	root := testkit.Tree(t, map[string]string{"block/dm-3/inflight": "       0        2", "mapper/control": ""})
+	root := testkit.Tree(t, map[string]string{"block/dm-3/inflight": "       0        2", "block/dm-3/stat": "  7 0 56 3   9 0 72 4", "mapper/control": ""})
 	s, err := Map{Node: "/dev/dm-3", uuid: "RAMSWAP-1"}.OpenSwitch(root, root)
 	if err != nil {
 		t.Fatal(err)
@@ -33,15 +33,20 @@ func TestASwitchNamesTheQueuesDiskAndAllocatesNothing(t *testing.T) {
 		return nil
 	}
 	var busy, paused, failing bool
+	var writes uint64
 	count := testing.AllocsPerRun(10, func() {
 		messages = messages[:0]
 		busy, _ = s.Busy()
+		writes, _ = s.Writes()
 		paused, _ = s.Paused()
 		failing, _ = s.Failing()
 		err = cmp.Or(s.Resume(), s.Fail())
 	})
 	if want := "reinstate_path 8:16;fail_path 8:16;fail_if_no_path;"; count > 0 || err != nil || !busy || !paused || failing || string(messages) != want {
 		t.Errorf("%.0f allocations, %v: busy %t, paused %t, failing %t, and %q", count, err, busy, paused, failing, messages)
+	}
+	if writes != 9 {
+		t.Errorf("%d writes", writes)
 	}
 	status, table = "", ""
 	if _, err := s.Failing(); err == nil || !errors.Is(s.Pause(), unix.ENODATA) {

@@ -1,5 +1,5 @@
 # A dead session is deleted only after a reconnect, which by IP needs an answer from its address.
-seed 31
+seed 32
 targets 1 encrypted roce
 both-paths
 expect paths active standby
