@@ -30,7 +30,7 @@ func (p pair) neverWrong(t *testing.T, witness *rig.Witness) {
 
 // snapshotTheTarget lets it run on until the next pulse, as a snapshot that is rolled back sooner may go unseen.
 func (p pair) snapshotTheTarget() {
-	const pulse = "od -An -j112 -N8 -tu8 /run/ramswap/client/store1.stamp"
+	const pulse = "od -An -j112 -N8 -tu8 /run/ramswap/client/store1*.stamp"
 	p.store.Snapshot()
 	// The first to be confirmed may have landed before the snapshot.
 	p.node.Run(`for _ in 1 2; do last=$(` + pulse + `); while [ "$(` + pulse + `)" = "$last" ]; do sleep 0.3; done; done`)
@@ -120,7 +120,7 @@ func (p pair) lateWrite(t *testing.T) {
 func (p pair) stampGaps(t *testing.T) {
 	p.filled(thrashing)
 	var gaps []time.Duration
-	for line := range strings.Lines(p.node.Run("for _ in {1..60}; do od -An -v -w104 -td8 --endian=big /run/ramswap/client/store1.stamp; sleep 0.2; done")) {
+	for line := range strings.Lines(p.node.Run("for _ in {1..60}; do od -An -v -N104 -w104 -td8 --endian=big /run/ramswap/client/store1.stamp; sleep 0.2; done")) {
 		// The ledger has a queue's number, and then stamps of four words, the last of which is the time.
 		words := strings.Fields(line)
 		one, _ := strconv.ParseInt(words[4], 10, 64)

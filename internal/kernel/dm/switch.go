@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ramswap/internal/kernel/kmod"
 	"ramswap/internal/kernel/sysfs"
 	"ramswap/internal/plumbing/sabotage"
 )
@@ -20,6 +21,8 @@ const sectorField = 8
 type Switch struct {
 	control        *os.File
 	inFlight, stat sysfs.Attribute
+	// countsEarly holds before Linux 6.3, where stat counts a map's I/O as it begins and not as it ends.
+	countsEarly bool
 	// blank is a request with the map's name in it, and r the one under way.
 	blank unix.DmIoctl
 	r     request
@@ -32,6 +35,7 @@ func (m Map) OpenSwitch(sys, dev sysfs.Dir) (*Switch, error) {
 	inFlight, badCounts := sys.Sub("block", m.Device()).Open("inflight", os.O_RDONLY)
 	stat, badStat := sys.Sub("block", m.Device()).Open("stat", os.O_RDONLY)
 	s := &Switch{control: control, inFlight: inFlight, stat: stat, blank: Control{uuid: m.uuid}.request().DmIoctl, ioctl: ioctl}
+	s.countsEarly = kmod.Before(kmod.Release(), 6, 3)
 	if err := errors.Join(badControl, badCounts, badStat); err != nil {
 		s.Close()
 		return nil, err
@@ -48,9 +52,16 @@ func (s *Switch) Close() {
 
 // Writes counts those that have left the queue for good.
 func (s *Switch) Writes() (uint64, error) {
+	var underWay [2]int64
+	if s.countsEarly {
+		// This comes first, so that a write which begins meanwhile cannot hide one that has ended.
+		if err := s.inFlight.Numbers(underWay[:]); err != nil {
+			return 0, err
+		}
+	}
 	var stat [5]int64
 	err := s.stat.Numbers(stat[:])
-	return uint64(stat[4]), err
+	return uint64(stat[4] - underWay[1]), err
 }
 
 // Busy reports whether anybody waits for the queue.

@@ -33,11 +33,14 @@ func TestASwitchNamesTheQueuesDiskAndAllocatesNothing(t *testing.T) {
 		return nil
 	}
 	var busy, paused, failing bool
-	var writes uint64
+	var early, late uint64
 	count := testing.AllocsPerRun(10, func() {
 		messages = messages[:0]
 		busy, _ = s.Busy()
-		writes, _ = s.Writes()
+		s.countsEarly = true
+		early, _ = s.Writes()
+		s.countsEarly = false
+		late, _ = s.Writes()
 		paused, _ = s.Paused()
 		failing, _ = s.Failing()
 		err = cmp.Or(s.Resume(), s.Fail())
@@ -45,8 +48,8 @@ func TestASwitchNamesTheQueuesDiskAndAllocatesNothing(t *testing.T) {
 	if want := "reinstate_path 8:16;fail_path 8:16;fail_if_no_path;"; count > 0 || err != nil || !busy || !paused || failing || string(messages) != want {
 		t.Errorf("%.0f allocations, %v: busy %t, paused %t, failing %t, and %q", count, err, busy, paused, failing, messages)
 	}
-	if writes != 9 {
-		t.Errorf("%d writes", writes)
+	if early != 7 || late != 9 {
+		t.Errorf("%d writes have ended on a kernel that counts early, and %d on another", early, late)
 	}
 	status, table = "", ""
 	if _, err := s.Failing(); err == nil || !errors.Is(s.Pause(), unix.ENODATA) {

@@ -3,6 +3,7 @@ package kmod
 
 import (
 	"cmp"
+	"fmt"
 	"os/exec"
 	"path"
 	"strings"
@@ -66,6 +67,13 @@ func modprobe(args ...string) (string, error) {
 
 // Release names the running kernel.
 func Release() string { return sysfs.Dir("/proc/sys/kernel").Text("osrelease") }
+
+// Before reports whether a kernel's release is older than a version. One that has no version is not.
+func Before(release string, major, minor int) bool {
+	var its [2]int
+	_, err := fmt.Sscanf(release, "%d.%d", &its[0], &its[1])
+	return err == nil && (its[0] < major || its[0] == major && its[1] < minor)
+}
 
 func errMissing(module, detail, release string) error {
 	missing := fault.New(fault.ModuleMissing, "the kernel module %s cannot be loaded (%s)", module, detail)

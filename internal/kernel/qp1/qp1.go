@@ -39,11 +39,7 @@ func ErrBroken(port rdma.Port) *fault.Error {
 }
 
 // hidesFailure holds before Linux 6.4. There the kernel revives only the sending half of a failed QP1, and calls it ready.
-func hidesFailure(release string) bool {
-	var major, minor int
-	_, err := fmt.Sscanf(release, "%d.%d", &major, &minor)
-	return err == nil && (major < 6 || major == 6 && minor < 4)
-}
+func hidesFailure(release string) bool { return kmod.Before(release, 6, 4) }
 
 // echoes has, for each device, the count of messages that it had sent when it last heard itself.
 // Only a send can break a QP1, so a quiet port is not tested again.
