@@ -151,3 +151,23 @@ rx_handler_result_t receive_from_wire(struct sk_buff **frame)
 		receive_frame(rcu_dereference(skb->dev->rx_handler_data), skb);
 	return RX_HANDLER_CONSUMED;
 }
+
+static bool is_old_ack_in_a_read(struct rxe_qp *qp, struct rxe_pkt_info *packet)
+{
+	return qp->comp.opcode != -1 && packet->opcode == IB_OPCODE_RC_ACKNOWLEDGE &&
+	       (aeth_syn(packet) & AETH_TYPE_MASK) == AETH_ACK && psn_compare(packet->psn, qp->comp.psn) < 0;
+}
+
+/* rxe takes the acknowledgement of a resent message for the end of a read under way, and fails on the rest. A real card ignores it. */
+struct sk_buff *softib_next_answer(struct sk_buff_head *answers)
+{
+	struct rxe_qp *qp = container_of(answers, struct rxe_qp, resp_pkts);
+	struct sk_buff *skb;
+
+	while ((skb = skb_dequeue(answers)) && is_old_ack_in_a_read(qp, SKB_TO_PKT(skb))) {
+		kfree_skb(skb);
+		rxe_put(qp);
+		ib_device_put(qp->ibqp.device);
+	}
+	return skb;
+}

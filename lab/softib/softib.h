@@ -119,5 +119,6 @@ int softib_register(struct ib_device *device, const char *name, struct device *d
 int softib_no_netdev(struct ib_device *device, struct net_device *netdev, u32 port);
 int softib_register_once(struct rxe_qp *qp, struct rxe_send_wqe *wqe);
 int softib_invalidate_once(struct rxe_qp *qp, u32 key);
+struct sk_buff *softib_next_answer(struct sk_buff_head *answers);
 
 #endif
