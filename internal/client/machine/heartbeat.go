@@ -113,11 +113,12 @@ func (s *State) noteHeartbeat(m *Member, e *Event, began Time) {
 
 func (s *State) heard(m *Member, e *Event, sentAt Time) {
 	p := m.path()
-	if p.phase == PathStalled {
+	switch {
+	case p.phase == PathStalled:
 		p.askAt = s.now + heartbeatInterval/4
-	} else if m.local {
+	case m.local:
 		p.askAt = sentAt + heartbeatInterval - Tick/2 // its stamps go only with these, so a slow one must not put off the next
-	} else if p.beat.Ask {
+	case p.beat.Ask:
 		p.askAt = s.now + heartbeatInterval - Tick/2 // so that the next one goes out with a tick
 	}
 	if e.Err != nil {
