@@ -61,23 +61,29 @@ func isEmpty(tpg sysfs.Dir) bool { return len(tpg.Glob("lun/*"))+len(tpg.Glob("a
 func Survey() map[address.GUID]Export {
 	exports := map[address.GUID]Export{}
 	for guid, dirs := range portDirs() {
-		export := Export{Port: guid}
-		for _, dir := range dirs {
-			if info, err := os.Stat(string(dir)); err == nil {
-				export.Stamp += fmt.Sprint(info.ModTime().UnixNano()) // only a mkdir moves it
-			}
-			for _, tpg := range tpgsIn(dir) {
-				if export.Stamp += " " + tpg.Name(); tpg.Name() == tpgName {
-					export.Ours, export.Enabled = true, tpg.Number("enable") == 1
-				} else if tpg.Name() != spareName {
-					neighbour := readNeighbour(tpg)
-					export.Neighbours, export.Stamp = append(export.Neighbours, neighbour), export.Stamp+fmt.Sprint(" ", neighbour.Enabled)
-				}
-			}
-		}
+		export := surveyPort(dirs)
+		export.Port = guid
 		exports[guid] = export
 	}
 	return exports
+}
+
+func surveyPort(dirs []sysfs.Dir) Export {
+	var export Export
+	for _, dir := range dirs {
+		if info, err := os.Stat(string(dir)); err == nil {
+			export.Stamp += fmt.Sprint(info.ModTime().UnixNano()) // only a mkdir moves it
+		}
+		for _, tpg := range tpgsIn(dir) {
+			if export.Stamp += " " + tpg.Name(); tpg.Name() == tpgName {
+				export.Ours, export.Enabled = true, tpg.Number("enable") == 1
+			} else if tpg.Name() != spareName {
+				neighbour := readNeighbour(tpg)
+				export.Neighbours, export.Stamp = append(export.Neighbours, neighbour), export.Stamp+fmt.Sprint(" ", neighbour.Enabled)
+			}
+		}
+	}
+	return export
 }
 
 // Exports is Survey with the ACLs. It fails rather than take an ACL that it cannot read for one that maps nothing.
@@ -130,13 +136,18 @@ func diskBehind(luns []sysfs.Dir) (string, error) {
 }
 
 // TPG is our portal group on one port. The zero TPG has nothing in it.
-type TPG struct{ dir sysfs.Dir }
+type TPG struct {
+	dir sysfs.Dir
+	// portDirs are the port's directories, under its GID and its GUID.
+	portDirs []sysfs.Dir
+}
 
 // TPGOf finds our TPG on a port.
 func TPGOf(port address.GUID) TPG {
-	for _, dir := range portDirs()[port] {
+	dirs := portDirs()[port]
+	for _, dir := range dirs {
 		if dir.Sub(tpgName).Exists() {
-			return TPG{dir.Sub(tpgName)}
+			return TPG{dir.Sub(tpgName), dirs}
 		}
 	}
 	return TPG{}
@@ -146,7 +157,7 @@ func TPGOf(port address.GUID) TPG {
 func TPGs() []TPG {
 	var tpgs []TPG
 	for _, dir := range fabric.Glob("*/" + tpgName) {
-		tpgs = append(tpgs, TPG{dir})
+		tpgs = append(tpgs, TPG{dir: dir})
 	}
 	return tpgs
 }
@@ -173,12 +184,17 @@ func (t TPG) acls() []sysfs.Dir { return t.glob("acls/*") }
 
 var errNoTPG = errors.New("the port is not exported")
 
-// Enable admits logins on the port, and keeps the sessions that there are.
-func (t TPG) Enable() error {
+// Enable admits logins on the port, and keeps the sessions that there are. It returns the export's Stamp
+// from just before the port opened. A later one could include a removal that has shut the port again.
+func (t TPG) Enable() (stamp string, err error) {
 	if t.dir == "" {
-		return errNoTPG
+		return "", errNoTPG
 	}
-	return openPort(t.dir)
+	if err := resetSwitch(t.dir); err != nil {
+		return "", err
+	}
+	stamp = surveyPort(t.portDirs).Stamp
+	return stamp, t.dir.Write("enable", 1)
 }
 
 // Hold refuses new logins on the port until Enable, and keeps the sessions that there are.

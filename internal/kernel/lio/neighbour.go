@@ -59,10 +59,14 @@ func (e Export) Shared() bool {
 
 // ReviveNeighbour opens the port of a TPG that our own TPG's removal has shut, unless that has gone too.
 func ReviveNeighbour(dir string) error {
-	if tpg := sysfs.Dir(dir); tpg.Exists() {
-		return openPort(tpg)
+	tpg := sysfs.Dir(dir)
+	if !tpg.Exists() {
+		return nil
 	}
-	return nil
+	if err := resetSwitch(tpg); err != nil {
+		return err
+	}
+	return tpg.Write("enable", 1)
 }
 
 const spareName = tpgName + "-spare"
@@ -73,20 +77,20 @@ func shutPort(tpg sysfs.Dir) error {
 	return errors.Join(makeDir(spare), remove(spare))
 }
 
-// openPort keeps the sessions too. The kernel acts only on a change from 0 to 1, and the 0 must meet a shut port.
-func openPort(tpg sysfs.Dir) error {
+// resetSwitch has a TPG show as disabled, and keeps the sessions too. The kernel opens a port only on a change
+// from 0 to 1, and the 0 must meet a shut port.
+func resetSwitch(tpg sysfs.Dir) error {
 	shown, err := tpg.Read("enable")
-	if err == nil && shown != "0" {
-		if err = shutPort(tpg); err == nil {
-			err = tpg.Write("enable", 0)
-		}
-	} else if err == nil {
-		err = remove(tpg.Sub("..", spareName)) // a kill may have left it
-	}
 	if err != nil {
 		return err
 	}
-	return tpg.Write("enable", 1)
+	if shown == "0" {
+		return remove(tpg.Sub("..", spareName)) // a kill may have left it
+	}
+	if err := shutPort(tpg); err != nil {
+		return err
+	}
+	return tpg.Write("enable", 0)
 }
 
 // SharedSoftRoCE lists the ports of that kind on which another tool exports.

@@ -119,10 +119,11 @@ func (h Linux) open(port address.GID) error {
 }
 
 func (h Linux) enable(port address.GUID) error {
-	if err := lio.TPGOf(port).Enable(); err != nil {
+	stamp, err := lio.TPGOf(port).Enable()
+	if err != nil {
 		return err
 	}
-	return h.rebind(port, func(bound *binding) { bound.Stamp = lio.Survey()[port].Stamp })
+	return h.rebind(port, func(bound *binding) { bound.Stamp = stamp })
 }
 
 // Change is part of Host.
