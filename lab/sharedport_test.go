@@ -92,6 +92,8 @@ func (p pair) ramswapComesFirst(t *testing.T) {
 	expect(t, p.store, "ls /sys/kernel/config/target/srpt/0x*/*/lun -d", 0, `^\S+/ramswap/lun$`)
 	expect(t, p.store, "rm /etc/rtslib-fb-target/saveconfig.json; targetcli clearconfig confirm=True", 1, "Directory not empty")
 	p.exportTheirs()
+	// The service enables the port again after targetcli's changes, and refuses logins for that instant.
+	p.awaitOutput(p.store, "ramswap-target status >/dev/null && echo applied", "applied")
 	same()
 	p.node.Run("dmesg --clear")
 
