@@ -19,9 +19,15 @@ const (
 )
 
 // standby returns a spare that works, and has answered a heartbeat which was sent since a time, or -1.
+// One that worked as a stall began has failoverSilence to answer again, since the rescue's first steps can keep
+// a busy host from hearing it.
 func (s *State) standby(m *Member, since Time) int {
+	judgedAt := s.now
+	if p := m.path(); p.phase == PathStalled && s.now-p.stalledAt < failoverSilence {
+		judgedAt = p.stalledAt
+	}
 	for i := range m.paths {
-		if p := &m.paths[i]; p.phase == PathStandby && p.provenAt != 0 && p.provenAt >= since && s.now-p.provenAt < standbyFor &&
+		if p := &m.paths[i]; p.phase == PathStandby && p.provenAt != 0 && p.provenAt >= since && judgedAt-p.provenAt < standbyFor &&
 			p.link.State == LinkRunning && p.layout == m.layout {
 			return i
 		}
