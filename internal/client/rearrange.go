@@ -8,6 +8,7 @@ import (
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/control"
 	"ramswap/internal/kernel/systemd"
 	"ramswap/internal/plumbing/conf"
 	"ramswap/internal/plumbing/fault"
@@ -142,9 +143,8 @@ func (r rearrangement) check(c config.Config, declared config.Area) (area.Snapsh
 	}
 	live, err := predecessor(c, declared)
 	if r.formerly != "" && err == nil {
-		live, err = owners.Look(r.formerly)
-		if err == nil && live.On && (!live.Serving() || !live.Owned || live.MarkedDown) {
-			err = fault.New(fault.NotApplied, "%s is %s, and cannot be changed now", live.Name, cmp.Or(live.State, "not looked after")).WithFix("`ramswap-client status` says why")
+		if live, err = owners.Look(r.formerly); err == nil {
+			err = requireChangeable(live)
 		}
 	}
 	if err != nil {
@@ -153,6 +153,22 @@ func (r rearrangement) check(c config.Config, declared config.Area) (area.Snapsh
 	vetted := declared
 	vetted.Targets = slices.DeleteFunc(slices.Clone(declared.Targets), func(t config.Target) bool { return t.Name == r.unlabelled })
 	return live, vet(vetted, live)
+}
+
+// requireChangeable looks at the owner first, since the state is only what the last one has recorded.
+func requireChangeable(live area.Snapshot) error {
+	state := live.State
+	switch {
+	case !live.On:
+		return nil
+	case !live.Owned:
+		return control.ErrNoOwner(live.Name)
+	case live.MarkedDown:
+		state = "being taken down"
+	case live.Serving():
+		return nil
+	}
+	return fault.New(fault.NotApplied, "%s is %s, and cannot be changed now", live.Name, cmp.Or(state, "starting")).WithFix("`ramswap-client status` says why")
 }
 
 // leaveForTheCipher is the one move through memory that plain pages need before they may go anywhere encrypted.
