@@ -122,6 +122,8 @@ func (p pair) changesWithKills(t *testing.T) {
 	p.store2.Try("timeout -s KILL 5 ramswap-target set node1 --size 44MiB")
 	p.awaitSize("store2", 44)
 	p.node.Run("systemctl stop killer")
+	// A change is refused until the owner is back from the last kill.
+	p.awaitSize("store2", 44)
 	p.awaitOutput(p.store2, "ls /sys/kernel/config/target/core/*/ | grep -c ramswap-", "1")
 
 	// A new copy, and the same one after an outage, must have the hole that the shrink has left.
