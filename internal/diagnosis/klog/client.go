@@ -27,9 +27,11 @@ type session struct {
 	awaitingDisk, hasDisk bool
 	// listenerGone is set when a reconnect finds the host up and its SRP target not.
 	listenerGone *Case
-	// relapses counts the reconnects in a row that broke again at once.
-	reconnected *Case
-	relapses    int
+	// rejection is a refusal whose reason has not followed yet, and unexplained one of a reconnect whose reason never did.
+	rejection, unexplained *Case
+	// relapses counts the reconnects in a row that broke again at once, and untimed those that did after an unknown time.
+	reconnected       *Case
+	relapses, untimed int
 }
 
 func (log *Log) session(machine, host string) *session {
@@ -59,7 +61,7 @@ func (log *Log) closeSessions(which func(sessionKey) bool) {
 
 // reset files a session's cases, as the kernel has given its number to another.
 func (log *Log) reset(s *session) {
-	s.keep(s.attempt)
+	s.keep(cmp.Or(s.attempt, s.rejection))
 	for _, c := range s.cases {
 		c.Client, c.Target, c.PKey = cmp.Or(c.Client, s.client), cmp.Or(c.Target, s.target), cmp.Or(c.PKey, s.pkey)
 		log.file(c)
@@ -88,6 +90,7 @@ func (log *Log) booted(l line) {
 
 func (log *Log) attempt(k kind, l line) *Case {
 	s := log.sessionOf(l)
+	s.rejection = nil
 	if s.attempt != nil && s.attempt.kind == k && s.attempt.lines == 1 && k == pathFailed {
 		s.attempt.witness(l) // the status, and then the ports
 		return s.attempt
@@ -106,7 +109,7 @@ func attempt(k kind) func(*Log, line) {
 // takeAttempt also takes a cause that was logged with no host.
 func (log *Log) takeAttempt(s *session) *Case {
 	taken := s.attempt
-	s.attempt = nil
+	s.attempt, s.rejection = nil, nil
 	if hostless := log.sessions[sessionKey{s.key.machine, ""}]; hostless != nil && hostless.attempt != nil {
 		if taken == nil {
 			taken, hostless.attempt = hostless.attempt, nil
@@ -117,6 +120,9 @@ func (log *Log) takeAttempt(s *session) *Case {
 	}
 	return taken
 }
+
+// rejecting begins every refusal. The reason is on the next line, which `grep ib_srp` drops.
+func (log *Log) rejecting(l line) { log.sessionOf(l).rejection = newCase(loginFailed, l) }
 
 func (log *Log) rejected(l line) {
 	c := log.attempt(kindOfReason(hexadecimal(l.values[2])), l)
@@ -184,12 +190,18 @@ func (log *Log) loginFailed(l line) {
 // start begins a session. A login that failed just before may have been to another address of the same target.
 func (log *Log) start(s *session) {
 	earlier := s.earlier
-	s.earlier = nil
+	s.earlier, s.rejection = nil, nil // a redirection is a refusal with no reason
 	log.reset(s)
 	if s.earlier, s.awaitingDisk = earlier, true; earlier != nil {
 		earlier.Mended = true
 	}
 	log.logins++
+}
+
+// accepts is for a line that ib_srp logs only once the target's answer to a login has arrived.
+func (log *Log) accepts(l line) {
+	log.logins++
+	log.ignore(l, goodLogin)
 }
 
 // loggedIn comes before newTarget, but on old kernels after it.
@@ -228,6 +240,26 @@ func ifSRP(tell func(*Log, line)) func(*Log, line) {
 func (log *Log) diskArrived(l line) {
 	s := log.sessionOf(l)
 	s.awaitingDisk, s.hasDisk = false, true
+	if name := diskName().FindStringSubmatch(l.prefix); name != nil && len(log.disks) < mostSessions {
+		log.disks[sessionKey{strings.Clone(l.machine()), strings.Clone(name[1])}] = s.key.host
+	}
+}
+
+var diskName = lazy(`\[(sd[a-z]+)\] $`)
+
+// diskFailed takes an error that the SCSI or the block layer logs. Where the session is known to be in trouble, it only follows from that.
+func (log *Log) diskFailed(l line) {
+	host := l.host()
+	if host == "" && len(l.values) > 0 {
+		host = log.disks[sessionKey{l.machine(), l.values[0]}]
+	}
+	switch s := log.sessions[sessionKey{l.machine(), host}]; {
+	case host == "" || s == nil:
+	case slices.ContainsFunc(s.cases, func(c *Case) bool { return !c.Mended }):
+		log.ignore(l, "a disk fails its requests while its connection is broken, and SRP's own lines say why")
+	default:
+		log.file(newCase(notUnderstood, l))
+	}
 }
 
 func inSession(k kind) func(*Log, line) {
@@ -247,30 +279,38 @@ func (log *Log) timedOut(l line) {
 	s.keep(newCase(k, l))
 }
 
-func broken(k kind) func(*Log, line) {
+// broken takes the first failed request of a connection, with its status.
+func (log *Log) broken(l line) {
 	const atOnce, loop = 15, 2
-	return func(log *Log, l line) {
-		s, c := log.sessionOf(l), newCase(k, l)
-		if since := s.reconnected; since != nil {
-			s.reconnected = nil
-			if lasted := c.Seconds - since.Seconds; lasted < 0 || lasted > atOnce {
-				s.relapses = 0
-			} else if s.relapses++; s.relapses >= loop {
-				since.absorb(*c)
-				c = since
-			}
-		}
-		s.keep(c)
+	s, c := log.sessionOf(l), newCase(kindOfStatus(decimal(l.values[0])), l)
+	if c.code = decimal(l.values[0]); c.kind == linkLost && log.followsCardFailure(l) {
+		log.cardFailed(l)
+		return
 	}
+	if since := s.reconnected; since != nil {
+		s.reconnected = nil
+		if lasted, known := c.at.since(since.at); !known {
+			s.untimed++
+			log.untimed = log.untimed || s.untimed >= loop
+		} else if lasted < 0 || lasted > atOnce {
+			s.relapses = 0
+		} else if s.relapses++; s.relapses >= loop {
+			since.absorb(*c)
+			c = since
+		}
+	}
+	s.keep(c)
 }
 
 func reconnectFailed(k kind) func(*Log, line) {
 	return func(log *Log, l line) {
 		s := log.sessionOf(l)
+		rejection := s.rejection
 		why := log.takeAttempt(s)
-		s.relapses, s.reconnected = 0, nil
+		s.relapses, s.untimed, s.reconnected = 0, 0, nil
 		switch {
 		case why == nil:
+			s.unexplained = cmp.Or(s.unexplained, rejection)
 		case why.kind == pathFailed:
 			why.kind = pathFailedAgain
 		case why.kind == unreachable:
@@ -288,13 +328,22 @@ func reconnectFailed(k kind) func(*Log, line) {
 
 func (log *Log) reconnected(l line) {
 	s := log.sessionOf(l)
+	if s.attempt != nil && s.attempt.kind == noListener { // the line that ended the attempt is missing
+		s.listenerGone = &Case{kind: targetRestarted, evidence: slices.Clone(s.attempt.evidence), lines: s.attempt.lines}
+	}
 	s.keep(s.attempt)
 	for _, c := range s.cases {
-		c.Mended = c.Mended || c.kind != targetRestarted && c.kind != diskGone && c.kind != reconnectLoop && c.kind != pkeyIgnored
+		c.Mended = c.Mended || c.kind > diskGone && c.kind != reconnectLoop && c.kind != pkeyIgnored
+	}
+	if refused := cmp.Or(s.unexplained, s.rejection); refused != nil {
+		refused.kind = reconnectRefused
+		s.listenerGone = cmp.Or(s.listenerGone, refused)
 	}
 	if s.listenerGone != nil {
 		s.listenerGone.witness(l)
 		s.keep(s.listenerGone)
 	}
-	s.attempt, s.listenerGone, s.reconnected = nil, nil, newCase(reconnectLoop, l)
+	s.attempt, s.rejection, s.unexplained, s.listenerGone = nil, nil, nil, nil
+	s.reconnected = newCase(reconnectLoop, l)
+	log.logins++
 }

@@ -88,6 +88,7 @@ func (c Case) fill(text string) string {
 		"{channels}", either(fmt.Sprint(c.channels), " of %s channels", ""),
 		"{status}", either(fmt.Sprint(c.code), " (status %s)", ""),
 		"{manager}", map[bool]string{true: "no subnet manager answered the query", false: "the fabric gave no path"}[c.code == timedOut],
+		"{option}", either(c.option, ", because of its option %s", ", which lacks an option that it needs"),
 		"{add}", c.declareAnew(),
 	).Replace(text)
 }
@@ -146,67 +147,13 @@ func (c Case) Finding() report.Finding {
 		f.ACL = c.ID().String()
 	}
 	mended := c.Mended && c.kind > diskGone // lost pages stay lost
-	if mended {
+	if mended && c.AtTarget {
+		f.Reason += ". A later login was accepted"
+	} else if mended {
 		f.Reason += ". A later login or reconnect worked"
 	}
 	if (mended || c.FromItself()) && f.Severity == report.Error {
 		f.Severity = report.Warning
 	}
 	return f
-}
-
-// sameEvent reports whether c may be a less telling view of other, such as the client's of a refusal that the target logged.
-func (c Case) sameEvent(other Case) bool {
-	vague := c.kind == vagueRefusal && slices.Contains([]kind{noACL, portDisabled, targetResources}, other.kind)
-	sameClient := c.Client == 0 || c.Client == other.Client
-	sameTarget := c.Target == Place{} || c.Target == other.Target || other.AtTarget && (c.Target.Address.IsValid() || other.Target == Place{})
-	tellsMore := other.AtTarget && !c.AtTarget || c.Client == 0 && c.Target == Place{}
-	return (vague || c.Cause() == other.Cause()) && sameClient && sameTarget && tellsMore
-}
-
-// fold joins the two sides of one event, where only one reading is possible.
-func fold(cases []Case) []Case {
-	for i := 0; i < len(cases); i++ {
-		var others []int
-		for j := range cases {
-			if j != i && cases[i].sameEvent(cases[j]) {
-				others = append(others, j)
-			}
-		}
-		if len(others) == 1 {
-			other := &cases[others[0]]
-			// The two logs may have been pasted in either order, so a success in one mends both.
-			mended := cases[i].Mended || other.Mended
-			other.absorb(cases[i])
-			other.Mended = mended
-			cases, i = slices.Delete(cases, i, i+1), i-1
-		}
-	}
-	return cases
-}
-
-// Diagnosis has one finding for each cause and pair of ports.
-func (log *Log) Diagnosis() report.Diagnosis {
-	cases := fold(log.Cases())
-	slices.SortStableFunc(cases, func(a, b Case) int { return int(a.kind - b.kind) })
-	var findings []report.Finding
-	for _, c := range cases {
-		findings = append(findings, c.Finding())
-	}
-	note := func(err *fault.Error) { findings = append(findings, report.Found(report.Info, err)) }
-	switch {
-	case log.overflowed:
-		note(fault.New(fault.NotChecked, "the log has more than %d pairs of ports in trouble, and the later ones are counted without their names", mostCases).
-			WithFix("pick out one port's lines with `grep -A3`"))
-	case len(cases) > 0:
-	case log.logins > 0:
-		note(fault.New(fault.Healthy, "every login in the log worked"))
-	case len(log.ignorable) > 0:
-		note(fault.New(fault.NotChecked, "the lines about SRP name no cause").WithFix("if something failed, read the lines before them, and the other host's log"))
-	default:
-		note(fault.New(fault.NotChecked, "none of the %d lines is about SRP", log.lines).WithFix("give it the text of `journalctl -k` or `dmesg`, from either host"))
-	}
-	diagnosis := report.Diagnose(findings)
-	diagnosis.Ignorable = log.ignorable
-	return diagnosis
 }

@@ -11,13 +11,18 @@ type kind int
 const (
 	pagesLost kind = iota
 	targetRestarted
+	reconnectRefused
 	diskGone
 	cardReset
+	moduleMismatch
+	moduleOption
 	swapoffKilled
 	pkeyIgnored
 	notInPartition
 	externalSG
 	reconnectLoop
+	cardError
+	badLoginLine
 	noACL
 	wrongService
 	requestTooLarge
@@ -26,9 +31,13 @@ const (
 	targetResources
 	sendQueueFull
 	listenFailed
+	bindFailed
 	renameRace
 	vagueRefusal
 	noListener
+	loginIncomplete
+	transferFailed
+	commandFailed
 	portRemoved
 	retriesExhausted
 	linkLost
@@ -37,9 +46,12 @@ const (
 	unreachable
 	loginFailed
 	pathFailedAgain
+	portShut
 	closedByTarget
+	stuckOnSwap
 	swapWriteFailed
 	staleConnection
+	notUnderstood
 	duplicate
 	noDiscovery
 )
@@ -55,7 +67,7 @@ type meaning struct {
 const (
 	askTarget = "on the target, run `ramswap-target doctor`"
 	declare   = askTarget + ", and if this client is not declared there, {add}"
-	askBoth   = "run `ramswap-client doctor` and `ramswap-target doctor`, which check each host's own port"
+	askBoth   = "on the client, run `ramswap-client doctor`, which checks its port; " + askTarget
 )
 
 var whyLinksFail = []string{"the client's port or cable", "the target's port or cable", "the target is down or restarting", "a switch between them"}
@@ -69,22 +81,62 @@ var meanings = [...]meaning{
 			"A restart empties a RAM disk, so the swap's contents are gone",
 		"under ramswap, `ramswap-client status` lists the units that lost pages; swap made by hand now reads zeros, so reboot the client",
 		[]string{"the target restarted", "only its listener or its RDMA device was away, and the disk is whole; its `uptime` tells"}},
+	reconnectRefused: {fault.ReconnectRefused, report.Error,
+		"{target} refused a reconnect and later took one. The reason is not in this text, so it may have restarted, which empties a RAM disk",
+		"give `explain` the whole of `journalctl -k`, unfiltered, since `grep ib_srp` drops the line with the reason; the target's `uptime` tells too",
+		[]string{"the target restarted, and the swap's contents are gone", "it refused for another reason, and the disk is whole"}},
+	moduleMismatch: {fault.ModuleMissing, report.Error,
+		"an SRP or RDMA module cannot be loaded, since it was built against another ib_core than the one that runs, as after installing a vendor's OFED",
+		"`modinfo -n ib_core ib_srp ib_srpt` shows where each comes from; remove the vendor's modules, or install its SRP modules too, and reboot", nil},
+	moduleOption: {fault.ModuleMissing, report.Error,
+		"ib_srpt cannot be loaded, since one of its options is out of range",
+		"correct the option that the line names, where `grep -r ib_srpt /etc/modprobe.d` finds it", nil},
+	cardError: {fault.CardError, report.Error,
+		"the card, the driver or the IOMMU of the host that logged this refused a request{status}; a cable does not cause that",
+		"look for IOMMU faults and the card's own lines just before, and compare the firmware in `ibstat` with its maker's latest",
+		[]string{"the IOMMU blocked the card", "a fault in the card's firmware or driver", "Soft-RoCE on Linux 6.1 had to resend a packet"}},
+	badLoginLine: {fault.BadLoginLine, report.Error,
+		"the kernel refused the line that was written to add_target{option}, so no login was tried",
+		"correct that line; `ramswap-client check` prints the one that ramswap writes", nil},
+	bindFailed: {fault.NoListener, report.Error,
+		"ib_srpt could not listen for logins by IP address, most often since another service has that RDMA port number",
+		"`rdma resource show cm_id` lists the listeners; or set another rdma_cm_port", nil},
+	loginIncomplete: {fault.LoginIncomplete, report.Error,
+		"the login of {client} never completed: {target} accepted it, but the client did not confirm that",
+		"run `ramswap-client explain` on the client's log of the same moment",
+		[]string{"the target's answers do not reach the client, as behind a firewall or across partitions", "the client gave up, or its port is broken"}},
+	transferFailed: {fault.TransferFailed, report.Error,
+		"a transfer failed{status}, and not by the cable: the other host's card refused it, or answered wrongly",
+		"run `explain` on the other host's log of the same moment",
+		[]string{"the other host had freed or not yet registered that memory", "its IOMMU blocked its card", "it was closing the connection"}},
+	commandFailed: {fault.TransferFailed, report.Error,
+		"the client could not hand a command for {target} to its card{status}, so that command failed",
+		"look for IOMMU faults and the card's own lines just before", nil},
+	portShut: {fault.ClosedByTarget, report.Warning,
+		"a port of the target was disabled, which closed its sessions",
+		"if nobody meant that, run `ramswap-target apply`", nil},
+	stuckOnSwap: {fault.StuckOnSwap, report.Warning,
+		"a program is stuck waiting for swap, and the lines do not say for which device",
+		"`swapon --show` lists the devices, and `ramswap-client status` says whether one of ramswap's is stalled", nil},
+	notUnderstood: {fault.NotUnderstood, report.Warning,
+		"some lines from SRP, RDMA, the card or swap are not understood, and may tell of a fault",
+		"read them, and the other host's log of the same moment", nil},
 	diskGone: {fault.DiskGone, report.Error,
 		"{client} asked for a disk that {target} no longer has, as after a restart or a forced removal, so its pages are gone",
 		"`ramswap-client status` lists the units to restart", nil},
 	cardReset: {fault.CardReset, report.Error,
-		"the RDMA card hung and was reset, which ends every connection on it; SRP only reports that, and is not at fault",
+		"the RDMA card of the host that logged this has hung or failed, which ends every connection on it; SRP only reports that, and is not at fault",
 		"check the card's cooling and slot, and compare the firmware in `ibstat` with its maker's latest", nil},
 	swapoffKilled: {fault.SwapoffKilled, report.Error,
 		"swapoff ran out of memory, so the kernel killed it, or a program at its memory limit; while the swap is still on, its disk must stay",
 		"stop programs or add other swap, then run `ramswap-client down`, which checks first that the pages fit", nil},
 	pkeyIgnored: {fault.PKeyMismatch, report.Error,
 		"the login to {target} used {partition} and worked, but the target answers in the first partition of its table, so every command times out",
-		"put the target's port in that partition, as `ramswap-target doctor` shows, or log in with pkey = \"0xffff\"",
+		"put the target's port in that partition, or log in with pkey = \"0xffff\"; `ramswap-target doctor` prints the lines for opensm",
 		[]string{"the target's port is not in the partition", "the target is SCST or an old kernel, and uses only its first P_Key"}},
 	notInPartition: {fault.PKeyMismatch, report.Error,
 		"{client} is not in {partition}",
-		"add it in the subnet manager's partitions.conf, as `ramswap-client doctor` shows, or correct pkey", nil},
+		"add it in the subnet manager's partitions.conf, or correct pkey; `ramswap-client doctor` prints the lines", nil},
 	externalSG: {fault.ExternalSG, report.Error,
 		"a client sends scatter-gather lists outside its commands (allow_ext_sg=1), which the target cannot parse",
 		"on the client, remove allow_ext_sg wherever `grep -r allow_ext_sg /etc` finds it, and log in again", nil},
@@ -111,13 +163,13 @@ var meanings = [...]meaning{
 		"lower those wherever `grep -rE 'max_sect|queue_size|ch_count' /etc/srp_daemon.conf /etc/modprobe.d` finds them; ramswap's own logins fit the card", nil},
 	targetResources: {fault.TargetResources, report.Error,
 		"{target} lacked the memory or the queue pairs for a login{channels}",
-		"log in with fewer channels, as with ch_count=4, and " + askTarget, nil},
+		"log in with fewer channels, as with ch_count=4; " + askTarget, nil},
 	sendQueueFull: {fault.TargetResources, report.Error,
 		"the target's send queue overflowed, which drops an answer",
 		"put it back to its default: `echo 4096 | tee /sys/kernel/config/target/srpt/*/*/attrib/srp_sq_size`", nil},
 	listenFailed: {fault.NoListener, report.Error,
-		"ib_srpt could not listen on a card, and dropped it; a service GUID that starts with 02 does that",
-		askTarget, nil},
+		"ib_srpt could not listen on a card, and dropped it, so that card takes no login",
+		askTarget, []string{"the service GUID starts with 02, or another listener has it", "the card's driver could not describe one of its ports"}},
 	renameRace: {fault.DeviceRenamed, report.Error,
 		"a device was renamed at boot, its SRP directory kept the old name, and the next device that got that name has none",
 		"boot Linux 5.2 or later; until then, `modprobe -r ib_srp && modprobe ib_srp` while nothing is logged in", nil},
@@ -134,10 +186,10 @@ var meanings = [...]meaning{
 		askBoth + "; swap that was on such a disk stays stuck until a reboot", whyLinksFail},
 	retriesExhausted: {fault.LinkLost, report.Error,
 		"the other end stopped acknowledging packets (status 12 or 13, retries exhausted)",
-		"look for symbol errors with `perfquery` on both hosts, and " + askBoth,
+		"look for symbol errors with `perfquery` on both hosts; " + askBoth,
 		[]string{"a poor cable or port", "the other host crashed or lost its link", "lost packets on RoCE without flow control"}},
 	linkLost: {fault.LinkLost, report.Error,
-		"the link to {target} was lost, and these lines do not say which end failed. Under ramswap I/O waits and no page is lost; by hand, swap I/O fails",
+		"the link to {target} was lost, and these lines do not say which end failed. Under ramswap I/O waits, and an outage alone loses no page; by hand, swap I/O fails",
 		askBoth, whyLinksFail},
 	managerSilent: {fault.NoManager, report.Error,
 		"no subnet manager answered when {client} asked for a path to {target}{status}, so the target never saw the login",

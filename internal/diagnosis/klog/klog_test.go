@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
 	"ramswap/internal/plumbing/testkit"
 )
@@ -115,6 +116,30 @@ var stories = map[string]struct{ log, want []string }{
 	"an outage that ends": {
 		lines(loggedIn, "fast_io_fail_tmo expired for SRP port-3:1 / host3.", "scsi host3: ib_srp: reconnect succeeded"),
 		lines("warning link-lost " + one + ">" + store)},
+	"a restart, with the ends of the attempts filtered out": {
+		lines(loggedIn, "scsi host3:   REJ reason 0x8", "scsi host3: ib_srp: reconnect succeeded"),
+		lines("error target-restarted "+one+">"+store, "warning no-listener "+one+">"+store)},
+	"a refused reconnect whose reason was filtered out": {
+		lines(loggedIn, "scsi host3: ib_srp: REJ received", "scsi host3: ib_srp: reconnect succeeded"), lines("error reconnect-refused " + one + ">" + store)},
+	"a refusal at the end, with no reason": {lines(loggedIn, "scsi host3: ib_srp: REJ received"), lines("error failed " + one + ">" + store)},
+	"a request is no success":              {lines(received(noExtension, one)), lines("info not-checked")},
+	"a login that never completes": {
+		lines(received(noExtension, one), "ib_srpt Received CM REP error for ch "+one+"-17.", received(noExtension, one)), lines("error login-incomplete " + one + ">" + store)},
+	"no registrations left": {lines(loggedIn, "scsi host3: ib_srp: Failed to map data (-12)"), lines("error card-limits " + one + ">" + store)},
+	"a command that fails":  {lines(loggedIn, "scsi host3: ib_srp: Failed to map data (-5)"), lines("error transfer-failed " + one + ">" + store)},
+	"this host's card refuses": {
+		lines(loggedIn, "scsi host3: ib_srp: failed RECV status local protection error (4) for CQE 00000000aabbccdd"), lines("error card-error " + one + ">" + store)},
+	"the other card refuses":      {lines("ib_srpt sending response for ioctx 0x00000000aabbccdd failed with status 11"), lines("error transfer-failed")},
+	"the cable":                   {lines("ib_srpt receiving failed for ioctx 00000000aabbccdd with status 12"), lines("error link-lost")},
+	"a card fails":                {lines("mlx5_core 0000:05:00.1: poll_health:797:(pid 0): Fatal error 3 detected"), lines("error card-reset")},
+	"a module of another build":   {lines("ib_srp: disagrees about version of symbol ib_dereg_mr_user", "zfs: Unknown symbol spl_panic (err -2)"), lines("error module-missing")},
+	"a port number that is taken": {lines("ib_srpt Binding RDMA/CM ID to address 0.0.0.0:5555 failed: -98"), lines("error no-listener")},
+	"SCST": {
+		lines(received(noExtension, one), "ib_srpt: rejected SRP_LOGIN_REQ because the target "+gid+store+" (mlx4_0) is not enabled"),
+		lines("error port-not-enabled " + one + ">" + store)},
+	"a task that hangs on swap": {
+		lines(loggedIn, "INFO: task java:77 blocked for more than 241 seconds.", "shmem_swapin_folio+0x1f/0x700"), lines("warning stuck-on-swap")},
+	"a task that hangs on something else": {lines(loggedIn, "INFO: task java:77 blocked for more than 241 seconds.", "nfs_wait_on_request+0x1f/0x70"), lines("info healthy")},
 	"a restart": {
 		lines(loggedIn, "scsi host3:   REJ reason 0x8", "scsi host3: reconnect attempt 2 failed (-104)", "scsi host3: ib_srp: reconnect succeeded"),
 		lines("error target-restarted "+one+">"+store, "warning no-listener "+one+">"+store, "warning link-lost "+one+">"+store)},
@@ -190,11 +215,11 @@ func TestOtherProgramsCannotSpeakForTheKernel(t *testing.T) {
 		"Mar  1 08:00:01 node1 sshd[812]: Invalid user kernel: Read-error on swap-device from 192.0.2.9",
 		string(asDmesg("12,9,1000,-;Read-error on swap-device (8:0:1)")),
 	} {
-		if got := diagnose(t, line); !got.Healthy {
+		if got := diagnose(t, line); got.HasError() {
 			t.Errorf("%q gives %+v", line, got)
 		}
 	}
-	if got := diagnose(t, string(asDmesg("1,9,1000,-;Read-error on swap-device (8:0:1)\n SUBSYSTEM=x"))); got.Healthy {
+	if got := diagnose(t, string(asDmesg("1,9,1000,-;Read-error on swap-device (8:0:1)\n SUBSYSTEM=x"))); !got.HasError() {
 		t.Error("the kernel's own line was dropped")
 	}
 }
@@ -259,9 +284,13 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add("ib_srpt rejected SRP_LOGIN_REQ because target port $(EVIL) has not yet been enabled\nRejected login for initiator `EVIL`: ret = -13")
 	f.Fuzz(func(t *testing.T, text string) {
-		got := diagnose(t, text)
-		if len(got.Findings) == 0 {
-			t.Fatal("no finding")
+		log, err := Read(strings.NewReader(text))
+		if fault.Is(err, fault.BadInput) {
+			return
+		}
+		got := log.Diagnosis()
+		if err != nil || len(got.Findings) == 0 || got.Healthy && log.logins == 0 {
+			t.Fatalf("got %+v, %v", got, err)
 		}
 		for _, found := range got.Findings {
 			if found.Fix == "" || !shellWords.MatchString(found.Reason+found.Fix) || strings.Contains(found.Fix, "EVIL") ||

@@ -67,7 +67,7 @@ func asDmesg(record string) []byte {
 func (c Case) Age() time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // never fails
-	return time.Duration(now.Nano()) - time.Duration(c.Seconds*float64(time.Second))
+	return time.Duration(now.Nano()) - time.Duration(c.at.seconds*float64(time.Second))
 }
 
 // ReadRing reads all that the running kernel still holds.

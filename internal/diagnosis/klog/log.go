@@ -31,18 +31,18 @@ type Case struct {
 	// Service is the service GUID that the login asked for.
 	Service address.GUID
 	PKey    address.PKey
-	// Host is the client's SCSI host in the latest line, and Seconds that line's time.
-	Host    string
-	Seconds float64
+	// Host is the client's SCSI host in the latest line.
+	Host string
 	// AtTarget is set if the target has logged the case, and Mended if it has worked since.
 	AtTarget, Mended bool
 	// A caller that knows the client may set these, which go into a command as they are.
 	ClientName, DiskSize string
 
-	portName       string
-	code, channels int
-	evidence       []string
-	lines          int
+	at               moment
+	portName, option string
+	code, channels   int
+	evidence         []string
+	lines            int
 	// last is the number of the latest line.
 	last int
 }
@@ -61,7 +61,7 @@ func (c *Case) witness(l line) {
 	if c.lines++; len(c.evidence) < mostEvidence {
 		c.evidence = append(c.evidence, shown(l.text))
 	}
-	c.last, c.Seconds, c.Mended = l.number, l.seconds(), false
+	c.last, c.at, c.Mended = l.number, l.exact, false
 }
 
 // absorb adds another sighting. The one that says more leads, and of two alike the later.
@@ -77,7 +77,7 @@ func (c *Case) absorb(other Case) {
 	*c = lead
 	c.Client, c.Target = cmp.Or(lead.Client, rest.Client), cmp.Or(lead.Target, rest.Target)
 	c.Service, c.PKey, c.channels = cmp.Or(lead.Service, rest.Service), cmp.Or(lead.PKey, rest.PKey), cmp.Or(lead.channels, rest.channels)
-	c.Host, c.Seconds, c.last, c.Mended = cmp.Or(later.Host, earlier.Host), later.Seconds, later.last, later.Mended
+	c.Host, c.at, c.last, c.Mended = cmp.Or(later.Host, earlier.Host), later.at, later.last, later.Mended
 	c.lines, c.evidence = earlier.lines+later.lines, earlier.evidence
 	if len(c.evidence) < mostEvidence {
 		c.evidence = slices.Concat(c.evidence, later.evidence[:min(len(later.evidence), mostEvidence-len(c.evidence))])
@@ -110,21 +110,34 @@ type success struct {
 
 // Log is a kernel log as it has been understood so far.
 type Log struct {
-	cases      map[caseKey]*Case
-	sessions   map[sessionKey]*session
-	requests   []*request
-	successes  map[success]int // the number of the latest line
-	ignorable  []report.Ignorable
-	lines      int
-	logins     int
-	overflowed bool
+	cases     map[caseKey]*Case
+	sessions  map[sessionKey]*session
+	requests  []*request
+	successes map[success]int // the number of the latest line
+	ignorable []report.Ignorable
+	lines     int
+	// logins counts those that a client has completed, and accepted those that a target has not refused.
+	logins, accepted int
+	// untimed is set if connections broke again and again after reconnects, at times that could not be read.
+	overflowed, shuffled, untimed bool
+
+	lastCardFailure, lastHungTask *line
+	// disks has the SRP session of each disk, by its machine and its name.
+	disks map[sessionKey]string
 }
 
-// Read takes a log from either side or both, in one pass.
+// Read takes a log from either side or both. It refuses one that is compressed or encoded.
 func Read(r io.Reader) (*Log, error) {
-	log := &Log{cases: map[caseKey]*Case{}, sessions: map[sessionKey]*session{}, successes: map[success]int{}}
+	log := &Log{cases: map[caseKey]*Case{}, sessions: map[sessionKey]*session{}, successes: map[success]int{}, disks: map[sessionKey]string{}}
+	number := 0
+	inOrder := &sequencer{handedOn: map[strand]float64{}, visit: func(m message) {
+		number += 2 // a case may rank itself between two lines
+		m.number = number
+		m.rule.tell(log, m.line)
+	}}
 	var err error
-	log.lines, err = eachMessage(r, func(matched *rule, l line) { matched.tell(log, l) })
+	log.lines, err = eachMessage(r, inOrder)
+	log.shuffled = inOrder.shuffled
 	log.closeSessions(func(sessionKey) bool { return true })
 	for _, pending := range log.requests {
 		log.settle(pending)
@@ -162,6 +175,9 @@ func (log *Log) ignore(l line, why string) {
 // workedSince reports whether a later login went the same way.
 func (log *Log) workedSince(c Case) bool {
 	way := pair{c.Client, c.Target.String()}
+	if c.kind == loginIncomplete { // the target cannot tell whether a later one fared better
+		return log.successes[success{pair: way}] > c.last
+	}
 	if c.HasExtension {
 		// Another extension is another client to the target, but a client's log does not show which one got in.
 		return log.successes[success{way, c.Extension, true}] > c.last || c.Extension == 0 && log.successes[success{pair: way}] > c.last

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
+
+	"ramswap/internal/plumbing/wrapped"
 )
 
 const (
@@ -30,8 +31,6 @@ var (
 	// otherProgram's lines may quote anything, such as a user name that a stranger chose.
 	otherProgram = lazy(`\S\[\d+\]: `)
 	scsiHost     = lazy(`\b(?:host|scsi ?|sd )(\d{1,9})(?::\d+:\d+:\d+)? ?:`)
-	uptime       = lazy(`\[ ?(\d{1,12}\.\d+)[\] ]`)
-	timeOfDay    = lazy(`(?:^|[^:\d])(\d\d):(\d\d):(\d\d)`)
 )
 
 // line is one message that a rule has matched.
@@ -40,7 +39,10 @@ type line struct {
 	// prefix is the text before the rule's words, and values are what its pattern took from after them.
 	prefix string
 	values []string
-	number int
+	// place is the line's number in the text, and number its rank once the messages are in order.
+	place, number int
+	// order and exact are its time, as calendar.read gives them.
+	order, exact moment
 }
 
 // machine is the host name that syslog or the journal gives, if any.
@@ -58,18 +60,6 @@ func (l line) host() string {
 		return "host" + match[1]
 	}
 	return ""
-}
-
-// seconds is the line's time on whichever clock the log uses, or 0. Only differences mean anything.
-func (l line) seconds() float64 {
-	if match := uptime().FindStringSubmatch(l.prefix); match != nil {
-		seconds, _ := strconv.ParseFloat(match[1], 64)
-		return seconds
-	}
-	if match := timeOfDay().FindStringSubmatch(l.prefix); match != nil {
-		return float64(decimal(match[1])*3600 + decimal(match[2])*60 + decimal(match[3]))
-	}
-	return 0
 }
 
 // tidy drops a mail's quoting, colours, and the spacing that carries no meaning.
@@ -95,25 +85,36 @@ func continues(previous, text string) bool {
 	return strings.HasSuffix(previous, ":") || strings.HasSuffix(previous, "]") || !startsRule(text)
 }
 
-// eachMessage joins wrapped lines, and visits those that a rule matches. It returns the number of lines.
-func eachMessage(r io.Reader, visit func(*rule, line)) (int, error) {
+// eachMessage joins wrapped lines, and hands those that a rule matches to the sequencer. It returns the number of lines.
+func eachMessage(r io.Reader, out *sequencer) (int, error) {
 	var parts []string
+	var dates calendar
 	count := 0
-	flush := func() {
-		if matched, l := match(parts); matched != nil {
-			l.number = count
-			visit(matched, l)
+	flush := func() error {
+		m, found := match(parts)
+		m.place = count
+		m.order, m.exact = dates.read(parts[0])
+		out.observe(m.order)
+		if parts = parts[:0]; !found {
+			return nil
 		}
-		parts = parts[:0]
+		return out.add(m)
 	}
+	defer out.flush()
 	for reader := bufio.NewReaderSize(r, longestLine); ; {
-		raw, more, err := reader.ReadLine()
-		text := tidy(string(raw))
+		bytes, more, err := reader.ReadLine()
+		raw := string(bytes)
+		if err := checkUnwrapped(raw, count); err != nil {
+			return count, err
+		}
 		for more && err == nil {
 			_, more, err = reader.ReadLine()
 		}
+		text := tidy(raw)
 		if len(parts) > 0 && (text == "" || len(parts) == mostParts || !continues(parts[len(parts)-1], text)) {
-			flush()
+			if err := flush(); err != nil {
+				return count, err
+			}
 		}
 		if errors.Is(err, io.EOF) {
 			return count, nil
@@ -126,7 +127,23 @@ func eachMessage(r io.Reader, visit func(*rule, line)) (int, error) {
 	}
 }
 
-func match(parts []string) (*rule, line) {
+// checkUnwrapped goes by the kernel's lines alone, since other programs log escaped text of their own.
+func checkUnwrapped(raw string, linesBefore int) error {
+	if err := wrapped.CheckStart(raw); err != nil && linesBefore == 0 {
+		return err
+	}
+	if err := wrapped.CheckLine(raw); err != nil && (mayBeOurs(raw) || len(raw) == longestLine) && !ofOtherProgram(raw) {
+		return err
+	}
+	return nil
+}
+
+func ofOtherProgram(text string) bool {
+	tag, _, _ := strings.Cut(text, "kernel:")
+	return otherProgram().MatchString(tag)
+}
+
+func match(parts []string) (message, bool) {
 	text := strings.Join(parts, " ")
 	for i := range rules {
 		prefix, rest, found := strings.Cut(text, rules[i].words)
@@ -134,7 +151,7 @@ func match(parts []string) (*rule, line) {
 			continue
 		}
 		values := rules[i].rest().FindStringSubmatch(rest)
-		if tag, _, _ := strings.Cut(prefix, "kernel:"); values == nil || otherProgram().MatchString(tag) {
+		if values == nil || ofOtherProgram(prefix) {
 			continue
 		}
 		// What follows the last part that the rule used may be anything.
@@ -144,9 +161,12 @@ func match(parts []string) (*rule, line) {
 				break
 			}
 		}
-		return &rules[i], line{text: text[:end], prefix: prefix, values: values[1:]}
+		return message{line{text: text[:end], prefix: prefix, values: values[1:]}, &rules[i]}, true
 	}
-	return nil, line{}
+	if isUnread(text) && !ofOtherProgram(text) {
+		return message{line{text: text, prefix: text}, &unreadRule}, true
+	}
+	return message{}, false
 }
 
 func startsRule(text string) bool {
@@ -155,5 +175,5 @@ func startsRule(text string) bool {
 			return true
 		}
 	}
-	return false
+	return isUnread(text)
 }

@@ -34,7 +34,7 @@ func TestLogSpecimens(t *testing.T) {
 		"11-iu-too-large.client.txt":                  {"error request-too-large", 1, "cmd_sg_entries to 128", ""},
 		"13-path-rec-22-at-boot.client.txt":           {"error path-lookup-failed", 1, "never saw the login", ""},
 		"15-target-restart-then-reconnect.client.txt": {"error target-restarted", 4, "contents are gone", ""},
-		"17-fast-io-fail.client.txt":                  {"error link-lost 7cfe:9003:0072:6ed2>7cfe:9003:0072:6e4e", 2, "no page is lost", ""},
+		"17-fast-io-fail.client.txt":                  {"error link-lost 7cfe:9003:0072:6ed2>7cfe:9003:0072:6e4e", 2, "loses no page", ""},
 		"18-dev-loss.client.txt":                      {"error link-lost", 1, "removed the port", "scsi_internal_device_block"},
 		"19-own-port-down.client.txt":                 {"error link-lost", 2, "do not say which end", ""},
 		"20-memory-pool.client.txt":                   {"error card-limits", 1, "max_sect", ""},

@@ -9,7 +9,7 @@ import (
 // Logins that run at the same time mix their lines, so the last few requests stay open.
 const mostRequests = 32
 
-// request is a login as the target saw it. One that no refusal follows was accepted.
+// request is a login as the target saw it. One that no refusal follows was accepted, which is not yet a success.
 type request struct {
 	Case
 	machine string
@@ -44,7 +44,7 @@ func (log *Log) settle(r *request) {
 		log.file(&r.Case)
 		return
 	}
-	log.logins++
+	log.accepted++
 	log.succeed(success{pair{r.Client, r.Target.String()}, r.Extension, true}, r.last)
 }
 
@@ -63,10 +63,10 @@ func (log *Log) latest(l line, fits func(*request) bool) *request {
 func (log *Log) refuse(k kind, l line, client address.GUID) *request {
 	// A login takes well under this, so an older request was accepted, and the one for this line is missing.
 	const longestLogin = 10
-	now := l.seconds()
 	r := log.latest(l, func(r *request) bool {
 		again := r.explained && r.kind == k && k == targetResources
-		return (!r.refused || again) && (client == 0 || client == r.Client) && now-r.Seconds < longestLogin
+		age, known := l.exact.since(r.at)
+		return (!r.refused || again) && (client == 0 || client == r.Client) && (!known || age < longestLogin)
 	})
 	if r == nil {
 		r = &request{machine: l.machine(), Case: Case{Client: client, AtTarget: true}}
@@ -75,6 +75,18 @@ func (log *Log) refuse(k kind, l line, client address.GUID) *request {
 	r.kind, r.refused, r.explained = k, true, true
 	r.witness(l)
 	return r
+}
+
+// abandoned is for a login that the target has accepted, and that ended before the client had confirmed it. That can take minutes.
+func (log *Log) abandoned(l line) {
+	client, _ := address.ParseGUID(l.values[0])
+	r := log.latest(l, func(r *request) bool { return !r.refused && (client == 0 || client == r.Client) })
+	if r == nil {
+		r = &request{machine: l.machine(), Case: Case{Client: client, AtTarget: true}}
+		log.open(r)
+	}
+	r.kind, r.refused = loginIncomplete, true
+	r.witness(l)
 }
 
 func refusal(k kind) func(*Log, line) {

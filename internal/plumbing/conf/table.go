@@ -151,6 +151,9 @@ func (t *Table) Err(elsewhere ...string) error {
 
 // Nearest returns the choice that typed is most like.
 func Nearest(typed string, choices []string) string {
+	if len(choices) == 0 {
+		return ""
+	}
 	typed = typed[:min(len(typed), 80)]
 	return slices.MinFunc(choices, func(a, b string) int {
 		return levenshtein.ComputeDistance(typed, a) - levenshtein.ComputeDistance(typed, b)

@@ -102,6 +102,13 @@ const (
 	SmallMTU         Cause = "small-mtu"
 	SpinningSwap     Cause = "spinning-swap"
 	SwapTooFull      Cause = "swap-too-full"
+	NotUnderstood    Cause = "not-understood"
+	ReconnectRefused Cause = "reconnect-refused"
+	CardError        Cause = "card-error"
+	TransferFailed   Cause = "transfer-failed"
+	LoginIncomplete  Cause = "login-incomplete"
+	BadLoginLine     Cause = "bad-login-line"
+	StuckOnSwap      Cause = "stuck-on-swap"
 )
 
 // New returns an error with no fix yet; chain WithFix to give one.

@@ -52,11 +52,11 @@ func keep(ports []Port, wanted func(Port) bool) []Port {
 	return slices.DeleteFunc(slices.Clone(ports), func(p Port) bool { return !wanted(p) })
 }
 
-// ofSeveralHosts spots two ports with one name.
+// ofSeveralHosts spots two labels, or two ports with one name.
 func ofSeveralHosts(ports []Port) bool {
 	seen := map[string]bool{}
 	for _, p := range ports {
-		if seen[p.place()] {
+		if seen[p.place()] || p.host != ports[0].host {
 			return true
 		}
 		seen[p.place()] = p.place() != ""

@@ -4,7 +4,6 @@ package paste
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -43,6 +42,8 @@ type Port struct {
 	zero bool
 	// fromID is set for a line of `id`, which lists one host's ports and nothing else.
 	fromID bool
+	// host is the name that pdsh, clush or grep has put before its line.
+	host string
 }
 
 // Listing is the ports of one text, each once, with those whose address is of no use.
@@ -62,40 +63,31 @@ func Open(path string) (Listing, error) {
 
 // Read fails unless the text has the address of at least one port.
 func Read(file conf.File) (Listing, error) {
-	var s scanner
-	for _, line := range unwrap(string(file.Text)) {
-		s.scan(line)
+	if err := checkUnwrapped(string(file.Text)); err != nil {
+		return Listing{}, fault.From(err).At(file.Path)
 	}
-	s.closeBlock()
-	ports := merge(s.ports)
+	var found []Port
+	var lookAlike *fault.Error
+	for _, output := range byHost(unwrap(string(file.Text))) {
+		var s scanner
+		for _, line := range output.lines {
+			s.scan(line)
+		}
+		s.closeBlock()
+		for _, p := range s.ports {
+			p.host = output.host
+			found = append(found, p)
+		}
+		lookAlike = cmp.Or(lookAlike, s.lookAlike)
+	}
+	ports := merge(found)
 	if slices.ContainsFunc(ports, func(p Port) bool { return p.Problem == nil }) {
 		return Listing{file.Path, ports}, nil
 	}
 	if len(ports) > 0 {
 		return Listing{}, ports[0].Problem.At(file.Path)
 	}
-	return Listing{}, cmp.Or(s.lookAlike, fault.Input("this names no port").WithFix(showPorts)).At(file.Path)
-}
-
-var (
-	// Files that were joined may each bring a byte-order mark.
-	invisible = regexp.MustCompile(`\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)|\x{feff}`)
-	// A line that ends so was wrapped before its address.
-	dangling = regexp.MustCompile(`(?i)(^port guid:|^default gid:|^gid\[ ?\d+\]:|link/infiniband|\bbrd|^vf \d+|^o-|wwns list:|ib\.\w+,)$`)
-)
-
-// unwrap returns the lines without mail quoting, tree drawing, colour and spare spaces.
-func unwrap(text string) []string {
-	var lines, words []string
-	for line := range strings.FieldsFuncSeq(invisible.ReplaceAllString(text, ""), func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = strings.TrimLeft(strings.Join(strings.Fields(line), " "), ">| "); line == "" {
-			continue
-		}
-		if words = append(words, line); !dangling.MatchString(line) {
-			lines, words = append(lines, strings.Join(words, " ")), nil
-		}
-	}
-	return append(lines, strings.Join(words, " "))
+	return Listing{}, cmp.Or(lookAlike, fault.Input("this names no port").WithFix(showPorts)).At(file.Path)
 }
 
 // merge keeps one entry for a port that several lines or tools show.

@@ -1,6 +1,7 @@
 package paste
 
 import (
+	"html"
 	"regexp"
 	"slices"
 	"strings"
@@ -89,6 +90,46 @@ func TestCutTextInventsNoPort(t *testing.T) {
 			if got.Problem == nil && !slices.ContainsFunc(ports, func(p cardPort) bool { return p.guid == got.GUID }) {
 				t.Fatalf("%s\ngives %v", text, got)
 			}
+		}
+	})
+}
+
+// markups are how forums, and tools that run a command on many hosts, show a listing.
+var markups = []func(string) string{
+	func(text string) string { return "```text\n" + text + "```\n" },
+	func(text string) string { return "```" + strings.TrimSpace(text) + "```" },
+	func(text string) string { return "Mine says:[CODE]" + strings.TrimSpace(text) + "[/CODE]Any idea?" },
+	func(text string) string {
+		return `<pre class="x"><code>` + strings.ReplaceAll(strings.ReplaceAll(html.EscapeString(text), "\t", "&nbsp;"), "\n", "<br />") + "</code></pre>"
+	},
+	replacing(`(?m)^(.+)$`, "`$1`"),
+	replacing(`(?m)(^|[ \t])(0x[0-9a-f]{16}|[0-9a-f:]{39,})$`, "$1**$2**"),
+	replacing(`_`, `\_`),
+}
+
+func TestMarkupChangesNothing(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		cards, _ := drawHost(t)
+		plain := rapid.SampledFrom(tools).Draw(t, "tool").print(cards)
+		text := rapid.SampledFrom(markups).Draw(t, "markup")(plain)
+		want, _ := read(plain)
+		if got, err := read(text); list(got.Ports) != list(want.Ports) {
+			t.Fatalf("%s\ngives %v, %v", text, got.Ports, err)
+		}
+	})
+}
+
+func TestAHostsLabelChangesNothing(t *testing.T) {
+	labelled := slices.DeleteFunc(slices.Clone(tools), func(t tool) bool {
+		return !slices.Contains([]string{"ibstat", "ibstatus", "ibv_devinfo -v", "ip link"}, t.name)
+	})
+	testkit.Check(t, func(t *rapid.T) {
+		cards, _ := drawHost(t)
+		plain := rapid.SampledFrom(labelled).Draw(t, "tool").print(cards)
+		text := replacing(`(?m)^`, rapid.SampledFrom([]string{"node7: ", "192.0.2.7: ", "node7.txt:"}).Draw(t, "label"))(plain)
+		want, _ := read(plain)
+		if got, err := read(text); list(got.Ports) != list(want.Ports) {
+			t.Fatalf("%s\ngives %v, %v", text, got.Ports, err)
 		}
 	})
 }

@@ -21,6 +21,8 @@ type scanner struct {
 	inACLs bool
 	// otherGUIDs is set, until the next prompt, where a GUID on a line of its own may be no port's.
 	otherGUIDs bool
+	// onSwitch is set while ibstat describes a switch.
+	onSwitch bool
 	// lookAlike explains the first thing that could be mistaken for a port.
 	lookAlike *fault.Error
 }
@@ -43,29 +45,32 @@ func mistakable(reason, fix string) func(*scanner, []string) {
 const (
 	namePattern  = `([\w.-]{1,64})`
 	statePattern = `(active|down|init|armed)`
-	// labelPattern is the host or file name that pdsh or grep may put before a line.
-	labelPattern = `(?:\S+: ?)?`
 	// addressPattern is a word that starts like an address, even a masked one.
 	addressPattern = `((?:0x|ib\.|fe80|[\da-fx*?]{2,4}:[\da-fx*?]{2,4}:[\da-fx*?]{2,4}:|[\da-fx*?]{12})\S*)`
 )
 
-var macAddress = mistakable("this shows a MAC address, which is not a port", showPorts)
+var (
+	macAddress  = mistakable("this shows a MAC address, which is not a port", showPorts)
+	switchPort  = mistakable("this shows a switch's port, and not a host's", showPorts)
+	unknownForm = mistakable("a line here starts with an address, but in no form that is known to show a host's port, so it may be a switch's or a card's", showPorts)
+)
 
 // The first rule that matches reads the line.
 var rules = []rule{
 	// ibstat, ibstatus and ibv_devinfo
-	on(`^(?:ca:? |hca_id: )['‘]?`+namePattern+`['’]?$`, func(s *scanner, m []string) { s.closeBlock(); s.device = m[1] }),
+	on(`^(?:ca:? |hca_id: )['‘]?`+namePattern+`['’]?$`, func(s *scanner, m []string) { s.closeBlock(); s.device, s.onSwitch = m[1], false }),
 	on(`^infiniband device ['‘]`+namePattern+`['’] port (\d+)`, func(s *scanner, m []string) { s.device = m[1]; s.openBlock(m[2]) }),
+	on(`^switch:? ['‘]|^port:? 0:?$`, func(s *scanner, m []string) { s.closeBlock(); s.onSwitch = true; switchPort(s, m) }),
 	on(`^port:? (\d+):?$`, func(s *scanner, m []string) { s.openBlock(m[1]) }),
 	on(`^state: (?:\d: |port_)?`+statePattern, (*scanner).blockState),
 	on(`^link[ _]layer: (infiniband|ethernet)`, func(s *scanner, m []string) { s.block.Fabric = fabrics[strings.ToLower(m[1])] }),
-	on(`^`+labelPattern+`port guid: ?(\S*)`, func(s *scanner, m []string) { s.blockAddress(m[1], guidLength) }),
-	on(`^`+labelPattern+`(?:default gid|gid\[ ?0\]): ?([^ ,]*)`, func(s *scanner, m []string) { s.blockAddress(m[1], gidLength) }),
+	on(`^port guid: ?(\S*)`, func(s *scanner, m []string) { s.blockAddress(m[1], guidLength) }),
+	on(`^(?:default gid|gid\[ ?0\]): ?([^ ,]*)`, func(s *scanner, m []string) { s.blockAddress(m[1], gidLength) }),
 
 	// ip link, also with -o and -br. A vf line describes a guest's port.
 	on(`^vf \d+ `, mistakable("this shows only virtual functions, which are other hosts' ports", showPorts)),
 	on(`^\d+: `+namePattern+`(?:@\S+)?: <.*`, (*scanner).linkHeader),
-	on(`^`+labelPattern+`link/infiniband ?(\S*)`, func(s *scanner, m []string) { s.linkAddress(m[1]) }),
+	on(`^link/infiniband ?(\S*)`, func(s *scanner, m []string) { s.linkAddress(m[1]) }),
 	on(`^`+namePattern+`(?:@\S+)? (up|down|unknown) ((?:\S\S:){6}\S*)`, func(s *scanner, m []string) {
 		s.link = Port{Interface: m[1], State: linkStates[strings.ToLower(m[2])]}
 		s.linkAddress(m[3])
@@ -103,6 +108,8 @@ var rules = []rule{
 		mistakable("this shows a node GUID, which names a card and not a port", showPorts)),
 	on(`gids/[1-9]|^gid\[|^\S+ \d+ \d+ `+addressPattern,
 		mistakable("this lacks GID 0, the one that names the port", showPorts)),
+	on(`\b(?:iblinkinfo|ibnetdiscover|ibswitches|ibhosts|ibnodes|guid2lid)\b`,
+		mistakable("this shows the whole fabric, with the addresses of switches and cards", showPorts)),
 	on(`subnet_prefix`, mistakable("this shows a subnet prefix, which is not a port", showPorts)),
 	on(`^link/ether `, func(s *scanner, m []string) { s.link = Port{}; macAddress(s, m) }),
 
@@ -162,7 +169,7 @@ func (s *scanner) closeBlock() {
 	if !s.block.hasAddress() && s.block.Number > 0 {
 		s.block.Problem = errNoAddress
 	}
-	if s.block.hasAddress() {
+	if s.block.hasAddress() && !s.onSwitch {
 		s.ports = append(s.ports, s.block)
 	}
 	s.block = Port{}
@@ -212,10 +219,13 @@ func (s *scanner) row(p Port, text, rest string) {
 	p.Fabric, p.Interface = fabrics[strings.ToLower(match[1])], match[2]
 	p.State, p.Role = strings.ToLower(match[3]), Role(strings.ToLower(match[4]))
 	isWord := strings.EqualFold(text, zeroWord) || strings.EqualFold(text, unreadableWord)
-	if isWord && len(match[0]) < len(rest) { // prose
+	p.setAddress(text, anyLength)
+	if len(match[0]) < len(rest) && !p.fromID {
+		if !isWord { // which starts a sentence
+			unknownForm(s, nil)
+		}
 		return
 	}
-	p.setAddress(text, anyLength)
 	p.zero = p.zero || strings.EqualFold(text, zeroWord)
 	s.ports = append(s.ports, p)
 }

@@ -10,7 +10,7 @@ import (
 // Severity says how much a finding matters.
 type Severity string
 
-// Only an error makes a host or a log unhealthy.
+// Only an error makes the command fail.
 const (
 	Error   Severity = "error"
 	Warning Severity = "warning"
@@ -39,6 +39,9 @@ type Finding struct {
 	// Evidence has the first few of Lines log lines.
 	Evidence []string `json:"evidence,omitempty"`
 	Lines    int      `json:"lines,omitempty"`
+	// Routine marks figures that show nothing amiss, which only the JSON has. Fixed marks what doctor --fix has changed.
+	Routine bool `json:"-"`
+	Fixed   bool `json:"-"`
 }
 
 // Found makes a finding of an error.
@@ -67,6 +70,7 @@ type Ignorable struct {
 
 // Diagnosis is what doctor and explain report.
 type Diagnosis struct {
+	Changed   bool        `json:"changed"`
 	Healthy   bool        `json:"healthy"`
 	Findings  []Finding   `json:"findings"`
 	Ignorable []Ignorable `json:"ignorable,omitempty"`
@@ -79,5 +83,10 @@ func Diagnose(findings []Finding) Diagnosis {
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
 	})
-	return Diagnosis{Healthy: len(findings) == 0 || findings[0].Severity != Error, Findings: findings}
+	diagnosis := Diagnosis{Changed: slices.ContainsFunc(findings, func(f Finding) bool { return f.Fixed }), Findings: findings}
+	diagnosis.Healthy = !diagnosis.HasError()
+	return diagnosis
 }
+
+// HasError decides the exit code. A log can be free of errors and still prove no health.
+func (d Diagnosis) HasError() bool { return len(d.Findings) > 0 && d.Findings[0].Severity == Error }

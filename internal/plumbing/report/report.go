@@ -1,7 +1,11 @@
 // Package report holds the parts of the commands' output that the target and the client share.
 package report
 
-import "ramswap/internal/plumbing/fault"
+import (
+	"fmt"
+
+	"ramswap/internal/plumbing/fault"
+)
 
 // Changes is what plan would do, or what apply did.
 type Changes struct {
@@ -15,6 +19,17 @@ type Changes struct {
 
 // NoChanges has empty lists, which JSON shows as [] and not null.
 func NoChanges() Changes { return Changes{Steps: []string{}, Pending: []Note{}, Warnings: []Note{}} }
+
+// NothingToRemove is the outcome of removing what is not there. Nearest is the likeliest name that was meant, or "".
+func NothingToRemove(kind, name, nearest string) Changes {
+	why := fault.New(fault.NoEffect, "there is no %s %q", kind, name).WithFix(NoFix)
+	if nearest != "" {
+		why.Fix = fmt.Sprintf("none, unless you meant %q", nearest)
+	}
+	changes := NoChanges()
+	changes.Warnings = append(changes.Warnings, NoteOf(name, why))
+	return changes
+}
 
 // Add records one step.
 func (c *Changes) Add(step string) { c.Changed, c.Steps = true, append(c.Steps, step) }

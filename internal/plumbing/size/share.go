@@ -39,6 +39,14 @@ func ParseShare(text string) (Share, error) {
 // IsAuto reports whether the size is left to ramswap.
 func (s Share) IsAuto() bool { return strings.EqualFold(s.text, "auto") }
 
+// Equal reports whether both mean the same, however they are spelt.
+func (s Share) Equal(other Share) bool {
+	if s.fraction != nil && other.fraction != nil {
+		return s.fraction.Cmp(other.fraction) == 0
+	}
+	return s.fraction == other.fraction && s.fixed == other.fixed && s.IsAuto() == other.IsAuto()
+}
+
 // Of works out a share that is not auto.
 func (s Share) Of(lendable Bytes) Bytes {
 	if s.fraction != nil {

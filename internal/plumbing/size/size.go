@@ -28,8 +28,8 @@ const Largest = 1024 * TiB
 var (
 	amount = regexp.MustCompile(`^(\d{1,20}(?:\.\d{1,20})?)[\s\p{Zs}]*([a-z%]*)$`)
 	units  = map[string]Bytes{
-		"k": KiB, "kb": KiB, "kib": KiB, "m": MiB, "mb": MiB, "mib": MiB,
-		"g": GiB, "gb": GiB, "gib": GiB, "t": TiB, "tb": TiB, "tib": TiB,
+		"k": KiB, "kb": KiB, "ki": KiB, "kib": KiB, "m": MiB, "mb": MiB, "mi": MiB, "mib": MiB,
+		"g": GiB, "gb": GiB, "gi": GiB, "gib": GiB, "t": TiB, "tb": TiB, "ti": TiB, "tib": TiB,
 	}
 )
 
