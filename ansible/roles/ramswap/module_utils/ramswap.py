@@ -1,0 +1,23 @@
+"""Runs ramswap's commands for the role's modules."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+
+def ramswap(module: Any, *argv: str, stdin: str | None = None, unhealthy_too: bool = False) -> dict[str, Any]:
+    """Return a command's JSON document, or fail the task with ramswap's own words."""
+    code, output, errors = module.run_command([*argv, "--json"], data=stdin, expand_user_and_vars=False)
+    if code != 0 and not (unhealthy_too and output):
+        module.fail_json(msg=errors.strip(), rc=code)
+    document: dict[str, Any] = json.loads(output)
+    return document
+
+
+def change(module: Any, *argv: str, stdin: str | None = None) -> bool:
+    """Run a command that declares a state, pass on what it has left to do, and return whether it changed anything."""
+    changes = ramswap(module, *argv, stdin=stdin)
+    for note in changes["pending"] + changes["warnings"]:
+        module.warn(f"{note['reason']}; {note['fix']}")
+    return bool(changes["changed"])
