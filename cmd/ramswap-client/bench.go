@@ -14,7 +14,7 @@ import (
 
 func benchCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "bench [NAME]", Short: "Measure live swap without harming it, and name its likely limit", Args: cobra.MaximumNArgs(1),
+		Use: "bench [NAME]", Short: "Measure live swap without harming it, and name its likely limit", Args: cli.Takes(0, 1),
 		Long: "Reads the swap's device directly, then pages some memory of its own out and in. It takes under a minute.",
 	}
 	return cli.Reporter(command, func(args []string) (client.Speeds, error) {

@@ -16,7 +16,7 @@ func withPlacement(command *cobra.Command) *client.Placement {
 
 func addDiskCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "add-disk NAME DEVICE", Short: "Label a local partition or logical volume, for a copy of a swap", Args: cobra.ExactArgs(2),
+		Use: "add-disk NAME DEVICE", Short: "Label a local partition or logical volume, for a copy of a swap", Args: cli.Takes(2, 2),
 		Long: "Stores DEVICE as a [[disk]], which a [[mirror]] can list. It must be 8 MiB larger than the swap.\n" +
 			"One that is in use, has partitions or a signature, is a loop device or has another host's label is refused.",
 		Example: "  ramswap-client add-disk ssd /dev/vg0/ramswap --copy-of store1",
@@ -28,7 +28,7 @@ func addDiskCommand() *cobra.Command {
 
 func moveCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "move TARGET FILE|NAME", Short: "Move the pages on one target to another, while the swap stays on", Args: cobra.ExactArgs(2),
+		Use: "move TARGET FILE|NAME", Short: "Move the pages on one target to another, while the swap stays on", Args: cli.Takes(2, 2),
 		Long: "FILE is as for add, and NAME that of a target which is stored already. The old target is deleted from the config.\n" +
 			"A swap on one target takes the new one's name.",
 		Example: "  ramswap-target client-config node1 | ssh node1 ramswap-client move store1 -",

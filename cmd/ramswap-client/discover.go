@@ -11,14 +11,14 @@ import (
 
 func discoverCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "discover", Short: "List the targets on an InfiniBand fabric, once", Args: cobra.NoArgs,
+		Use: "discover", Short: "List the targets on an InfiniBand fabric, once", Args: cli.Takes(0, 0),
 		Long: "Asks on every InfiniBand port and in every partition, through ibsrpdm from srptools, and logs in to nothing.\n" +
 			"RoCE has no discovery. The exit code is 1 if no target is found.",
 	}
 	var options client.DiscoverOptions
 	command.Flags().StringVar(&options.Via, "via", "", "ask only on this local `port`: its GUID, DEVICE or DEVICE:NUMBER")
 	command.Flags().StringVar(&options.PKey, "pkey", "", "list only the partition with this `P_Key`")
-	command.Flags().Func("timeout", "wait this `long` for the answers (default 60s)", func(text string) (err error) {
+	command.Flags().Func("timeout", "the longest `time` to wait for the answers (default 60s)", func(text string) (err error) {
 		options.Timeout, err = client.ParseTimeout(text)
 		return err
 	})

@@ -126,13 +126,11 @@ func statusNotes(status client.Report) (notes []string) {
 	if len(status.Swaps) == 0 && len(status.Problems) == 0 {
 		notes = append(notes, noTargets)
 	}
-	if reserve := size.Bytes(status.ReserveBytes); status.ReserveReleased {
-		notes = append(notes, fmt.Sprintf("rescue reserve: %s, released", reserve))
-	} else if reserve > 0 {
-		notes = append(notes, fmt.Sprintf("rescue reserve: %s", reserve))
+	if status.ReserveReleased {
+		notes = append(notes, fmt.Sprintf("memory is short, so the %s that was kept free for a reconnect has been released", size.Bytes(status.ReserveBytes)))
 	}
 	if len(status.Held) > 0 {
-		notes = append(notes, "held: "+strings.Join(status.Held, ", "))
+		notes = append(notes, "held: "+strings.Join(status.Held, ", ")+" (frozen until the swap is back)")
 	}
 	for _, swap := range status.Swaps {
 		notes = append(notes, cli.WhyLines(swap.Name, swap.Reason, swap.Fix)...)

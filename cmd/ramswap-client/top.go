@@ -15,10 +15,10 @@ import (
 
 func topCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "top", Short: "Show which services, containers and VMs are in swap, and what it costs them", Args: cobra.NoArgs,
+		Use: "top", Short: "Show which services, containers and VMs are in swap, and what it costs them", Args: cli.Takes(0, 0),
 		Long: "On a terminal it goes on until Ctrl-C. In a pipe, or with --json or --once, it watches for one interval and prints that.",
 	}
-	interval := cli.Interval(command, "take the rates over this `long`")
+	interval := cli.Interval(command, "the `time` to take the rates over")
 	once := command.Flags().Bool("once", false, "print one table, on a terminal too")
 	printOnce := cli.Reporter(command, func([]string) (top.Sample, error) {
 		first, err := client.Top(nil)

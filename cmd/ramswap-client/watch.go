@@ -14,7 +14,7 @@ func watchCommands() []*cobra.Command {
 }
 
 func statusCommand() *cobra.Command {
-	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each swap, and why one is not on", Args: cobra.NoArgs},
+	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each swap, and why one is not on", Args: cli.Takes(0, 0)},
 		func([]string) (client.Report, error) {
 			status, err := client.Status()
 			if err == nil && !status.Healthy {

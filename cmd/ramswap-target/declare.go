@@ -40,10 +40,11 @@ func expandPorts(args ...string) ([]string, error) {
 func addCommand() *cobra.Command {
 	var extension string
 	command := changer(&cobra.Command{
-		Use: "add NAME PORT SIZE", Short: "Declare a client and export a disk to it", Args: cobra.ExactArgs(3),
+		Use: "add NAME PORT SIZE", Short: "Declare a client and export a disk to it", Args: cli.Takes(3, 3),
 		Long: "PORT is what `ramswap-client id` shows on the client: one port, several joined by commas,\n" +
 			"or - to read that output from standard input. SIZE is like 16GiB, 25% or auto.\n\n" +
-			"The client gets a secret initiator_ext, and can log in once it has the output of client-config.\n\n" +
+			"The client gets a secret initiator_ext, and can log in once it has the output of client-config.\n" +
+			"Repeating the command changes nothing. With another size, or with further ports, it acts as set does.\n\n" +
 			"With -, it also reads ibstat, ibstatus, `ibv_devinfo -v`, `ip link`, show_gids and targetcli. From those\n" +
 			"it takes the only port or all the active ones, and otherwise lists them and asks.",
 		Example: "  ramswap-target add node1 5849:560e:5915:0301 16GiB",
@@ -60,7 +61,7 @@ func addCommand() *cobra.Command {
 
 func setCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "set NAME", Short: "Change a client's size or ports", Args: cobra.ExactArgs(1),
+		Use: "set NAME", Short: "Change a client's size or ports", Args: cli.Takes(1, 1),
 		Long: "A new size takes effect under live swap, and the command waits for that. If the client's pages do not fit, nothing changes.\n" +
 			"A wholly new list of ports means a new disk, which waits until the client has swapped off.\n" +
 			"With --force alone, the change that waits is made now.",

@@ -12,7 +12,7 @@ import (
 
 func importCommand() *cobra.Command {
 	return cli.Reporter(&cobra.Command{
-		Use: "import", Short: "Print the steps that replace RAM disk exports made by hand with ramswap's", Args: cobra.NoArgs,
+		Use: "import", Short: "Print the steps that replace RAM disk exports made by hand with ramswap's", Args: cli.Takes(0, 0),
 		Long: "Finds RAM disks that targetcli or a script exports over SRP, and prints commands to paste on this host and\n" +
 			"on each client. It changes nothing. The exit code is 1 if a port is blocked.",
 	}, func([]string) (target.ImportPlan, error) {

@@ -18,8 +18,16 @@ func main() {
 	root := &cobra.Command{
 		Use:   program,
 		Short: "Lend this host's spare RAM to other hosts as swap",
-		Long: "Exports one RAM disk over SRP to each client that is declared in /etc/ramswap/target.toml\n" +
-			"or /etc/ramswap/target.d. The keys are described in /usr/share/doc/ramswap-target/config.md.",
+		Long: `First steps, to lend 16 GiB to the host node1:
+
+    ssh node1 ramswap-client id | ramswap-target add node1 - 16GiB
+    ramswap-target client-config node1 | ssh node1 ramswap-client add -
+    ramswap-target status
+
+With no RDMA card, first run "init --soft-roce IFACE" on both hosts.
+
+This host exports one RAM disk over SRP to each client that is declared in /etc/ramswap/target.toml
+or /etc/ramswap/target.d. ramswap-target.toml(5) describes the keys.`,
 	}
 	root.AddCommand(cli.IDCommand(program), cli.InitCommand(program, initSoftRoCE), checkCommand(), addCommand(), setCommand(),
 		removeCommand(), planCommand(), applyCommand(), drainCommand(), resumeCommand(), clientConfigCommand(), importCommand(), hookCommand())
@@ -28,9 +36,9 @@ func main() {
 	os.Exit(cli.Main(root))
 }
 
-func initSoftRoCE(iface string) error {
-	_, err := target.InitSoftRoCE(iface, target.Options{Progress: cli.Progress})
-	return err
+func initSoftRoCE(iface string) (changed bool, err error) {
+	changes, err := target.InitSoftRoCE(iface, target.Options{Progress: cli.Progress})
+	return changes.Changed, err
 }
 
 // changer makes a command that changes the host.
@@ -43,14 +51,14 @@ func changer(command *cobra.Command, work func([]string, target.Options) (target
 }
 
 func removeCommand() *cobra.Command {
-	return changer(&cobra.Command{Use: "remove NAME", Short: "Delete a client, and free its disk once it is unused", Args: cobra.ExactArgs(1)},
+	return changer(&cobra.Command{Use: "remove NAME", Short: "Delete a client, and free its disk once it is unused", Args: cli.Takes(1, 1)},
 		func(args []string, options target.Options) (target.Changes, error) {
 			return target.Remove(args[0], options)
 		})
 }
 
 func applyCommand() *cobra.Command {
-	return changer(&cobra.Command{Use: "apply", Short: "Make the changes that the config calls for", Args: cobra.NoArgs},
+	return changer(&cobra.Command{Use: "apply", Short: "Make the changes that the config calls for", Args: cli.Takes(0, 0)},
 		func(_ []string, options target.Options) (target.Changes, error) { return target.Apply(options) })
 }
 
@@ -62,7 +70,7 @@ func drainCommand() *cobra.Command {
 			"One whose pages do not fit, or that is silent, stays and is named, and the exit code is 1.",
 	}
 	command.Flags().BoolVar(&options.Force, "force", false, "then free the disks of those who stay, killing the programs that have pages on them")
-	command.Flags().Func("timeout", "wait at most this `long` (default: until no client has got on for the config's drain_limit)", func(text string) error {
+	command.Flags().Func("timeout", "the longest `time` to wait, such as 90s (default: until no client has made progress for the config's drain_limit)", func(text string) error {
 		timeout, err := target.ParseTimeout(text)
 		options.Timeout = &timeout
 		return err
@@ -81,16 +89,22 @@ func resumeCommand() *cobra.Command {
 }
 
 func planCommand() *cobra.Command {
-	return cli.Reporter(&cobra.Command{Use: "plan", Short: "Show the changes that the config calls for", Args: cobra.NoArgs},
+	return cli.Reporter(&cobra.Command{Use: "plan", Short: "Show the changes that the config calls for", Args: cli.Takes(0, 0)},
 		func([]string) (target.Changes, error) { return target.Plan() }, cli.Planned)
 }
 
 func checkCommand() *cobra.Command {
 	var options target.CheckOptions
-	command := &cobra.Command{Use: "check", Short: "Validate a config and show what it means", Args: cobra.NoArgs}
-	command.Flags().StringVar(&options.Path, "config", "", "check this `file` and its drop-ins; - is standard input")
+	command := &cobra.Command{
+		Use: "check [FILE]", Short: "Validate a config and show what it means",
+		Long: "Checks FILE and its drop-ins, or this host's config. It needs no root and no hardware.",
+	}
+	path := cli.ConfigFile(command)
 	command.Flags().StringVar(&options.Memory, "memory", "", "check for a host with RAM of this `size`")
-	return cli.Reporter(command, func([]string) (target.Meaning, error) { return target.Check(options) }, printMeaning)
+	return cli.Reporter(command, func([]string) (target.Meaning, error) {
+		options.Path = *path
+		return target.Check(options)
+	}, printMeaning)
 }
 
 func clientConfigCommand() *cobra.Command {
@@ -100,15 +114,10 @@ func clientConfigCommand() *cobra.Command {
 		Example: "  ramswap-target client-config node1 | ssh node1 ramswap-client add -",
 		Args: func(command *cobra.Command, args []string) error {
 			if options.Shared {
-				return cobra.MaximumNArgs(1)(command, args)
+				return cli.Takes(0, 1)(command, args)
 			}
-			return cobra.ExactArgs(1)(command, args)
+			return cli.Takes(1, 1)(command, args)
 		},
-		RunE: cli.Run(func(args []string) error {
-			text, err := target.ClientConfig(strings.Join(args, ""), options)
-			fmt.Print(text)
-			return err
-		}),
 	}
 	command.Flags().BoolVar(&options.Shared, "shared", false, "one file for all clients, if they were added with one --initiator-ext; needs no NAME")
 	command.Flags().StringArrayVar(&options.Via, "via", nil, "the `port` or interface of this host that the client is to use; repeat it for a list (default: every usable one)")
@@ -120,11 +129,17 @@ func clientConfigCommand() *cobra.Command {
 			options.Encrypt = encrypt
 		}
 	}
-	return command
+	type printed struct {
+		Config string `json:"config"`
+	}
+	return cli.Reporter(command, func(args []string) (printed, error) {
+		text, err := target.ClientConfig(strings.Join(args, ""), options)
+		return printed{text}, err
+	}, func(p printed) { fmt.Print(p.Config) })
 }
 
 func hookCommand() *cobra.Command {
-	return &cobra.Command{Use: "hook NAME", Hidden: true, Args: cobra.ExactArgs(1), RunE: cli.Run(func(args []string) error {
+	return &cobra.Command{Use: "hook NAME", Hidden: true, Args: cli.Takes(1, 1), RunE: cli.Run(func(args []string) error {
 		return target.Hook(args[0])
 	})}
 }

@@ -89,5 +89,8 @@ func printDrain(result target.DrainReport) {
 	for _, why := range result.Stayed {
 		cli.Why(why.Name, why.Reason, why.Fix)
 	}
+	if !result.Changed {
+		cli.Line("nothing to change: the drain was in force already")
+	}
 	cli.Line("%s of RAM came back", size.Bytes(result.FreedBytes))
 }

@@ -16,7 +16,7 @@ func watchCommands() []*cobra.Command {
 }
 
 func statusCommand() *cobra.Command {
-	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each client's disk, and what is amiss", Args: cobra.NoArgs},
+	return cli.Reporter(&cobra.Command{Use: "status", Short: "Show each client's disk, and what is amiss", Args: cli.Takes(0, 0)},
 		func([]string) (target.Report, error) {
 			status, err := target.Status()
 			if err == nil && !status.Healthy {

@@ -68,6 +68,15 @@ var stepTexts = map[action]string{
 	remove:     "swap off and log out",
 }
 
+// progressTexts tell of a step as it is being taken.
+var progressTexts = map[action]string{
+	start:      "starting to log in",
+	reload:     "applying the settings for the whole host",
+	rearranged: "changing its copies and paths under load",
+	relogin:    "swapping off, to log in as the config now says",
+	remove:     "swapping off and logging out",
+}
+
 func pendingRelogin(declared config.Area, s area.Snapshot) Note {
 	why := fault.New(fault.DiskInUse, "the config of %s has changed, and its swap is in use", s.Name)
 	if declared.Encrypt && !s.Stack.Encrypted() {
@@ -118,7 +127,7 @@ func changeUnderLoad(c config.Config, name string, options Options) error {
 		err = makeWay(c, declared, live, options)
 	}
 	if err == nil && live.Name != name {
-		options.say(name + ": take over the live swap of " + live.Name)
+		options.say(name + ": taking over the live swap of " + live.Name)
 	}
 	if err == nil {
 		err = follow(declared, live)
@@ -230,7 +239,7 @@ func Apply(options Options) (Changes, error) {
 	}
 	var losses []Note
 	changes, err := converge(c, options.Force, func(name string, a action) error {
-		options.say(name + ": " + stepTexts[a])
+		options.say(name + ": " + progressTexts[a])
 		if a == rearranged {
 			return changeUnderLoad(c, name, options)
 		}

@@ -108,6 +108,34 @@ func TestTheStatusOfAMirrorThatIsBeingFilled(t *testing.T) {
 	}
 }
 
+func TestAFillThatIsInTroubleSaysSo(t *testing.T) {
+	filling := Copy{Name: "b", State: machine.CopyFilling, Cause: string(fault.CopyFilling), Reason: "it is being filled", Fix: "wait"}
+	for want, c := range map[string]struct {
+		other    string
+		restarts int64
+	}{
+		"it is being filled; wait":                          {machine.CopyWhole, 0},
+		"9 had to start over; `journalctl -u ramswap@safe":  {machine.CopyWhole, 9},
+		"a has the only whole copy and does not answer; br": {machine.StatusStalled, 0},
+		"no whole copy is left":                             {machine.CopyMissing, 9},
+	} {
+		s := area.Snapshot{Name: "safe"}
+		s.Counts.RestartedFills = c.restarts
+		mirror := Mirror{[]Copy{explainFill(filling, []Copy{{Name: "a", State: c.other}, filling}, s)}}
+		why := mirror.withFillNews(report.Note{Cause: filling.Cause, Reason: "no whole copy on b: " + filling.Reason, Fix: filling.Fix})
+		if !strings.HasPrefix(why.Reason, "no whole copy on b: ") || !strings.Contains(why.String(), want) {
+			t.Errorf("got %s, want %s", why, want)
+		}
+	}
+}
+
+func TestRemovingWhatIsNotThereChangesNothing(t *testing.T) {
+	liveA(useTree(t, nil))
+	if changes, err := Remove("b", Options{}); err != nil || changes.Changed || !strings.Contains(fmt.Sprint(changes.Warnings), `unless you meant "a"`) {
+		t.Errorf("got %+v, %v", changes, err)
+	}
+}
+
 func TestUpWaitsForTheSwapOrSaysWhyNot(t *testing.T) {
 	why := report.Note{Cause: "acl-mismatch", Reason: "refused"}
 	for want, play := range map[string]func(clienttest.Tree, string){

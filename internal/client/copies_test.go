@@ -180,9 +180,9 @@ func TestAnEditTellsOnlyWhatItHasChanged(t *testing.T) {
 		want  string
 		files int
 	}{
-		{edit{save: []conf.File{file}}, "store " + file.Path, 1},
+		{edit{save: []conf.File{file}}, "storing " + file.Path, 1},
 		{edit{save: []conf.File{file}}, "", 1},
-		{edit{delete: []string{file.Path}}, "delete " + file.Path, 0},
+		{edit{delete: []string{file.Path}}, "deleting " + file.Path, 0},
 	} {
 		var changes Changes
 		said := ""

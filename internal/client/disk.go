@@ -50,7 +50,7 @@ func AddDisk(name, device string, place Placement, options Options) (Changes, er
 		}
 		r.unlabelled, r.prepare = name, func() error {
 			defer candidate.Close() // or the owner could not claim it
-			options.say("label " + device)
+			options.say("labelling " + device)
 			return candidate.Take()
 		}
 		return r, nil

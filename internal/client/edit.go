@@ -1,6 +1,7 @@
 package client
 
 import (
+	"slices"
 	"strings"
 
 	"ramswap/internal/client/config"
@@ -21,28 +22,28 @@ func lockConfig() (unlock func(), err error) {
 }
 
 // InitSoftRoCE gives an Ethernet interface an RDMA port, now and at every boot.
-func InitSoftRoCE(iface string) error {
-	iface, err := conf.ParseInterface(iface)
-	if err != nil {
-		return err
+func InitSoftRoCE(iface string) (changed bool, err error) {
+	if iface, err = conf.ParseInterface(iface); err != nil {
+		return false, err
 	}
 	if err := rdma.CheckSoftRoCE(iface); err != nil {
-		return err
+		return false, err
 	}
 	unlock, err := lockConfig()
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer unlock()
 	tree, c, err := config.Load()
 	if err != nil {
-		return err
+		return false, err
 	}
 	file, needed := tree.SoftRoCEFile(c.Top, iface)
+	changed = needed || !rdma.HasPort(iface)
 	if err := rdma.EnsureSoftRoCE(iface); err != nil || !needed {
-		return err
+		return changed, err
 	}
-	return file.Save()
+	return true, file.Save()
 }
 
 // Add stores a target or a mirror in place of one of that name, and brings it up. Live swap gets the new copies and
@@ -91,7 +92,7 @@ func store(tree conf.Tree, in input) (rearrangement, error) {
 }
 
 // Remove takes a swap down, and then deletes its file. A mirror's targets stay declared.
-// One of a mirror's copies leaves under load instead.
+// One of a mirror's copies leaves under load instead. A name that is not here is as good as removed.
 func Remove(name string, options Options) (Changes, error) {
 	changes := report.NoChanges()
 	tree, c, err := config.Load()
@@ -105,8 +106,8 @@ func Remove(name string, options Options) (Changes, error) {
 	if _, isHolder := c.Find(name); isHolder && wanted.Name != name {
 		return removeCopy(name, options)
 	}
-	if _, err := choose(name, allAreas(c), c); err != nil {
-		return changes, err
+	if all := allAreas(c); !slices.Contains(all, name) {
+		return report.NothingToRemove("target", name, conf.Nearest(name, all)), nil
 	}
 	if declared {
 		if err := tree.RequireAlone(wanted.Table, name, config.Kinds...); err != nil {
@@ -117,7 +118,7 @@ func Remove(name string, options Options) (Changes, error) {
 		return changes, err
 	}
 	if systemd.Running() {
-		options.say(name + ": " + stepTexts[remove])
+		options.say(name + ": " + progressTexts[remove])
 		losses, err := takeDown([]string{name}, options)
 		if changes.Warnings = append(changes.Warnings, losses...); err != nil {
 			return changes, err
@@ -125,7 +126,7 @@ func Remove(name string, options Options) (Changes, error) {
 		changes.Add(name + ": " + stepTexts[remove])
 	}
 	if declared {
-		options.say("delete " + wanted.Table.Path)
+		options.say("deleting " + wanted.Table.Path)
 		if err := conf.Delete(wanted.Table.Path); err != nil {
 			return changes, err
 		}

@@ -28,9 +28,13 @@ func readInput(source, name string) (in input, err error) {
 			return in, err
 		}
 	}
-	if _, noFile := os.Stat(source); noFile != nil && discovery.HasLogin(source) {
+	switch _, noFile := os.Stat(source); {
+	case noFile != nil && discovery.HasLogin(source):
 		in.file, err = conf.Read("the argument", strings.NewReader(source))
-	} else {
+	case noFile != nil && source != "-" && !strings.Contains(source, "/") && !strings.HasSuffix(source, ".toml"):
+		err = fault.Input("%.80q is no file, and a target's name or address is not enough to log in with", source).
+			WithFix("on the target, run `ramswap-target client-config NAME | ssh THIS-HOST ramswap-client add -`")
+	default:
 		in.file, err = conf.Open(source)
 	}
 	if err != nil {

@@ -56,7 +56,7 @@ func makeWay(c config.Config, declared config.Area, live area.Snapshot, options 
 		if other.Name == live.Name {
 			continue
 		}
-		options.say(other.Name + ": " + stepTexts[remove])
+		options.say(other.Name + ": " + progressTexts[remove])
 		if _, err := takeDown([]string{other.Name}, Options{Progress: options.Progress}); err != nil {
 			return err
 		}

@@ -1,11 +1,13 @@
 package client
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"ramswap/internal/client/area"
 	"ramswap/internal/client/config"
+	"ramswap/internal/client/control"
 	"ramswap/internal/client/machine"
 	"ramswap/internal/plumbing/fault"
 	"ramswap/internal/plumbing/report"
@@ -56,7 +58,40 @@ func describeMirror(declared config.Area, s area.Snapshot) *Mirror {
 		mirror.Copies = append(mirror.Copies, describeCopy(c, s))
 	}
 	slices.SortFunc(mirror.Copies, func(a, b Copy) int { return strings.Compare(a.Name, b.Name) })
+	for i, c := range mirror.Copies {
+		if c.State == machine.CopyFilling {
+			mirror.Copies[i] = explainFill(c, mirror.Copies, s)
+		}
+	}
 	return mirror
+}
+
+// explainFill keeps a fill that cannot end, or that keeps starting over, from reading as one that only needs time.
+func explainFill(c Copy, all []Copy, s area.Snapshot) Copy {
+	stalled := slices.IndexFunc(all, func(other Copy) bool { return other.State == machine.StatusStalled })
+	switch {
+	case slices.ContainsFunc(all, func(other Copy) bool { return other.State == machine.CopyWhole }):
+		if restarts := s.Counts.RestartedFills; restarts > 0 {
+			c.Reason += fmt.Sprintf("; of this swap's fills since the boot, %d had to start over", restarts)
+			c.Fix = fmt.Sprintf("`journalctl -u %s` says why each one ended; if they go on ending, check the link to %s", control.Unit(s.Name), c.Name)
+		}
+	case stalled >= 0:
+		c.Reason = fmt.Sprintf("its fill cannot go on, since %s has the only whole copy and does not answer", all[stalled].Name)
+		c.Fix = fmt.Sprintf("bring back %s; this copy alone would save no page", all[stalled].Name)
+	default:
+		c.Reason, c.Fix = "its fill cannot end, since no whole copy is left", "restart the programs that die of SIGBUS; fresh swap follows by itself"
+	}
+	return c
+}
+
+// withFillNews gives a swap's reason the words that explainFill has found for the copy that it is about.
+func (m *Mirror) withFillNews(why report.Note) report.Note {
+	for _, c := range m.Copies {
+		if before, _, about := strings.Cut(why.Reason, " on "+c.Name+": "); about && why.Cause == c.Cause && c.State == machine.CopyFilling {
+			why.Reason, why.Fix = fmt.Sprintf("%s on %s: %s", before, c.Name, c.Reason), c.Fix
+		}
+	}
+	return why
 }
 
 func describeCopy(c area.Copy, s area.Snapshot) Copy {

@@ -40,14 +40,14 @@ func (e edit) write(before conf.Tree, changes *Changes, options Options) error {
 			return err
 		}
 		changes.Add("store " + file.Path)
-		options.say("store " + file.Path)
+		options.say("storing " + file.Path)
 	}
 	for _, path := range e.delete {
 		if err := conf.Delete(path); err != nil {
 			return err
 		}
 		changes.Add("delete " + path)
-		options.say("delete " + path)
+		options.say("deleting " + path)
 	}
 	return nil
 }
@@ -104,6 +104,11 @@ func rearrange(options Options, plan func(conf.Tree) (rearrangement, error)) (Ch
 	}
 	if changes.Warnings = risks(c); err != nil || !inUse {
 		return changes, err
+	}
+	if !changes.Changed && r.prepare == nil && owners.MarkedDown(declared.Name) {
+		changes.Warnings = append(changes.Warnings, report.NoteOf(declared.Name,
+			fault.New(fault.TakenDown, "%s was taken down, and stays down", declared.Name).WithFix("run `ramswap-client up %s`", declared.Name)))
+		return changes, nil
 	}
 	if !live.On {
 		release()
@@ -174,7 +179,7 @@ func requireChangeable(live area.Snapshot) error {
 // leaveForTheCipher is the one move through memory that plain pages need before they may go anywhere encrypted.
 // Version 0.2.0 brought swap up without the cipher.
 func leaveForTheCipher(name string, options Options) error {
-	options.say(name + ": swap off once, since it came on without encryption")
+	options.say(name + ": swapping off once, since it came on without encryption")
 	_, err := takeDown([]string{name}, Options{Progress: options.Progress})
 	if fault.Is(err, fault.PagesDoNotFit) {
 		return fault.New(fault.PagesDoNotFit, "%s came on without encryption, and must go off once to get it; but %s", name, fault.From(err).Reason).
@@ -200,7 +205,7 @@ func (r rearrangement) bringUp(c config.Config, declared config.Area, changes *C
 	if err := bringUp(c, []string{declared.Name}, options); err != nil {
 		return err
 	}
-	changes.Add(declared.Name + ": swap is on")
-	options.say(declared.Name + ": swap is on")
+	changes.Add(declared.Name + isOn)
+	options.say(declared.Name + isOn)
 	return nil
 }

@@ -114,6 +114,9 @@ func describe(name string, c config.Config, configRead bool, s area.Snapshot, ha
 	case s.Unsettled(wanted):
 		why = unsettled(s)
 	}
+	if swap.Mirror != nil {
+		why = swap.Mirror.withFillNews(why)
+	}
 	if s.Moving > 0 && why.Cause == string(fault.Changing) {
 		why.Reason += fmt.Sprintf("; %s are left", s.Moving)
 	}

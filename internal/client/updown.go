@@ -29,26 +29,48 @@ func requireHost(c config.Config) error {
 	return host.LoadModules(c.Areas...)
 }
 
+// These follow a swap's name.
+const isOn, isOff = ": swap is on", ": swap is off"
+
 // Up returns when the named swap is on, or all for "". After an error the area keeps trying.
-func Up(name string, options Options) error {
+func Up(name string, options Options) (Changes, error) {
+	changes := report.NoChanges()
 	_, c, err := config.Load()
 	if err != nil {
-		return err
+		return changes, err
 	}
 	names, err := choose(name, c.Names(), c)
 	if err != nil {
-		return err
+		return changes, err
 	}
 	if err := fault.RequireRoot(); err != nil {
-		return err
+		return changes, err
 	}
 	if len(names) == 0 {
-		return fault.New(fault.NotApplied, "no target is configured").WithFix("store one with `ramswap-client add`")
+		return changes, fault.New(fault.NotApplied, "no target is configured").WithFix("store one with `ramswap-client add`")
 	}
 	if err := requireHost(c); err != nil {
-		return err
+		return changes, err
 	}
-	return bringUp(c, names, options)
+	return reach(isOn, names, options, func(s area.Snapshot) bool { return s.On && s.Owned && !s.MarkedDown },
+		func() error { return bringUp(c, names, options) })
+}
+
+// reach does the work that brings some swaps to a state, and then says so. Those that were there already count as no change.
+func reach(state string, names []string, options Options, isThere func(area.Snapshot) bool, work func() error) (Changes, error) {
+	changes := report.NoChanges()
+	for _, name := range names {
+		if s, err := owners.Look(name); err != nil || !isThere(s) {
+			changes.Add(name + state)
+		}
+	}
+	if err := work(); err != nil {
+		return changes, err
+	}
+	for _, name := range names {
+		options.say(name + state)
+	}
+	return changes, nil
 }
 
 func bringUp(c config.Config, names []string, options Options) error {
@@ -78,17 +100,22 @@ func bringUp(c config.Config, names []string, options Options) error {
 }
 
 // Down returns when the named swap, or all for "", is off and logged out. It stays so until Up or a reboot.
-func Down(name string, options Options) error {
+func Down(name string, options Options) (Changes, error) {
 	_, c, _ := config.Load() // a bad config must not keep swap from going
 	names, err := choose(name, allAreas(c), c)
+	if err == nil {
+		err = fault.RequireRoot()
+	}
 	if err != nil {
-		return err
+		return report.NoChanges(), err
 	}
-	if err := fault.RequireRoot(); err != nil {
+	var losses []Note
+	changes, err := reach(isOff, names, options, func(s area.Snapshot) bool { return s.MarkedDown && s.Stack.Empty() }, func() (err error) {
+		losses, err = takeDown(names, options)
 		return err
-	}
-	_, err = takeDown(names, options)
-	return err
+	})
+	changes.Warnings = append(changes.Warnings, losses...)
+	return changes, err
 }
 
 // takeDown tells of each loss that it has caused, and returns those too.

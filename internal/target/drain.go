@@ -70,10 +70,12 @@ func drain(names []string, options DrainOptions) (DrainReport, error) {
 	if options.Timeout != nil {
 		d.Limit, d.Hard = *options.Timeout, true
 	}
+	before, _ := this.LoadDrain() // Run reports the error
 	err := d.Run()
 	if err == nil && options.Force {
 		err = this.Locked(d.Force)
 	}
+	d.Changed = d.FreedBytes > 0 || !before.Equal(before.Set(names, true))
 	return d.DrainReport, err
 }
 
@@ -81,6 +83,13 @@ func drain(names []string, options DrainOptions) (DrainReport, error) {
 func Resume(names []string, options Options) (Changes, error) {
 	return change(options, func(_ conf.Tree, c config.Config) (edit, error) {
 		names, err := knownNames(names, c)
-		return edit{before: func() error { return this.Resume(names) }}, err
+		return edit{before: func(changes *Changes) error {
+			before, _ := this.LoadDrain() // Resume reports the error
+			if !before.Equal(before.Set(names, false)) {
+				options.say("ending the drain")
+				changes.Add("end the drain")
+			}
+			return this.Resume(names)
+		}}, err
 	})
 }

@@ -15,8 +15,11 @@ type rewrite struct {
 	before, after conf.File
 }
 
-// completeOrUndo takes the outcome of applying the new file, and waits for the client.
+// completeOrUndo takes the outcome of applying the new file, and waits for the client. With no new size there is nothing to wait for.
 func (r rewrite) completeOrUndo(changes Changes, err error, options Options) (Changes, error) {
+	if r.client == "" || options.Force {
+		return changes, err
+	}
 	if err == nil {
 		err = this.FollowResize(r.client, readConfig, options.say, &changes)
 	}

@@ -46,7 +46,7 @@ func TestTheReserveCutsNoNewSize(t *testing.T) {
 	cut := plan.Plan{Overdrawn: fault.Input("it does not fit")}
 	gaining := cut
 	gaining.Gains = true
-	resume := edit{before: func() error { return nil }}
+	resume := edit{before: func(*Changes) error { return nil }}
 	if (edit{}).check(cut) != nil || (edit{}).check(gaining) == nil || (edit{sized: true}).check(cut) == nil || resume.check(gaining) != nil {
 		t.Error("only a raised reserve and a resume are to pass")
 	}

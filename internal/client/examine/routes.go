@@ -80,7 +80,9 @@ func limits(found *doctor.Findings, name string, way route.Route, card rdma.Limi
 	} else if login != way.Login {
 		finding.Reason += "; the login is cut down to fit"
 	}
-	found.Add(severity, name, finding)
+	figures := report.NoteOf(name, finding).Found(severity)
+	figures.Routine = severity == report.Info && login == way.Login
+	*found = append(*found, figures)
 }
 
 // OnlyPortTo names the local port that logs in to a target, if only one can.

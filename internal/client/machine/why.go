@@ -116,7 +116,7 @@ var (
 
 // ErrLinkLost is the usual reason for a stall.
 var ErrLinkLost = reason(fault.LinkLost, "the target does not answer; nothing is lost, and programs that need swap wait",
-	"bring back the target, or the cable to the same port; `ramswap-client doctor` looks for the cause, and `ramswap-client down --force` gives the pages up")
+	"bring back the target, or the cable to the same port; `ramswap-client doctor` looks for the cause; `ramswap-client down --force` gives the pages up")
 
 // On the way up.
 var (

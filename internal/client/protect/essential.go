@@ -52,6 +52,8 @@ type essentials struct {
 	// Units may have a drop-in, which systemd has read if InForce is set.
 	Units   []string `json:"units"`
 	InForce bool     `json:"in_force"`
+	// Reexecuted is set once PID 1 has been started anew, which is needed once in a boot.
+	Reexecuted bool `json:"reexecuted,omitempty"`
 	// Named has the config's units and cgroup paths. It is nil in a record of version 0.2.0, which has them in Units.
 	Named []string `json:"named"`
 	// Only, Never and Compress are the config's. OwnZswap has the host's settings while they are replaced.
@@ -149,7 +151,7 @@ func (g *Guard) enforce(e *essentials) error {
 		return nil
 	}
 	before, reread := e.Units, g.manager.Reload
-	if !e.InForce {
+	if !e.InForce && !e.Reexecuted {
 		// A reload would leave PID 1's oldest pages outside init.scope, and losing one of them is a panic.
 		reread = g.manager.Reexecute
 	}
@@ -163,7 +165,7 @@ func (g *Guard) enforce(e *essentials) error {
 		return fault.New(fault.Failed, "the essential units cannot be kept out of swap: %v", err).
 			WithFix("boot with cgroup v2 and its memory controller, as Debian does by default")
 	}
-	e.InForce = true
+	e.InForce, e.Reexecuted = true, true
 	return nil
 }
 

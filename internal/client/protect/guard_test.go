@@ -72,6 +72,9 @@ func TestEssentialUnitsStayOutOfSwapUntilTheLastAreaHasGone(t *testing.T) {
 	expect("0 4096 0 max 0:1 1 {1 1}")
 	must(t, b.Unprotect())
 	expect("max 4096 max max 0:0 0 {2 1}")
+	must(t, a.Protect(Rules{}))
+	expect("0 4096 max max 0:1 1 {3 1}") // PID 1 is started anew only once in a boot
+	must(t, a.Unprotect())
 	if left := tree.Root.Glob("run/systemd/system/*"); len(left) > 0 {
 		t.Errorf("%v are left", left)
 	}

@@ -80,7 +80,9 @@ func (h host) examineDaemon(d *daemon, targets []Target, fix bool) ([]report.Fin
 	if err != nil {
 		return findings, fault.New(fault.Failed, "adding rules to %s: %v", d.rulesPath, err).WithFix("run it with sudo, and check that the file can be written")
 	}
-	return append(findings, h.restart(d, backup, all.badLine).With(added...)), nil
+	done := h.restart(d, backup, all.badLine).With(added...)
+	done.Fixed = true
+	return append(findings, done), nil
 }
 
 // denial returns the rules that stop logins to the target, and what they would cut off, if anything.

@@ -13,8 +13,8 @@ import (
 	"ramswap/internal/plumbing/fault"
 )
 
-// version is set by the package build.
-var version string
+// version and commit are set by the package build.
+var version, commit string
 
 // ErrUnhealthy exits 1 and prints nothing more, since the report has said why.
 var ErrUnhealthy = errors.New("unhealthy")
@@ -32,6 +32,39 @@ func Run(work func(args []string) error) func(*cobra.Command, []string) error {
 	}
 }
 
+// Takes counts a command's arguments. Its error spells them out, as the command's Use has them.
+func Takes(fewest, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		_, wanted, _ := strings.Cut(command.Use, " ")
+		switch {
+		case len(args) > most && most == 0:
+			return fmt.Errorf("%s takes no argument, and was given %.80q", command.Name(), args[0])
+		case len(args) > most:
+			return fmt.Errorf("%s takes %s, and %.80q is one argument too many", command.Name(), wanted, args[most])
+		case len(args) < fewest:
+			return fmt.Errorf("%s takes %s, and was given %d of %d arguments", command.Name(), wanted, len(args), fewest)
+		}
+		return nil
+	}
+}
+
+// ConfigFile lets a command take a config's path as its argument, or as --config. The path is "" for this host's.
+func ConfigFile(command *cobra.Command) *string {
+	path := command.Flags().String("config", "", "the same as the argument: a `FILE`, or - for standard input")
+	command.Args = Takes(0, 1)
+	command.PreRunE = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		if *path != "" {
+			return errors.New("the file is named twice; leave out --config")
+		}
+		*path = args[0]
+		return nil
+	}
+	return path
+}
+
 // buildOnly holds commands that only the package build has.
 var buildOnly []*cobra.Command
 
@@ -39,10 +72,10 @@ var buildOnly []*cobra.Command
 func Main(root *cobra.Command) int {
 	root.SilenceErrors, root.SilenceUsage, root.DisableAutoGenTag = true, true, true
 	root.Long += "\n\nExit codes: 0 done or healthy, 1 failed or unhealthy, 2 bad usage or bad input."
+	root.Version = fmt.Sprintf("%s (commit %s)", version, commit)
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		version = info.Main.Version
+		root.Version = info.Main.Version // Go's own name for a build has the commit in it
 	}
-	root.Version = version
 	root.AddCommand(buildOnly...)
 
 	command, err := root.ExecuteC()
@@ -51,7 +84,8 @@ func Main(root *cobra.Command) int {
 	case err == nil:
 		return 0
 	case !errors.As(err, &failed):
-		complain(root, fmt.Sprintf("%s; see `%s --help`", strings.Join(strings.Fields(err.Error()), " "), command.CommandPath()))
+		complain(root, strings.Join(strings.Fields(err.Error()), " "))
+		fmt.Fprint(os.Stderr, "\n", command.UsageString())
 		return 2
 	case errors.Is(failed.error, ErrUnhealthy):
 		return 1

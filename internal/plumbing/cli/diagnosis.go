@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -17,7 +20,7 @@ import (
 // ExplainCommand reads a kernel log.
 func ExplainCommand() *cobra.Command {
 	return diagnoser(&cobra.Command{
-		Use: "explain [FILE]", Short: "Name the causes in a kernel log from either host, or from both", Args: cobra.MaximumNArgs(1),
+		Use: "explain [FILE]", Short: "Name the causes in a kernel log from either host, or from both", Args: Takes(0, 1),
 		Long: "FILE is the output of dmesg or journalctl, a syslog file, or a mail that quotes one; - is standard input.\n" +
 			"With no FILE and nothing piped in, it reads this host's kernel log. The exit code is 1 if it finds an error.",
 		Example: "  { dmesg; ssh store1 dmesg; } | ramswap-client explain",
@@ -27,17 +30,29 @@ func ExplainCommand() *cobra.Command {
 // DoctorCommand examines this host.
 func DoctorCommand(doctor func(fix bool) (report.Diagnosis, error)) *cobra.Command {
 	command := &cobra.Command{
-		Use: "doctor", Short: "Examine this host, and name the cause of what is wrong", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Examine this host, and name the cause of what is wrong", Args: Takes(0, 0),
 		Long: "Lists errors, then warnings, then what is good to know. The exit code is 1 if it finds an error.",
 	}
 	fix := command.Flags().Bool("fix", false, "add the rules that keep srp_daemon away from ramswap's targets, and keep a backup")
-	return diagnoser(command, func([]string) (report.Diagnosis, error) { return doctor(*fix) })
+	return diagnoser(command, func([]string) (report.Diagnosis, error) {
+		diagnosis, err := doctor(*fix)
+		for i := range diagnosis.Findings {
+			diagnosis.Findings[i].Fix = withoutClausesOn("`"+command.CommandPath()+"`", diagnosis.Findings[i].Fix)
+		}
+		return diagnosis, err
+	})
+}
+
+// withoutClausesOn keeps a fix that status shares with doctor from sending the user to the command that they have just run.
+func withoutClausesOn(command, fix string) string {
+	others := slices.DeleteFunc(strings.Split(fix, "; "), func(clause string) bool { return strings.Contains(clause, command) })
+	return cmp.Or(strings.Join(others, "; "), "mend the other findings here first")
 }
 
 func diagnoser(command *cobra.Command, work func([]string) (report.Diagnosis, error)) *cobra.Command {
 	return Reporter(command, func(args []string) (report.Diagnosis, error) {
 		diagnosis, err := work(args)
-		if err == nil && !diagnosis.Healthy {
+		if err == nil && diagnosis.HasError() {
 			err = ErrUnhealthy
 		}
 		return diagnosis, err
@@ -59,7 +74,9 @@ func explain(args []string) (report.Diagnosis, error) {
 			log, err = readLog(file)
 		}
 	}
-	if err != nil {
+	if fault.Is(err, fault.BadInput) {
+		return report.Diagnosis{}, err
+	} else if err != nil {
 		return report.Diagnosis{}, fault.Input("%v", err).WithFix("name a kernel log or pipe one in; this host's own needs sudo")
 	}
 	return log.Diagnosis(), nil
@@ -76,7 +93,7 @@ func readLog(file io.Reader) (*klog.Log, error) {
 }
 
 func printDiagnosis(diagnosis report.Diagnosis) {
-	for i, f := range diagnosis.Findings {
+	for i, f := range slices.DeleteFunc(diagnosis.Findings, func(f report.Finding) bool { return f.Routine }) {
 		if i > 0 {
 			fmt.Println()
 		}

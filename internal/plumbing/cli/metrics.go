@@ -17,26 +17,31 @@ import (
 // MetricsCommand prints what fill puts on a page. Bad health is one of the figures, and not an error.
 func MetricsCommand[T any](program string, look func() (T, error), fill func(*Page, T)) *cobra.Command {
 	command := &cobra.Command{
-		Use: "metrics", Short: "Print the status as Prometheus text", Args: cobra.NoArgs,
+		Use: "metrics", Short: "Print the status as Prometheus text", Args: Takes(0, 0),
 		Long: "Exits 0 whatever the host's health. " + program + "-metrics.timer, once enabled, writes the text for node_exporter.\n" +
-			"The names are described in /usr/share/doc/" + program + "/monitoring.md.",
+			"The names are described in /usr/share/doc/" + program + "/docs/reference.md.",
 	}
 	output := command.Flags().String("output", "-", "replace this `file` in one step; - is standard output")
-	command.RunE = Run(func([]string) error {
+	return Reporter(command, func([]string) (metrics, error) {
 		status, err := look()
 		if err != nil {
-			return err
+			return metrics{}, err
 		}
 		page := newPage(program)
 		page.Gauge("metrics_timestamp_seconds", "When these figures were read, in Unix time.").Set(time.Now().Unix())
 		fill(page, status)
 		if *output == "-" {
-			_, err := fmt.Print(page)
-			return err
+			return metrics{Samples: page.Samples(), text: page.String()}, nil
 		}
-		return publish(*output, page.String())
-	})
-	return command
+		return metrics{Changed: true, Samples: page.Samples()}, publish(*output, page.String())
+	}, func(m metrics) { fmt.Print(m.text) })
+}
+
+// metrics has Changed set if a file was replaced.
+type metrics struct {
+	Changed bool     `json:"changed"`
+	Samples []Sample `json:"metrics"`
+	text    string
 }
 
 // publish never lets a scraper see half a file, or one that it may not read.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -79,10 +78,7 @@ func Reporter[T any](command *cobra.Command, work func(args []string) (T, error)
 		switch {
 		case err != nil && err != ErrUnhealthy: //nolint:errorlint // it is never wrapped
 		case *asJSON:
-			encoder := json.NewEncoder(os.Stdout)
-			encoder.SetIndent("", "  ")
-			encoder.SetEscapeHTML(false)
-			if err := encoder.Encode(result); err != nil {
+			if err := writeJSON(os.Stdout, result); err != nil {
 				return err
 			}
 		default:
@@ -95,21 +91,43 @@ func Reporter[T any](command *cobra.Command, work func(args []string) (T, error)
 
 // Planned prints what would be done.
 func Planned(changes report.Changes) {
-	for _, step := range changes.Steps {
-		Line("%s", step)
+	if changes.Changed {
+		Line("`apply` would take these steps:")
 	}
-	Applied(changes)
+	for _, step := range changes.Steps {
+		Line("  %s", step)
+	}
+	printNotes(changes)
+	if !changes.Changed {
+		Line("%s", unchanged(changes))
+	}
 }
 
 // Applied prints what is left to say after Progress has told of each step.
 func Applied(changes report.Changes) {
+	printNotes(changes)
+	switch {
+	case !changes.Changed:
+		Line("%s", unchanged(changes))
+	case len(changes.Pending) > 0:
+		Line("changed, but for what is pending")
+	default:
+		Line("changed")
+	}
+}
+
+func unchanged(changes report.Changes) string {
+	if len(changes.Pending) > 0 {
+		return "nothing to change yet"
+	}
+	return "nothing to change"
+}
+
+func printNotes(changes report.Changes) {
 	for _, note := range changes.Pending {
 		Why("pending", note.Reason, note.Fix)
 	}
 	for _, note := range changes.Warnings {
 		Why("warning", note.Reason, note.Fix)
-	}
-	if !changes.Changed && len(changes.Pending) == 0 {
-		Line("nothing to change")
 	}
 }

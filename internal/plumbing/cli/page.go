@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,7 +25,14 @@ type Family struct {
 	name, help, kind string
 	labels           []string
 	series           []string
-	values           map[string]string
+	samples          map[string]Sample
+}
+
+// Sample is one series, as --json has it.
+type Sample struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels"`
+	Value  json.Number       `json:"value"`
 }
 
 // Gauge declares a family whose values may fall.
@@ -38,7 +46,7 @@ func (p *Page) Counter(name, help string, labels ...string) *Family {
 }
 
 func (p *Page) declare(kind, name, help string, labels []string) *Family {
-	family := &Family{name: p.prefix + name, help: help, kind: kind, labels: labels, values: map[string]string{}}
+	family := &Family{name: p.prefix + name, help: help, kind: kind, labels: labels, samples: map[string]Sample{}}
 	p.families = append(p.families, family)
 	return family
 }
@@ -57,17 +65,19 @@ func (f *Family) SetSeconds(seconds float64, labelValues ...string) {
 
 func (f *Family) set(value string, labelValues []string) {
 	var pairs []string
+	sample := Sample{f.name, map[string]string{}, json.Number(value)}
 	for i, label := range f.labels {
+		sample.Labels[label] = plain(labelValues[i])
 		pairs = append(pairs, label+`="`+escapes.Replace(plain(labelValues[i]))+`"`)
 	}
 	series := f.name
 	if len(pairs) > 0 {
 		series += "{" + strings.Join(pairs, ",") + "}"
 	}
-	if _, known := f.values[series]; !known {
+	if _, known := f.samples[series]; !known {
 		f.series = append(f.series, series)
 	}
-	f.values[series] = value
+	f.samples[series] = sample
 }
 
 // SetBool sets 1 or 0.
@@ -86,6 +96,16 @@ func (f *Family) SetState(present string, known []string, labelValues ...string)
 	}
 }
 
+// Samples lists the series in the order of the text.
+func (p *Page) Samples() (samples []Sample) {
+	for _, family := range p.families {
+		for _, series := range family.series {
+			samples = append(samples, family.samples[series])
+		}
+	}
+	return samples
+}
+
 // String leaves out the families that have no series.
 func (p *Page) String() string {
 	var text strings.Builder
@@ -94,7 +114,7 @@ func (p *Page) String() string {
 			fmt.Fprintf(&text, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n", family.name, family.help, family.kind)
 		}
 		for _, series := range family.series {
-			fmt.Fprintln(&text, series, family.values[series])
+			fmt.Fprintln(&text, series, family.samples[series].Value)
 		}
 	}
 	return text.String()

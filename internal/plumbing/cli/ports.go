@@ -108,7 +108,7 @@ type printer interface{ print() }
 // IDCommand lists this host's ports, or those in another tool's output.
 func IDCommand(program string) *cobra.Command {
 	command := &cobra.Command{
-		Use: "id", Short: "Show this host's RDMA ports, or those in another tool's output", Args: cobra.NoArgs,
+		Use: "id", Short: "Show this host's RDMA ports, or those in another tool's output", Args: Takes(0, 0),
 		Long: "--from reads the output of ibstat, ibstatus, `ibv_devinfo -v`, `ip link`, show_gids, targetcli or ibsrpdm.\n" +
 			"It needs no root and no hardware.",
 		Example: "  ssh node1 ibstat | " + program + " id --from -",
@@ -123,17 +123,26 @@ func IDCommand(program string) *cobra.Command {
 }
 
 // InitCommand starts Soft-RoCE, and shows the port that this gives.
-func InitCommand(program string, start func(iface string) error) *cobra.Command {
+func InitCommand(program string, start func(iface string) (changed bool, err error)) *cobra.Command {
 	command := &cobra.Command{
-		Use: "init --soft-roce IFACE", Args: cobra.NoArgs,
+		Use: "init --soft-roce IFACE", Args: Takes(0, 0),
 		Short: "With no RDMA card, use Soft-RoCE on an Ethernet interface, now and at every boot",
 	}
 	iface := command.Flags().String("soft-roce", "", "the Ethernet `interface` that faces the other host")
 	_ = command.MarkFlagRequired("soft-roce") // the flag exists
-	return Reporter(command, func([]string) (portList, error) {
-		if err := start(*iface); err != nil {
-			return portList{}, err
+	return Reporter(command, func([]string) (result started, err error) {
+		if result.Changed, err = start(*iface); err == nil {
+			result.portList, err = listPorts(program)
 		}
-		return listPorts(program)
-	}, portList.print)
+		return result, err
+	}, func(result started) {
+		result.print()
+		// The list may be piped to `ramswap-target add`.
+		Progress(map[bool]string{true: "changed", false: "nothing to change"}[result.Changed])
+	})
+}
+
+type started struct {
+	Changed bool `json:"changed"`
+	portList
 }

@@ -50,7 +50,7 @@ func Watchable[T any](command *cobra.Command, look func() (T, error), frameOf fu
 		}
 		return frameOf(status)
 	}
-	flags, once, interval := command.Flags(), command.RunE, Interval(command, "with --watch, look again after this `long`")
+	flags, once, interval := command.Flags(), command.RunE, Interval(command, "with --watch, the `time` between two looks")
 	watching := flags.Bool("watch", false, "show use and paging rates until Ctrl-C")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		switch asJSON, _ := flags.GetBool("json"); {

@@ -49,7 +49,9 @@ func queuePairs(found *doctor.Findings, device string, card rdma.Limits, clients
 	case card.WorkRequests < credits:
 		finding.Reason += "; ib_srpt offers shorter queues to fit"
 	}
-	found.Add(severity, "", finding)
+	figures := report.Found(severity, finding)
+	figures.Routine = severity == report.Info
+	*found = append(*found, figures)
 }
 
 // sharedQueue takes the card's largest, or 0 if that is unknown.

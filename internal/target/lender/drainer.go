@@ -14,6 +14,8 @@ import (
 
 // DrainReport is how a drain went.
 type DrainReport struct {
+	// Changed is false if these clients were drained already, and no further disk was freed.
+	Changed    bool  `json:"changed"`
 	FreedBytes int64 `json:"freed_bytes"`
 	// Left lists the clients whose disks were freed with no page lost, and Harmed those that Force freed.
 	Left   []string `json:"left"`

@@ -97,7 +97,7 @@ func (r *runner) take(step plan.Step) error {
 	if slices.ContainsFunc(r.failed, step.DependsOn) {
 		return nil
 	}
-	r.say(step.String())
+	r.say(step.UnderWay())
 	err := r.run(step)
 	r.note(step, err)
 	return err
@@ -119,7 +119,7 @@ func (r *runner) begin(step plan.Step) {
 		r.note(step, err)
 		return
 	}
-	r.say(step.String())
+	r.say(step.UnderWay())
 	if err := r.makeRoom(step); err != nil {
 		r.note(step, err)
 		return

@@ -34,6 +34,11 @@ func (d Drain) Set(names []string, drained bool) Drain {
 	return d
 }
 
+// Equal reports whether both drain the same clients.
+func (d Drain) Equal(other Drain) bool {
+	return d.All == other.All && slices.Equal(slices.Sorted(slices.Values(d.Names)), slices.Sorted(slices.Values(other.Names)))
+}
+
 // ErrDrained says why a client has no disk.
 func ErrDrained(name string) *fault.Error {
 	return fault.New(fault.Drained, "%s is drained, and has no disk", name).WithFix("run `ramswap-target resume %s`, or reboot", name)

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"ramswap/internal/kernel/lio"
 	"ramswap/internal/plumbing/address"
@@ -93,7 +94,7 @@ func (s Step) String() string {
 		}
 		return fmt.Sprintf("%s: export its disk to %s on port %s", s.Client, s.ID.Port, port)
 	case Revoke, Bar:
-		return fmt.Sprintf("stop admitting %s on port %s", s.ID.Port, port)
+		return fmt.Sprintf("bar %s from port %s", s.ID.Port, port)
 	case Enable:
 		return fmt.Sprintf("admit logins on port %s", port)
 	case Hold:
@@ -105,8 +106,24 @@ func (s Step) String() string {
 	case Discard:
 		return fmt.Sprintf("free %s, an empty copy of our disk that targetcli has restored", s.Path)
 	default:
-		return fmt.Sprintf("stop exporting on port %s", port)
+		return fmt.Sprintf("withdraw the exports from port %s", port)
 	}
+}
+
+// gerunds has each verb that begins a step.
+var gerunds = map[string]string{
+	"keep": "keeping", "listen": "listening", "free": "freeing", "ask": "asking", "allocate": "allocating", "record": "recording", "let": "letting",
+	"prepare": "preparing", "admit": "admitting", "export": "exporting", "bar": "barring", "withdraw": "withdrawing", "hold": "holding", "move": "moving",
+}
+
+// UnderWay words the step as it is being taken, since String could be read as an order to the user.
+func (s Step) UnderWay() string {
+	rest, named := strings.CutPrefix(s.String(), s.Client+": ")
+	verb, rest, _ := strings.Cut(rest, " ")
+	if named {
+		return fmt.Sprintf("%s: %s %s", s.Client, gerunds[verb], rest)
+	}
+	return gerunds[verb] + " " + rest
 }
 
 // Lack says what is wrong for as long as the step is not done.
