@@ -49,7 +49,7 @@ func diagnose(t *testing.T, g *rig.Guest, command string) []report.Finding {
 	t.Helper()
 	var diagnosis report.Diagnosis
 	output, code := g.Try(command + " --json")
-	if json.Unmarshal([]byte(output), &diagnosis) != nil || len(diagnosis.Findings) == 0 || diagnosis.Healthy != (code == 0) {
+	if json.Unmarshal([]byte(output), &diagnosis) != nil || len(diagnosis.Findings) == 0 || diagnosis.HasError() != (code != 0) {
 		t.Fatalf("%s# %s\n%s\nexit %d", g.Name, command, output, code)
 	}
 	return diagnosis.Findings
@@ -89,11 +89,14 @@ func (p pair) healthyPair(t *testing.T) {
 	limit := func(name string) string {
 		return p.node.Run("ibv_devinfo -v | sed -n 's/^\\s*" + name + ":\\s*//p'")
 	}
-	t.Log(expect(t, p.node, "ramswap-client doctor", 0, "is active: Soft-RoCE on eth1", "the "+limit("max_qp")+" queue pairs",
+	t.Log(expect(t, p.node, "ramswap-client doctor --json", 0, "is active: Soft-RoCE on eth1", "the "+limit("max_qp")+" queue pairs",
 		"its "+limit("max_qp_wr")+" work requests", "its "+limit("max_mr")+" registrations", "has "+limit("max_sge")+" scatter-gather"))
-	t.Log(expect(t, p.store, "ramswap-target doctor", 0, `is at most 1 x 4 x 128, which takes 4 of the \d+ queue pairs`))
+	t.Log(expect(t, p.store, "ramswap-target doctor --json", 0, `is at most 1 x 4 x 128, which takes 4 of the \d+ queue pairs`))
+	expect(t, p.node, "ramswap-client explain </dev/null", 0, "every login in the log worked")
+	expect(t, p.store, "ramswap-target explain --json </dev/null", 0, `"healthy": false`, "does not log whether it was completed")
+	expect(t, p.store, "{ dmesg; ssh node1 journalctl -b; } | ramswap-target explain --json", 0, `"healthy": true`)
 	for _, g := range []*rig.Guest{p.store, p.node} {
-		expect(t, g, program(g)+" explain </dev/null", 0, "every login in the log worked")
+		expect(t, g, program(g)+" doctor | grep -c 'queue pairs' || true", 0, "^0$")
 		expect(t, g, "setpriv --reuid nobody "+program(g)+" doctor", 0, "log was not checked")
 	}
 }
@@ -110,7 +113,7 @@ func (p pair) noACL(t *testing.T) {
 	p.store.Run("ssh node1 dmesg >/root/clients.log")
 	for _, log := range []string{
 		"dmesg", "dmesg -T", "dmesg -t", "dmesg -x", "dmesg --time-format iso", "dmesg -e --color=always", "dmesg -r", "dmesg -d",
-		"journalctl -k", "journalctl -o short-iso-precise", "journalctl -k -o short-monotonic", "journalctl -k -o cat", "dmesg | fold -sw 60 | sed 's/^/> > /'",
+		"journalctl -k", "journalctl -k -r", "dmesg | tac", "journalctl -o short-iso-precise", "journalctl -k -o short-monotonic", "journalctl -k -o cat", "dmesg | fold -sw 60 | sed 's/^/> > /'",
 	} {
 		got := diagnose(t, p.store, "{ "+log+"; cat /root/clients.log; } | ramswap-target explain")
 		if len(got) != 1 || got[0].Cause != "acl-mismatch" || got[0].ACL != node1ACL || got[0].Client != p.port("node1") || got[0].Target != p.port("store1") {

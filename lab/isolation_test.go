@@ -59,7 +59,7 @@ func (p pair) diskInUse(t *testing.T) {
 	if got := p.store.TargetClient("node1"); got.State != "pending" || got.SizeBytes != storyMiB<<20 {
 		t.Errorf("the target shows %+v", got)
 	}
-	expect(t, p.store, fmt.Sprintf("ramswap-target add --json node1 %s %dMiB", p.port("node1"), storyMiB), 0, `"changed": false`)
+	expect(t, p.store, fmt.Sprintf("ramswap-target add --json node1 %s %dMiB", p.port("node1"), storyMiB), 0, `"steps": \[\s*"store /etc/ramswap/target.d/node1.toml"\s*\]`)
 }
 
 func (p pair) replays(t *testing.T) {

@@ -35,7 +35,7 @@ func (p pair) relayout(t *testing.T) {
 	witness, same = p.pagesInSwap(), p.sameMirror(t)
 	expect(t, p.node, mirrorSection(true)+" | ramswap-client add -", 0, "pending: safe is to be encrypted")
 	same()
-	expect(t, p.node, "rm "+mirrorFile+"; ramswap-client apply", 0, "store1: take over the live swap of safe\nstore2: start logging in$")
+	expect(t, p.node, "rm "+mirrorFile+"; ramswap-client apply", 0, "store1: taking over the live swap of safe\nstore2: starting to log in\nchanged$")
 	p.node.AwaitState("store1", "active")
 	p.node.AwaitState("store2", "active")
 	expect(t, p.node, log+" | grep -c '^swapoff:'", 0, "^1$")
@@ -202,7 +202,7 @@ func (p pair) upgradeMirror(t *testing.T) {
 	p.paceFills(900)
 	p.store2.Run("ramswap-target resume")
 	p.awaitCopies("whole filling")
-	expect(t, p.node, "ramswap-client down 2>/dev/null; "+layersLeft, 0, "^$")
+	expect(t, p.node, "ramswap-client down &>/dev/null; "+layersLeft, 0, "^$")
 	intact(t, witness)
 	for _, store := range p.stores() {
 		p.Await("the key to go", time.Minute, func() bool { return store.TargetClient("node1").State == "ready" })
@@ -234,7 +234,7 @@ func (p pair) besideMdadm(t *testing.T) {
 	p.awaitCopies("whole whole")
 	same()
 	intact(t, witness)
-	expect(t, p.node, "ramswap-client down 2>/dev/null; "+layersLeft, 0, "^$")
+	expect(t, p.node, "ramswap-client down &>/dev/null; "+layersLeft, 0, "^$")
 	if after := p.node.Run(theirs); after != before {
 		t.Errorf("the host's array was\n%s\nand is\n%s", before, after)
 	}

@@ -70,7 +70,7 @@ func (p pair) macChangesDuringInit(t *testing.T) {
 		{ head -c 65536 /dev/zero; ramswap-target init --soft-roce eth2 2>&1; echo "exit $?"; } | {
 			until grep -qs pipe_write /proc/[0-9]*/task/*/wchan; do sleep 1; done
 			ip link set eth2 address 52:54:00:00:01:71; sleep 2; tail -c +65537
-		}`, 0, "(?m)^prepare port 5054:00ff:fe00:0170", "admit logins on port 5054:00ff:fe00:0171", "exit 0$"))
+		}`, 0, "(?m)^preparing port 5054:00ff:fe00:0170", "admitting logins on port 5054:00ff:fe00:0171", "exit 0$"))
 	expect(t, p.store, exportedPorts, 0, "^0xfe80000000000000505400fffe000101\n0xfe80000000000000505400fffe000171$")
 }
 

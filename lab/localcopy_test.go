@@ -37,7 +37,7 @@ truncate -s 16M /var/tmp/file; losetup /dev/loop0 /var/tmp/file; lvcreate -qq -Z
 	if after := p.node.Run(state); after != before {
 		t.Errorf("they were\n%s\nand are\n%s", before, after)
 	}
-	expect(t, p.node, "ramswap-client add-disk spare /dev/vg/files --force; wipefs /dev/vg/files; ramswap-client remove spare", 0, "label /dev/vg/files", "in no mirror")
+	expect(t, p.node, "ramswap-client add-disk spare /dev/vg/files --force; wipefs /dev/vg/files; ramswap-client remove spare", 0, "labelling /dev/vg/files", "in no mirror")
 	p.node.Run("swapoff /dev/vg/busy; vgchange -qq -an vg")
 }
 

@@ -66,7 +66,7 @@ func (p pair) resizeUnderSG(t *testing.T) {
 	p.awaitOutput(p.node, sg("pieces"), "0.1=64 0.2=32")
 	expect(t, p.store, "ramswap-target status; ramswap-target status --json", 0, "node1 +pending", "resizing from 64 MiB to 96 MiB: offered", `"to_bytes": 100663296`)
 	p.node.Run(sg("key 0.2 KEY"))
-	ended(0, "allocate 32 MiB beside")
+	ended(0, "allocating 32 MiB beside")
 	expect(t, p.store, "ramswap-target status; targetcli ls >/dev/null", 0, "node1 +in-use +96 MiB")
 	before := p.store.Run(file)
 	expect(t, p.store, "ramswap-target set node1 --size 2GiB", 2, "does not fit")
@@ -97,7 +97,7 @@ func (p pair) resizeUnderSG(t *testing.T) {
 	ended = p.beginSet(t, "400MiB")
 	p.awaitOutput(p.node, sg("closing 1.1; closing 1.2"), "1\n1")
 	p.node.Run(sg("key 1.2 0; key 1.1 0"))
-	ended(0, "ask it to swap off")
+	ended(0, "asking it to swap off")
 	expect(t, p.store, targetDisks+"; ramswap-target status", 0, "^ramswap-node1\n", "node1 +ready +400 MiB")
 }
 
@@ -106,7 +106,7 @@ func (p pair) piecesAndLanes(t *testing.T) {
 	p.store.Put(p.Build("cmd/ramswap-target", "sabotage_smallpieces"), "/usr/sbin/ramswap-target")
 	p.lendToSG("150MiB")
 	expect(t, p.store, `ip link add eth2 up type dummy; ip address add 198.51.100.1/24 dev eth2; ramswap-target init --soft-roce eth2
-		ramswap-target client-config node1`, 0, "admit a further path", `address = \["192.0.2.1:5555", "198.51.100.1:5555"\]`)
+		ramswap-target client-config node1`, 0, "admitting a further path", `address = \["192.0.2.1:5555", "198.51.100.1:5555"\]`)
 	p.logInAs(address.Extension(1).Lane(1))
 	key := p.sgKey(scsi.NoAnswer)
 	expect(t, p.node, sgClient+"pieces; for piece in 0.{1,2,3}; do key $piece "+key+"; done; sg_persist -n --out --reserve --prout-type=1 --param-rk="+key+" /run/piece-0.3", 0, "^0.1=50 0.2=50 0.3=50$")

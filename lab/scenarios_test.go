@@ -69,6 +69,17 @@ var (
 	changes12    = &hosts{name: "changes12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true, store2: &rig.Spec{}}
 )
 
+// These have no ramswap yet. The playbook makes node2 a second client.
+var (
+	withPython = rig.Spec{Bare: true, Extras: []string{"python"}}
+	cluster12  = &hosts{name: "cluster12", fabric: rig.SoftRoCE, client: rig.Debian12, unlent: true,
+		store: withPython, node: withPython, store2: &withPython, store3: &withPython}
+	guide13 = &hosts{name: "guide13", fabric: rig.InfiniBand, client: rig.Debian13, unlent: true,
+		store:  rig.Spec{Bare: true, Extras: tools},
+		node:   rig.Spec{Bare: true, Extras: tools, Cards: []rig.Card{{1, 1}}, PartitionsMiB: []int{100}},
+		store2: &rig.Spec{Bare: true, Extras: tools}}
+)
+
 // These have LXC.
 var (
 	withLXC      = rig.Spec{Extras: append(slices.Clone(tools), "containers")}
@@ -97,6 +108,8 @@ var quickSuite = slices.Concat(
 
 // faultSuite begins with Soft-RoCE, whose scenarios depend most on timing, and ends with short ones, so that the workers finish together.
 var faultSuite = slices.Concat(
+	cluster12.meet(event{"the playbook", pair.cluster}),
+	guide13.only(event{"the guide's commands", pair.followGuide}),
 	cards12.only(
 		event{"the target's second port, from a second card", pair.secondPortAndCard},
 		event{"outage: five random pulls", pair.fivePulls}),

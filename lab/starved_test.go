@@ -91,11 +91,12 @@ func (p pair) starveAndPull(t *testing.T, duringOutage func(), others ...*rig.Wi
 func (p pair) outageOnALargerHost(t *testing.T) {
 	// kswapd now starts about 50 MiB above the minimum, as it does by default with 48 GiB of RAM.
 	p.node.Run("ramswap-client down; sysctl vm.watermark_scale_factor=700; ramswap-client up")
-	reserve := p.node.Run("ramswap-client status | grep '^rescue reserve'")
+	const showReserve = "ramswap-client status --json | grep reserve_"
+	reserve := p.node.Run(showReserve)
 	ballast, witness := p.pullWhileFilling(t, func(*rig.Witness) {})
 	p.awaitMore(witness)
 	ballast.Stop()
 	witness.AwaitFilled(0)
 	p.ownersLog(t)
-	expect(t, p.node, "ramswap-client status; sysctl vm.watermark_scale_factor", 0, reserve+"\n", "= 700")
+	expect(t, p.node, showReserve+"; sysctl vm.watermark_scale_factor", 0, reserve+"\n", "= 700")
 }

@@ -59,7 +59,7 @@ func mirrorSection(encrypt bool) string {
 // mirror brings a fresh one up, whatever was there.
 func (p pair) mirror(encrypt bool) {
 	p.T.Helper()
-	p.node.Run("ramswap-client down; " + mirrorSection(encrypt) + " | ramswap-client add --timeout 3min -; sync")
+	p.node.Run("ramswap-client down; " + mirrorSection(encrypt) + " | ramswap-client add --timeout 3min -; ramswap-client up --timeout 3min safe; sync")
 	p.awaitCopies("whole whole")
 }
 

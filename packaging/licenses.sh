@@ -1,6 +1,7 @@
 #!/bin/sh
 # Prints the licences of what is linked into the programs.
 set -eu
+export LC_ALL=C
 cd "$(dirname "$(readlink -f "$0")")/.."
 
 {

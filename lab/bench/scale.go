@@ -28,8 +28,8 @@ func measureScale(b *bench) {
 			progress, seconds, peakKiB := timed(command)
 			b.record(figures.TimeOf(command), row, seconds)
 			b.record(figures.MemoryOf(command), row, peakKiB/1024)
-			if _, afterwards, _ := strings.Cut(progress, ": export its disk"); command == "apply" {
-				b.record(figures.ServedEarly, row, float64(strings.Count(afterwards, ": allocate a disk")))
+			if _, afterwards, _ := strings.Cut(progress, ": exporting its disk"); command == "apply" {
+				b.record(figures.ServedEarly, row, float64(strings.Count(afterwards, ": allocating a disk")))
 			}
 		}
 		reset()

@@ -142,7 +142,7 @@ func (l *Lab) PreviousPackage(name string) string {
 }
 
 func (l *Lab) packageIn(dir, name string) string {
-	paths, _ := filepath.Glob(filepath.Join(dir, name+"_*.deb"))
+	paths, _ := filepath.Glob(filepath.Join(dir, name+"_*_amd64.deb"))
 	if len(paths) != 1 {
 		l.T.Fatalf("%s has %d packages named %s; run `make deb`", dir, len(paths), name)
 	}
