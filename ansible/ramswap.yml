@@ -1,7 +1,7 @@
 # Usage: ansible-playbook -i INVENTORY ansible/ramswap.yml [--check]
 - name: Lend RAM as swap
   hosts: ramswap_targets:ramswap_clients
-  become: "{{ ansible_user | default('') != 'root' }}"
+  become: true
   gather_facts: false
   roles:
     - ramswap

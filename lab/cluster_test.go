@@ -62,6 +62,8 @@ func (p pair) cluster(t *testing.T) {
 	awaitMirror(p.node, 40)
 	play(56, "store1 store2")
 	awaitMirror(p.node, 56)
+	play(48, "store1 store2")
+	awaitMirror(p.node, 48)
 	same()
 	intact(t, witness)
 	awaitMirror(clients[1], 32)

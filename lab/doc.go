@@ -1,3 +1,3 @@
 // Package lab holds the scenarios that run the built packages on real kernels. They are behind the build
-// tag "lab"; docs/lab.md says how to run them.
+// tag "lab"; CONTRIBUTING.md says how to run them.
 package lab

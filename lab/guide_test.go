@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,17 +41,16 @@ func readGuide(t *testing.T, path string) (commands []typed) {
 	return commands
 }
 
-// lacks returns the first shown line that the output does not have in its turn. Amounts and spacing may differ.
+// lacks returns the first shown line that the output does not have. Amounts and spacing may differ, and ssh may change the order.
 func (c typed) lacks(output string) string {
-	amount := regexp.MustCompile(`\b\d+(\.\d+)?( ([KMG]i)?B|%|s ago)|- ago`)
+	amount := regexp.MustCompile(`\b\d+(\.\d+)?( ([KMG]i)?B|%|s ago)`)
 	plain := func(line string) string { return strings.Join(strings.Fields(amount.ReplaceAllString(line, "N")), " ") }
-	shown := c.shown
-	for line := range strings.SplitSeq(output, "\n") {
-		if len(shown) > 0 && plain(line) == plain(shown[0]) {
-			shown = shown[1:]
+	for _, shown := range c.shown {
+		if !slices.ContainsFunc(strings.Split(output, "\n"), func(line string) bool { return plain(line) == plain(shown) }) {
+			return shown
 		}
 	}
-	return strings.Join(shown[:min(len(shown), 1)], "")
+	return ""
 }
 
 // followGuide types every command of docs/guide.md, with a program's pages in swap throughout.

@@ -15,7 +15,9 @@ import (
 
 const program = "ramswap-client"
 
-func main() {
+func main() { os.Exit(cli.Main(rootCommand())) }
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   program,
 		Short: "Swap to the RAM of other hosts",
@@ -34,7 +36,7 @@ or /etc/ramswap/client.d. ramswap-client.toml(5) describes the keys.`,
 		addDiskCommand(), moveCommand(), removeCommand(), planCommand(), applyCommand(), upCommand(), downCommand(), discoverCommand(), benchCommand(), topCommand(), hookCommand())
 	root.AddCommand(watchCommands()...)
 	root.AddCommand(doctorCommands()...)
-	os.Exit(cli.Main(root))
+	return root
 }
 
 func withForce(command *cobra.Command) *client.Options {

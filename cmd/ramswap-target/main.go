@@ -14,7 +14,9 @@ import (
 
 const program = "ramswap-target"
 
-func main() {
+func main() { os.Exit(cli.Main(rootCommand())) }
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   program,
 		Short: "Lend this host's spare RAM to other hosts as swap",
@@ -33,7 +35,7 @@ or /etc/ramswap/target.d. ramswap-target.toml(5) describes the keys.`,
 		removeCommand(), planCommand(), applyCommand(), drainCommand(), resumeCommand(), clientConfigCommand(), importCommand(), hookCommand())
 	root.AddCommand(watchCommands()...)
 	root.AddCommand(doctorCommands()...)
-	os.Exit(cli.Main(root))
+	return root
 }
 
 func initSoftRoCE(iface string) (changed bool, err error) {

@@ -170,7 +170,7 @@ func (h *clientHost) RenewSession(site int, own netip.AddrPort, awaited []netip.
 		yes, _ := h.AskNextHop(address.String(), false)
 		return yes
 	}
-	guessed := h.recordDeleted && h.wayDropped // from the config, as docs/paths.md says
+	guessed := h.recordDeleted && h.wayDropped // from the config, since the kernel does not show a session's IP address
 	if own.IsValid() && own != h.wayTo(s.target, s.cable).Address && !guessed {
 		h.w.violate("a session was taken for that of another address")
 	}

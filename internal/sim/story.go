@@ -10,7 +10,7 @@ import (
 	"ramswap/internal/target/host"
 )
 
-// Story has one command on each line; docs/simulator.md lists them. It begins with the seed and the layout.
+// Story has one command on each line; doc.go lists them. It begins with the seed and the layout.
 type Story []string
 
 func (s Story) String() string { return strings.Join(s, "\n") }

@@ -1,7 +1,3 @@
-// Package sim runs the real client machine and its jobs, and the real target planner and its steps, against a
-// model of the kernel and the fabric. A story is a text of faults. With its seed it always plays the same way.
-//
-// A comment that begins with "Lab:" names the lab scenario that confirms what the model assumes there.
 package sim
 
 import (
@@ -28,7 +24,7 @@ type World struct {
 
 	// violation is the first invariant that was broken.
 	violation error
-	// outOfScope is set once the story has entered a window that the design leaves open; see docs/architecture.md.
+	// outOfScope is set once the story has entered a window that the design leaves open; see docs/design.md.
 	outOfScope bool
 	// tap, if set, gives each owner's loop its Tap.
 	tap func(machine.Options) func(*machine.Event)

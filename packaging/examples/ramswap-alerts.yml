@@ -1,4 +1,4 @@
-# Example Prometheus alerts for both sides. monitoring.md describes the metrics.
+# Example Prometheus alerts for both sides. docs/reference.md describes the metrics.
 groups:
   - name: ramswap
     rules:

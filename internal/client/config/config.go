@@ -141,7 +141,7 @@ func ParsePart(tree conf.Tree, self Self) (Config, error) {
 	}
 	refuseBoth(doc.Top, "only", config.Only, "never", config.Never)
 	refuseBoth(doc.Top, "only", config.Only, "essential", config.Essential)
-	if err := doc.Top.Err(slices.Concat(targetKeys, offloadKeys)...); err != nil {
+	if err := doc.Top.Err(slices.Concat(targetKeys, OffloadKeys)...); err != nil {
 		return Config{}, err
 	}
 	names, disks := conf.Unique[string]{}, conf.Unique[string]{}

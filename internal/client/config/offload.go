@@ -16,7 +16,8 @@ const (
 	mostOffloads                        = 64
 )
 
-var offloadKeys = []string{"units", "stall", "without_copy"}
+// OffloadKeys are those of an [[offload]] section.
+var OffloadKeys = []string{"units", "stall", "without_copy"}
 
 // Offload names units whose cold pages go to the swap ahead of need.
 type Offload struct {

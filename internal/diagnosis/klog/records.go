@@ -171,7 +171,8 @@ func match(parts []string) (message, bool) {
 
 func startsRule(text string) bool {
 	for i := range rules {
-		if strings.Contains(text, rules[i].words) {
+		// Words that begin so come late in their message, whose start may be on the line before.
+		if strings.Contains(text, rules[i].words) && !strings.HasPrefix(rules[i].words, "for ") {
 			return true
 		}
 	}

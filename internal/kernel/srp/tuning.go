@@ -10,7 +10,7 @@ import (
 )
 
 // Tuning is how a session and its disk are set up for speed. A zero field is the default.
-// docs/performance.md has the measurements behind each.
+// docs/performance.md has the reason for each.
 type Tuning struct {
 	Channels, QueueSize int
 	// Depth is how many commands the whole disk has at the target at once.

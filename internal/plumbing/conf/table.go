@@ -24,6 +24,9 @@ func (t *Table) find(key string) *entry {
 // Has reports whether key is set.
 func (t *Table) Has(key string) bool { return t.find(key) != nil }
 
+// Known lists the keys that have been asked for, whether or not they are set.
+func (t *Table) Known() []string { return t.known }
+
 // Keys lists the keys that are set.
 func (t *Table) Keys() []string {
 	keys := make([]string, len(t.entries))

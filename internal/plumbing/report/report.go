@@ -22,9 +22,9 @@ func NoChanges() Changes { return Changes{Steps: []string{}, Pending: []Note{}, 
 
 // NothingToRemove is the outcome of removing what is not there. Nearest is the likeliest name that was meant, or "".
 func NothingToRemove(kind, name, nearest string) Changes {
-	why := fault.New(fault.NoEffect, "there is no %s %q", kind, name).WithFix(NoFix)
+	why := fault.New(fault.NoEffect, "there is no %s %q", kind, name).WithFix("none is needed")
 	if nearest != "" {
-		why.Fix = fmt.Sprintf("none, unless you meant %q", nearest)
+		why.Fix = fmt.Sprintf("none is needed, unless you meant %q", nearest)
 	}
 	changes := NoChanges()
 	changes.Warnings = append(changes.Warnings, NoteOf(name, why))

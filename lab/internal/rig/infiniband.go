@@ -121,7 +121,7 @@ func (g *Guest) dropLinks() {
 // Manager is the unit of the opensm on this port.
 func (p *Port) Manager() string { return "opensm@" + p.Hex() }
 
-// RunManager runs opensm on the port from now on, as docs/hosts.md has it.
+// RunManager runs opensm on the port from now on, with the unit that doctor names.
 func (p *Port) RunManager() {
 	p.guest.lab.T.Helper()
 	p.guest.Run("systemctl enable --now " + p.Manager())

@@ -91,7 +91,8 @@ func (g *Guest) exec(command string, input io.Reader, limit time.Duration) (outp
 	}
 	defer session.Close()
 	session.Stdin = input
-	raw, err := session.CombinedOutput("set -eo pipefail\n" + command)
+	// ssh carries the two streams apart, and would mix up their order.
+	raw, err := session.CombinedOutput("exec 2>&1; set -eo pipefail\n" + command)
 	if exit := (*ssh.ExitError)(nil); errors.As(err, &exit) {
 		code, err = exit.ExitStatus(), nil
 	} else if err != nil {

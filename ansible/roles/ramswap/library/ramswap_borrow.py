@@ -34,8 +34,8 @@ def main() -> None:
     for target in targets:
         place = [] if target is targets[0] else ["--copy-of", targets[0]["name"]]
         argv = ["ramswap-client", "add", "--timeout", str(module.params["timeout"]), *place, "-"]
-        differs = change(module, *argv, stdin=target["config"].strip())  # run_command ends it with a line break
-        changed = differs or changed
+        # run_command ends the text with a line break of its own.
+        changed |= change(module, *argv, stdin=target["config"].strip())
     module.exit_json(changed=changed)
 
 

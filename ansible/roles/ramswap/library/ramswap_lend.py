@@ -6,7 +6,7 @@ from __future__ import annotations
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.ramswap import change, ramswap
+from ansible.module_utils.ramswap import change, output_of
 
 
 def main() -> None:
@@ -24,7 +24,7 @@ def main() -> None:
             configs[client["host"]] = ""  # its secret has yet to be drawn
         else:
             flags = [] if client["encrypt"] else ["--encrypt=false"]
-            configs[client["host"]] = ramswap(module, "ramswap-target", "client-config", client["name"], *flags)["config"]
+            configs[client["host"]] = output_of(module, "ramswap-target", "client-config", client["name"], *flags)
     module.exit_json(changed=bool(changed), configs=configs, diff={"prepared": "".join(line + "\n" for line in changed)})
 
 

@@ -6,12 +6,17 @@ import json
 from typing import Any
 
 
-def ramswap(module: Any, *argv: str, stdin: str | None = None, unhealthy_too: bool = False) -> dict[str, Any]:
-    """Return a command's JSON document, or fail the task with ramswap's own words."""
-    code, output, errors = module.run_command([*argv, "--json"], data=stdin, expand_user_and_vars=False)
-    if code != 0 and not (unhealthy_too and output):
+def output_of(module: Any, *argv: str, stdin: str | None = None) -> str:
+    """Return what a command prints, or fail the task with ramswap's own words."""
+    code, output, errors = module.run_command(list(argv), data=stdin, expand_user_and_vars=False)
+    if code != 0:
         module.fail_json(msg=errors.strip(), rc=code)
-    document: dict[str, Any] = json.loads(output)
+    return str(output)
+
+
+def ramswap(module: Any, *argv: str, stdin: str | None = None) -> dict[str, Any]:
+    """Return a command's JSON document."""
+    document: dict[str, Any] = json.loads(output_of(module, *argv, "--json", stdin=stdin))
     return document
 
 
