@@ -26,8 +26,8 @@ func lazy(pattern string) func() *regexp.Regexp {
 
 var (
 	colour = lazy(`\x1b\[[0-9;]*[mK]`)
-	// opening matches dmesg's, the journal's and syslog's prefixes, and the drivers' own where a log has none.
-	opening = lazy(`^(?:\[ ?[+<]? ?\d|\[\pL{3,4} ?\d\d? |<\d|\{"|\d+,\d+,\d+,|kern ?:|scsi ?(?:host)?\d|sd \d|host\d+:|ib_srpt|.{0,32}(?:\b|T)\d\d:\d\d:\d\d)`)
+	// opening matches dmesg's, the journal's and syslog's prefixes, also after a host's label or markup, and the drivers' own where a log has none.
+	opening = lazy(`^(?:\[ ?[+<]? ?\d|\[\pL{3,4} ?\d\d? |<\d|\{"|\d+,\d+,\d+,|kern ?:|scsi ?(?:host)?\d|sd \d|host\d+:|ib_srpt|.{0,40}(?:(?:\b|T)\d\d:\d\d:\d\d|\[ ?\d+\.\d{6}\]))`)
 	// otherProgram's lines may quote anything, such as a user name that a stranger chose.
 	otherProgram = lazy(`\S\[\d+\]: `)
 	scsiHost     = lazy(`\b(?:host|scsi ?|sd )(\d{1,9})(?::\d+:\d+:\d+)? ?:`)
@@ -132,7 +132,7 @@ func checkUnwrapped(raw string, linesBefore int) error {
 	if err := wrapped.CheckStart(raw); err != nil && linesBefore == 0 {
 		return err
 	}
-	if err := wrapped.CheckLine(raw); err != nil && (mayBeOurs(raw) || len(raw) == longestLine) && !ofOtherProgram(raw) {
+	if err := wrapped.CheckLine(raw); err != nil && (mayBeOurs(raw) || strings.Contains(raw, "SRP") || len(raw) == longestLine) && !ofOtherProgram(raw) {
 		return err
 	}
 	return nil
@@ -140,6 +140,7 @@ func checkUnwrapped(raw string, linesBefore int) error {
 
 func ofOtherProgram(text string) bool {
 	tag, _, _ := strings.Cut(text, "kernel:")
+	tag, _, _ = strings.Cut(tag, "ib_srpt ") // it may go on with a function and its line, as in f[12]:
 	return otherProgram().MatchString(tag)
 }
 

@@ -105,7 +105,7 @@ var targetRules = ofTheTarget(
 	on("rdma_listen() failed", ``, alone(bindFailed)),
 	on("for kernel module parameter srp", ``, alone(moduleOption)),
 	on("received unrecognized IB event ", `8\b`, alone(cardReset)),
-	on("received unrecognized IB event ", `\d`, harmless("ib_srpt logs each event of the card that it has no use for")),
+	on("received unrecognized IB event ", `(?:[4569]|1[0-35-8])\b`, harmless("ib_srpt logs each event of the card that it has no use for")),
 	on("Rounding down aligned max_sectors", ``, harmless("a RAM disk has no limit on its transfer size")),
 )
 
@@ -130,7 +130,7 @@ var clientRules = []rule{
 	on("REJ reason: stale connection", ``, attempt(staleConnection)),
 	on("REJ reason ", `(0x[0-9a-f]{1,8})\b`, (*Log).rejectedByCM),
 	on("REJ reason: IB_CM_REJ_", ``, attempt(loginFailed)),
-	on("giving up on stale connection", ``, harmless(aftermath)),
+	on("giving up on stale connection", ``, attempt(staleConnection)),
 	on("Got failed path rec", ` status (-\d{1,5})`, (*Log).pathFailed),
 	on("Path record query failed", `(?:: sgid `+wideID+`, dgid `+wideID+`, pkey (0x[0-9a-f]{1,4}))?`, (*Log).pathQueryFailed),
 	on("Sending CM REQ failed", ``, attempt(unreachable)),
@@ -215,6 +215,7 @@ var hostRules = []rule{
 	on("Fatal error ", `\d+ detected`, (*Log).cardFailed),
 	on("Internal error detected", ``, ifFrom(`mlx4`, (*Log).cardFailed)),
 	on("health recovery ", `(?:failed|flow)`, (*Log).cardFailed),
+	on("PCI slot is unavailable", ``, ifFrom(`mlx5`, (*Log).cardFailed)),
 	on("Driver is in error state", ``, ifFrom(`mlx5`, (*Log).cardFailed)),
 	on(bootWords, `\d`, (*Log).booted),
 }

@@ -24,6 +24,8 @@ func TestAnErrorThatIsNotUnderstoodIsNoHealth(t *testing.T) {
 		"scsi host3: Null scmnd for RSP w/tag 0x00000000000001 received on ch 0 / QP 0x11",
 		"ib_srp: words of a kernel that is yet to be written",
 		"ib_srpt IB completion has been received too late for wr_id = 3.",
+		"ib_srpt srpt_rdma_read_done[1437]: wrong state = 4",
+		"ib_srpt received unrecognized IB event 14",
 		"infiniband mlx5_0: Couldn't create ib_mad QP1",
 		"mlx4_core 0000:03:00.0: command 0x49 failed: fw status = 0x2",
 		"rdma_rxe: rxe_reg_fast_mr: mr->lkey = 0x1234 not free",
@@ -35,6 +37,29 @@ func TestAnErrorThatIsNotUnderstoodIsNoHealth(t *testing.T) {
 	} {
 		if got := diagnose(t, afterALogin(line)); got.Healthy || !slices.Equal(briefs(got), lines("warning not-understood")) || !strings.HasSuffix(got.Findings[0].Evidence[0], line) {
 			t.Errorf("%q gives %+v", line, got)
+		}
+	}
+}
+
+func TestNoLabelOrMarkupHidesAnError(t *testing.T) {
+	for _, form := range []string{"node1: [10.000000] %s", `"[10.000000] %s",`, "`[10.000000] %s`", "[code][10.000000] %s", "node1: %s", `{"MESSAGE":"%s"}`} {
+		for _, failure := range []string{"ib_srpt Received invalid write request", "scsi host3: ib_srp: Unhandled CM event 9", "infiniband mlx5_0: QP fatal error"} {
+			var text string
+			for _, line := range lines(loggedIn, failure) {
+				text += fmt.Sprintf(form, line) + "\n"
+			}
+			if got := diagnose(t, text); !slices.Equal(briefs(got), lines("warning not-understood")) {
+				t.Errorf("%s gives %+v", text, got)
+			}
+		}
+	}
+}
+
+func TestALogThatHasLostItsLineBreaksIsRefused(t *testing.T) {
+	for _, prefix := range []string{"[10.000000] ", "Mar  1 08:00:01 node1 kernel: "} {
+		text := prefix + loggedIn[0] + " " + prefix + "scsi host3: SRP abort called"
+		if _, err := Read(strings.NewReader(text)); !fault.Is(err, fault.BadInput) {
+			t.Errorf("%s gives %v", text, err)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package wrapped refuses text that is compressed or encoded, and names the command that unwraps it.
+// Package wrapped refuses text that is compressed, encoded or run together, and names the command that unwraps it.
 // Such text often has enough readable words to be misread.
 package wrapped
 
@@ -22,12 +22,17 @@ var containers = []struct{ magic, name, command string }{
 const (
 	decodeMail = `perl -MMIME::QuotedPrint -0777 -pe '$_ = decode_qp($_)'`
 	unescape   = `sed -E 's/(\\r)?\\n/\n/g; s/\\t/ /g; s/",?$//'`
+	splitLines = `sed -E 's/(\[ *[0-9]+\.[0-9]{6}\] |([A-Z][a-z]{2} [ 0-9][0-9] |[0-9-]{10}T)[0-9:]{8}[^ ]* [^ ]+ kernel: )/\n&/g'`
 )
 
 var (
 	// A soft line break, or the code of an equals sign or a tab.
 	quotedPrintable = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^[ -~]{60,74}[^= ]=$|(?:ret |guid|gid|dest)=3D|^(?:=09)+`)
+	})
+	// The start of a log's line, after the words of another.
+	joinedLines = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?:ib_srpt?:?|SRP\.T10:\w+) .*(?:\[ *\d+\.\d{6}\] |\d\d:\d\d:\d\d\S* \S+ kernel: )`)
 	})
 	// An escaped newline before what starts a line of a log or of a listing.
 	escapedLine = sync.OnceValue(func() *regexp.Regexp {
@@ -54,6 +59,8 @@ func CheckLine(line string) error {
 	switch {
 	case strings.Contains(line, `\n`) && escapedLine().MatchString(line):
 		return refuse(`text with \n in place of its line breaks, as Ansible and JSON print it`, unescape)
+	case strings.Count(line, "[")+strings.Count(line, " kernel: ") > 1 && joinedLines().MatchString(line):
+		return refuse("a log whose line breaks were lost", splitLines)
 	// Base64, as in a mail's signature, also ends in an equals sign, but has no space or colon.
 	case strings.Contains(line, "=") && strings.ContainsAny(line, " :") && quotedPrintable().MatchString(line):
 		return refuse("a mail in the quoted-printable encoding", decodeMail)

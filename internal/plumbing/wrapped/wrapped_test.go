@@ -38,7 +38,8 @@ func through[W io.WriteCloser](t *testing.T, wrap func(io.Writer) W) string {
 func TestTheNamedCommandUnwrapsTheText(t *testing.T) {
 	escaped, _ := json.Marshal(log)
 	for name, text := range map[string]string{
-		"gzip": through(t, gzip.NewWriter), "quoted-printable": through(t, quotedprintable.NewWriter), "line breaks": string(escaped[1:]),
+		"gzip": through(t, gzip.NewWriter), "quoted-printable": through(t, quotedprintable.NewWriter), "in place of its line breaks": string(escaped[1:]),
+		"were lost": strings.ReplaceAll(log, "\n", ""),
 	} {
 		err := check(text)
 		if !fault.Is(err, fault.BadInput) || !strings.Contains(fault.From(err).Reason, name) {
