@@ -221,9 +221,14 @@ func (p pair) outageOfABoundJob(t *testing.T) {
 	job := p.node.Start(rig.Load{MiB: 20, MoreMiB: 64, Properties: []string{bound}})
 	ballast.AwaitFilled(0)
 	job.AwaitFilled(0)
+	const showNode = `sed -n '/^Node 1, zone *Normal/,/protection/p' /proc/zoneinfo | grep -E 'pages free|  (boost|min|low|high) |nr_(anon|file)_pages'`
+	before := p.node.Run(showNode)
 	p.node.PullCable()
-	if p.node.AwaitState("store1", "stalled"); p.node.ClientStatus().ReserveReleased {
-		t.Fatal("the host was short before the node was")
+	p.node.AwaitState("store1", "stalled")
+	released := p.node.ClientStatus().ReserveReleased
+	p.node.LogInAgain() // the old login may be held
+	if t.Logf("before the stall:\n%s\nand in it:\n%s", before, p.node.Run(showNode)); released {
+		t.Fatal("memory was short before the job grew")
 	}
 	p.node.Grow(job)
 	p.Sleep(8 * time.Second)
