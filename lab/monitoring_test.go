@@ -76,7 +76,7 @@ func (p pair) figuresUnderPaging(t *testing.T) {
 	t.Log(shows(t, p.node, fmt.Sprintf(untilBothRates, "client"), `store1 +active .*`+rates+`\d+%`, `^[^\x1b]*$`))
 	t.Log(shows(t, p.store, fmt.Sprintf(untilBothRates, "target"), `node1 +in-use .*`+rates+`\d+%`))
 	// script gives the watch a terminal, on which Ctrl-C is typed after the first frame.
-	const onTerminal = `rm -f /tmp/screen; { until grep -qs reserve /tmp/screen; do sleep 1; done; printf '\3'; } |
+	const onTerminal = `rm -f /tmp/screen; { until grep -qs store1 /tmp/screen; do sleep 1; done; printf '\3'; } |
 		%s script -qefc 'exec ramswap-client status --watch' /tmp/screen`
 	shows(t, p.node, fmt.Sprintf(onTerminal, "TERM=xterm"), `\x1b\[32mstore1 .*\[#+ +\]`)
 	shows(t, p.node, fmt.Sprintf(onTerminal, "TERM=xterm NO_COLOR=1"), `\nstore1 .*\[#+ +\]`)
