@@ -217,8 +217,9 @@ func (p pair) reclaimPastTheCipher(t *testing.T) {
 func (p pair) outageOfABoundJob(t *testing.T) {
 	const bound = "AllowedMemoryNodes=1"
 	free := p.number(`sync; echo 1 >/proc/sys/vm/drop_caches; sed -nE 's/.*MemFree: *([0-9]+).*/\1/p' /sys/devices/system/node/node1/meminfo`) >> 10
-	ballast := p.node.Start(rig.Load{MiB: free - 72, Properties: []string{bound, "MemorySwapMax=0"}})
-	job := p.node.Start(rig.Load{MiB: 20, MoreMiB: 64, Properties: []string{bound}})
+	// The node counts as short below about 40 MiB, and what is free there after the start varies by 20 MiB.
+	ballast := p.node.Start(rig.Load{MiB: free - 96, Properties: []string{bound, "MemorySwapMax=0"}})
+	job := p.node.Start(rig.Load{MiB: 20, MoreMiB: 88, Properties: []string{bound}})
 	ballast.AwaitFilled(0)
 	job.AwaitFilled(0)
 	const showNode = `sed -n '/^Node 1, zone *Normal/,/protection/p' /proc/zoneinfo | grep -E 'pages free|  (boost|min|low|high) |nr_(anon|file)_pages'`
