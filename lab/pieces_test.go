@@ -22,7 +22,9 @@ const sgClient = `pieces() {
 			sg_turs -n 3 /dev/$disk >/dev/null 2>&1 || true; echo $piece=$(($(cat /sys/block/$disk/size) / 2048))
 		done | sort | xargs
 	}
-	key() { sg_turs -n 3 /run/piece-$1 >/dev/null 2>&1 || true; sg_persist -n --out --register-ignore --param-sark=$2 /run/piece-$1; }
+	register() { sg_turs -n 3 /run/piece-$1 >/dev/null 2>&1 || true; sg_persist -n --out --register-ignore --param-sark=$2 /run/piece-$1; }
+# Exit code 6 is a unit attention, which comes whenever the target maps or frees a piece.
+key() { register $1 $2 2>/run/key.err || { [ $? = 6 ] && register $1 $2; } || { cat /run/key.err; false; }; }
 	closing() { sg_turs -n 3 /run/piece-$1 >/dev/null 2>&1 || true; sg_rtpg /run/piece-$1 | sed -n 's/.*Pref=\(.\).*/\1/p'; }
 	`
 
