@@ -131,7 +131,12 @@ func (p pair) changesWithKills(t *testing.T) {
 	p.requireDrop(t, witness, "store2's cable is out", p.store2.PullCable)
 	p.store2.PlugCable()
 	p.awaitCopies("whole whole")
-	p.store.Run("ramswap-target set node1 --size 40MiB")
+	// apply only begins the shrink, and an add of the same size waits for its end.
+	p.store.Run(`sed -i 's/^size = .*/size = "40MiB"/' /etc/ramswap/target.d/node1.toml; ramswap-target apply`)
+	t.Log(p.store.Run(fmt.Sprintf("ramswap-target add node1 %s 40MiB", p.port("node1"))))
+	if lent := p.store.TargetClient("node1"); lent.Resize != nil || lent.SizeBytes != 40<<20 {
+		t.Errorf("add has returned with %+v", lent)
+	}
 	p.awaitCopies("whole whole")
 	p.awaitSize("store2-mirror", 40)
 	witness.LiftLimit()

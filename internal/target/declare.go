@@ -88,6 +88,7 @@ func (s Spec) extensionFor(name string, disks []lio.Disk, drawn address.Extensio
 func Add(name string, spec Spec, options Options) (Changes, error) {
 	drawn := address.SecretExtension()
 	var made rewrite
+	var known string
 	changes, err := change(options, func(tree conf.Tree, c config.Config) (edit, error) {
 		name, err := conf.ParseName(name)
 		if err != nil {
@@ -101,12 +102,16 @@ func Add(name string, spec Spec, options Options) (Changes, error) {
 		if undeclared != nil {
 			return spec.declare(name, drawn, tree, c)
 		}
+		known = old.Name
 		news, err := spec.beyond(old)
 		if err != nil || news.Size == "" && news.Ports == nil {
 			return edit{}, err
 		}
 		return news.revise(old, tree, c, &made)
 	})
+	if err == nil && known != "" && made.client == "" {
+		return awaitEarlierResize(known, changes, options)
+	}
 	return made.completeOrUndo(changes, err, options)
 }
 

@@ -2,6 +2,7 @@ package target
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 
 	"ramswap/internal/plumbing/conf"
@@ -21,7 +22,7 @@ func (r rewrite) completeOrUndo(changes Changes, err error, options Options) (Ch
 		return changes, err
 	}
 	if err == nil {
-		err = this.FollowResize(r.client, readConfig, options.say, &changes)
+		err = cmp.Or(this.FollowResize(r.client, readConfig, options.say, &changes))
 	}
 	if err == nil || !r.isInPlace() {
 		return changes, err
@@ -29,6 +30,13 @@ func (r rewrite) completeOrUndo(changes Changes, err error, options Options) (Ch
 	if stuck := this.Locked(func() error { return r.undo(options) }); stuck != nil {
 		err = errors.Join(stuck, err)
 	}
+	return changes, err
+}
+
+// awaitEarlierResize waits for a change of size that was under way already, so that a caller can go on to a mirror's next target.
+// One that the client refuses stays pending, since this command did not ask for it.
+func awaitEarlierResize(client string, changes Changes, options Options) (Changes, error) {
+	_, err := this.FollowResize(client, readConfig, options.say, &changes)
 	return changes, err
 }
 

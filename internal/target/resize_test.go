@@ -42,6 +42,21 @@ func TestASetCompletesOrChangesNothing(t *testing.T) {
 	}
 }
 
+func TestARepeatedAddWaitsForAResizeAndLeavesARefusedOnePending(t *testing.T) {
+	for memory, pending := range map[string]int{"fill-memory": 1, "free-memory": 0} {
+		s := simulate(t, "page", "expect pages yes", memory)
+		s.writeConfig(sim.ConfigText(32 * size.MiB))
+		changes, err := run(s, func() (Changes, error) {
+			this.Host = crowded{this.Host}
+			return awaitEarlierResize(sim.ClientName, report.NoChanges(), Options{})
+		})
+		if err != nil || len(changes.Pending) != pending {
+			t.Errorf("after %s, add gives %+v, %v", memory, changes, err)
+		}
+		s.do("expect state active", "still loss none")
+	}
+}
+
 func TestTheReserveCutsNoNewSize(t *testing.T) {
 	cut := plan.Plan{Overdrawn: fault.Input("it does not fit")}
 	gaining := cut

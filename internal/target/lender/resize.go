@@ -37,8 +37,8 @@ func (l Lender) retryAttempts() error {
 }
 
 // FollowResize carries a client's change of size on while the client gets on with it, and adds to changes.
-// It fails if the size cannot be had. It takes the lock only for each look, so the service and other commands go on.
-func (l Lender) FollowResize(name string, readConfig func() (config.Config, error), say func(string), changes *report.Changes) error {
+// The refusal says why the size cannot be had. It takes the lock only for each look, so the service and other commands go on.
+func (l Lender) FollowResize(name string, readConfig func() (config.Config, error), say func(string), changes *report.Changes) (refusal, err error) {
 	var last plan.Resize
 	for headway := l.Now(); ; l.Sleep(time.Second) {
 		var planned plan.Plan
@@ -55,21 +55,21 @@ func (l Lender) FollowResize(name string, readConfig func() (config.Config, erro
 		})
 		about := func(note report.Note) bool { return note.Name == name }
 		if i := slices.IndexFunc(planned.Refusals, about); i >= 0 {
-			return planned.Refusals[i].Err()
+			return planned.Refusals[i].Err(), nil
 		}
 		now, underWay := planned.Resizes[name]
 		if err != nil || !underWay || now.Phase == plan.Unanswered {
-			return err
+			return nil, err
 		}
 		if now.Phase == plan.Refused {
 			why := planned.Pending[slices.IndexFunc(planned.Pending, about)]
-			return fault.Input("%s", why.Reason).WithFix("%s", why.Fix)
+			return fault.Input("%s", why.Reason).WithFix("%s", why.Fix), nil
 		}
 		if now.IsHeadwayFrom(last) {
 			last, headway = now, l.Now()
 			say(fmt.Sprintf("%s: %s", name, now))
 		} else if l.since(headway) > plan.AnswerLimit+PollInterval {
-			return nil
+			return nil, nil
 		}
 	}
 }
